@@ -23,6 +23,10 @@ var (
 	ErrUnsupported = errors.New("not supported by this store")
 	// ErrTooLarge means that an object is over MaxObjectSize, or over the store's own limit.
 	ErrTooLarge = errors.New("object is too large")
+	// ErrRejected means that waiting will not help: the bucket is missing, the disk is full, the key is invalid.
+	ErrRejected = errors.New("rejected by the store")
+	// ErrNotDurable means that a write is visible but could not be made durable, so reading it back proves nothing.
+	ErrNotDurable = errors.New("written but not durable")
 )
 
 // Version is an opaque token for one content of one key. Identical bytes may share a version.

@@ -1,0 +1,75 @@
+package reliable
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+// Create implements store.Store. A key that holds exactly data counts as created by this call, so writers that
+// must tell each other apart put a nonce in it. ErrConflict means that the key was seen to hold something else.
+func (s *Store) Create(ctx context.Context, key string, data []byte) (store.Version, error) {
+	return s.writeIf(ctx, "create", key, data,
+		func(ctx context.Context) (store.Version, error) { return s.inner.Create(ctx, key, data) },
+		func(found *store.Object) bool { return found == nil })
+}
+
+// Replace implements store.Store, and reads back as Create does. ErrConflict means that the key was seen absent
+// or with other bytes at another version. It does not prove that this write never landed before that one.
+func (s *Store) Replace(ctx context.Context, key string, data []byte, current store.Version) (store.Version, error) {
+	return s.writeIf(ctx, "replace", key, data,
+		func(ctx context.Context) (store.Version, error) { return s.inner.Replace(ctx, key, data, current) },
+		func(found *store.Object) bool { return found != nil && found.Version == current })
+}
+
+// writeIf believes a write's success but never its failure: a write can land and still report a conflict, an
+// absent key or a broken connection. holds says whether the condition is true of what a read found.
+func (s *Store) writeIf(
+	ctx context.Context, name, key string, data []byte,
+	write func(context.Context) (store.Version, error), holds func(found *store.Object) bool,
+) (version store.Version, err error) {
+	op := s.begin(name, key)
+	err = op.retry(ctx, func() error {
+		writing := request{name: name, key: key, upload: int64(len(data))}
+		writeErr := op.send(ctx, writing, func(ctx context.Context) (_ int, err error) {
+			version, err = write(ctx)
+			return 0, err
+		})
+		if writeErr == nil || ctx.Err() != nil || errors.Is(writeErr, store.ErrNotDurable) {
+			return writeErr
+		}
+
+		object, readErr := op.read(ctx, key)
+		found := &object
+		if errors.Is(readErr, store.ErrNotFound) {
+			found, readErr = nil, nil
+		}
+		switch {
+		case readErr == nil && found != nil && bytes.Equal(found.Data, data):
+			version = found.Version
+			return nil
+		case isAny(writeErr, store.ErrUnsupported, store.ErrTooLarge):
+			return writeErr
+		case readErr != nil:
+			return fmt.Errorf("outcome unknown: %w; reading it back: %w", unproven(writeErr), readErr)
+		case !holds(found):
+			return store.ErrConflict
+		}
+		return unproven(writeErr)
+	})
+	if err != nil {
+		return "", err
+	}
+	return version, nil
+}
+
+// unproven keeps an error's words but drops a claim about the key that no read has confirmed.
+func unproven(err error) error {
+	if isAny(err, store.ErrConflict, store.ErrNotFound) {
+		return errors.New("the store reported, unconfirmed: " + err.Error())
+	}
+	return err
+}

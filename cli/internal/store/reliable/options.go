@@ -1,0 +1,39 @@
+package reliable
+
+import (
+	"cmp"
+	"time"
+)
+
+// Options tune a Store. A zero field means the production default.
+type Options struct {
+	// Timeout is how long a request may go without progress, apart from time for its size. Default 10 s.
+	Timeout time.Duration
+	// BytesPerSecond sets the time for a request's size. After a timeout, a quarter of it is assumed.
+	// Default 256 KiB.
+	BytesPerSecond int64
+	// Budget is how long an operation is retried. Default 15 s.
+	Budget time.Duration
+	// DeniedBudget is how long it is retried while the store denies or rejects it. Default 1 s.
+	DeniedBudget time.Duration
+	// ShortBudget caps Budget and Timeout from when an operation has spent its budget until one succeeds.
+	// Default 3 s.
+	ShortBudget time.Duration
+	// FirstBackoff is the first pause between attempts. Each pause doubles, up to MaxBackoff. Defaults 50 ms and 2 s.
+	FirstBackoff, MaxBackoff time.Duration
+	// MaxAttempts also bounds an operation's attempts. With 1, nothing is retried and nothing sleeps. Default: no bound.
+	MaxAttempts int
+	// NoJitter makes pauses exact, so that a simulation repeats.
+	NoJitter bool
+}
+
+func (o Options) withDefaults() Options {
+	o.Timeout = cmp.Or(o.Timeout, 10*time.Second)
+	o.BytesPerSecond = cmp.Or(o.BytesPerSecond, 256<<10)
+	o.Budget = cmp.Or(o.Budget, 15*time.Second)
+	o.DeniedBudget = cmp.Or(o.DeniedBudget, time.Second)
+	o.ShortBudget = cmp.Or(o.ShortBudget, 3*time.Second)
+	o.FirstBackoff = cmp.Or(o.FirstBackoff, 50*time.Millisecond)
+	o.MaxBackoff = cmp.Or(o.MaxBackoff, 2*time.Second)
+	return o
+}
