@@ -1,0 +1,3 @@
+from pulumi_journaling.launch import pulumi_journaling
+
+pulumi_journaling()
