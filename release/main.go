@@ -32,7 +32,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(prepareCommand(), buildCommand(), patchesCommand())
+	root.AddCommand(prepareCommand(), buildCommand(), patchesCommand(), bundleCommand())
 	return root
 }
 

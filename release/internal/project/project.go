@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -83,4 +84,14 @@ func (p *Project) Claim(ctx context.Context) (release func(), err error) {
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
+}
+
+// Tool finds a program that make installs under build/tools, or else one of the same name on PATH.
+func (p *Project) Tool(path, install string) (string, error) {
+	for _, candidate := range []string{p.Path("build", "tools", path), filepath.Base(path)} {
+		if found, err := exec.LookPath(candidate); err == nil {
+			return found, nil
+		}
+	}
+	return "", fmt.Errorf("%s is neither in build/tools nor on PATH: run `%s`", filepath.Base(path), install)
 }
