@@ -1,0 +1,209 @@
+// Package checkpoint reads and writes the object that holds a stack's state, which is either clean or guarded.
+//
+// Both are upstream's envelope. A clean one may carry two more fields, which upstream ignores:
+//
+//	{"version":3,"consumedJournal":"<epoch>","convertedFrom":"dev.json","checkpoint":<body>}
+//
+// A guard wraps the last clean body in a feature that upstream does not know, and so refuses:
+//
+//	{"version":4,"features":["unfinished-journal-v1"],"unfinishedJournal":<Guard>,"checkpoint":<body>}
+package checkpoint
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+const (
+	// Format is the version of the guard, and of the manifest and records that it stands for.
+	Format = 1
+
+	guardVersion       = 4
+	guardFeaturePrefix = "unfinished-journal-"
+	guardFeature       = guardFeaturePrefix + "v1"
+	foreignFeature     = "pulumiJournalingV1"
+)
+
+var (
+	// ErrForeignGuard marks an unfinished update of another fork, whose journal we cannot read.
+	ErrForeignGuard = errors.New("it holds an unfinished update from another journaling fork of Pulumi (feature " +
+		foreignFeature + "); recover it with the CLI that wrote it")
+	// ErrNewerFormat marks a guard that a later release wrote.
+	ErrNewerFormat = errors.New("its journal is in a newer format than this CLI reads; " +
+		"upgrade pulumi-journaling and run the command again")
+)
+
+// Guard says which journal a guarded checkpoint waits for.
+type Guard struct {
+	Format     int    `json:"format"`
+	Epoch      string `json:"epoch"`
+	BodySHA256 string `json:"bodySha256"`
+	// Version and Features are those of the clean checkpoint that the body came from.
+	Version   int                `json:"version"`
+	Features  []string           `json:"features,omitempty"`
+	Kind      apitype.UpdateKind `json:"kind"`
+	User      string             `json:"user"`
+	Host      string             `json:"host"`
+	PID       int                `json:"pid"`
+	StartedAt time.Time          `json:"startedAt"`
+}
+
+// Checkpoint is the last clean state of a stack, with the guard on it if there is one.
+type Checkpoint struct {
+	Version  int
+	Features []string
+	Body     json.RawMessage
+
+	Guard *Guard
+	// Consumed names the epoch whose work a clean checkpoint holds. It also makes each write's bytes unique.
+	Consumed string
+	// ConvertedFrom names the sibling object of which this is a copy under another compression.
+	ConvertedFrom string
+}
+
+// GuardError is a guard that does not hold together. Checkpoint has as much of it as could be read.
+type GuardError struct {
+	Reason     string
+	Checkpoint *Checkpoint
+}
+
+func (e *GuardError) Error() string { return e.Reason }
+
+type header struct {
+	Version       int             `json:"version"`
+	Features      []string        `json:"features,omitempty"`
+	Guard         json.RawMessage `json:"unfinishedJournal,omitempty"`
+	Consumed      string          `json:"consumedJournal,omitempty"`
+	ConvertedFrom string          `json:"convertedFrom,omitempty"`
+}
+
+// Decode reads a stored checkpoint, compressed or not.
+func Decode(stored []byte) (*Checkpoint, error) {
+	data, err := Decompress(stored)
+	if err != nil {
+		return nil, err
+	}
+	var envelope struct {
+		header
+		Body json.RawMessage `json:"checkpoint"`
+	}
+	if err := json.Unmarshal(data, &envelope); err != nil {
+		return nil, err
+	}
+	guarded := slices.ContainsFunc(envelope.Features, func(f string) bool {
+		return strings.HasPrefix(f, guardFeaturePrefix)
+	})
+	switch {
+	case slices.Contains(envelope.Features, foreignFeature):
+		return nil, ErrForeignGuard
+	case guarded || envelope.Guard != nil:
+		return decodeGuard(envelope.header, envelope.Body)
+	case envelope.Version < apitype.DeploymentSchemaVersionCurrent:
+		return decodeOutdated(data)
+	}
+	return &Checkpoint{
+		Version: envelope.Version, Features: envelope.Features, Body: envelope.Body,
+		Consumed: envelope.Consumed, ConvertedFrom: envelope.ConvertedFrom,
+	}, nil
+}
+
+func decodeGuard(h header, body json.RawMessage) (*Checkpoint, error) {
+	guard := &Guard{}
+	err := json.Unmarshal(h.Guard, guard)
+	c := &Checkpoint{Version: guard.Version, Features: guard.Features, Body: body, Guard: guard}
+	_, validEpoch := wal.ParseID(guard.Epoch)
+	switch {
+	case guard.Format > Format:
+		return nil, fmt.Errorf("%w (it is in format %d)", ErrNewerFormat, guard.Format)
+	case err != nil || guard.Format != Format || !validEpoch ||
+		h.Version != guardVersion || !slices.Equal(h.Features, []string{guardFeature}):
+		return nil, &GuardError{Reason: "the record of its unfinished update is not readable", Checkpoint: c}
+	case c.Hash() != guard.BodySHA256:
+		return nil, &GuardError{Reason: "the state in it does not match its hash", Checkpoint: c}
+	}
+	return c, nil
+}
+
+// decodeOutdated has upstream bring a schema of long ago up to date, so that every body has one shape.
+func decodeOutdated(data []byte) (*Checkpoint, error) {
+	state, version, features, err := stack.UnmarshalVersionedCheckpointToLatestCheckpoint(encoding.JSON, data)
+	if err != nil {
+		return nil, err
+	}
+	return New(state.Stack, apitype.TypedDeployment{Deployment: state.Latest, Version: version, Features: features})
+}
+
+// New returns a clean checkpoint of a deployment.
+func New(name tokens.QName, deployment apitype.TypedDeployment) (*Checkpoint, error) {
+	body, err := Marshal(apitype.CheckpointV3{Stack: name, Latest: deployment.Deployment})
+	if err != nil {
+		return nil, fmt.Errorf("serializing the checkpoint: %w", err)
+	}
+	return &Checkpoint{Version: deployment.Version, Features: deployment.Features, Body: body}, nil
+}
+
+// Unguarded returns the state alone. If damage has taken its version, it gets the oldest that can hold it.
+func (c *Checkpoint) Unguarded() *Checkpoint {
+	return &Checkpoint{Version: max(c.Version, apitype.DeploymentSchemaVersionCurrent), Features: c.Features, Body: c.Body}
+}
+
+// Hash identifies the body.
+func (c *Checkpoint) Hash() string {
+	sum := sha256.Sum256(c.Body)
+	return hex.EncodeToString(sum[:])
+}
+
+// State parses the body afresh, so that the caller may change what it gets.
+func (c *Checkpoint) State() (*apitype.CheckpointV3, error) {
+	// Upstream judges the version and features on an empty body, which saves two passes over the real one.
+	probe := Checkpoint{Version: c.Version, Features: c.Features, Body: []byte("{}")}
+	if _, _, _, err := stack.UnmarshalVersionedCheckpointToLatestCheckpoint(encoding.JSON, probe.plain()); err != nil {
+		return nil, err
+	}
+	state := &apitype.CheckpointV3{}
+	if err := json.Unmarshal(c.Body, state); err != nil {
+		return nil, err
+	}
+	return state, nil
+}
+
+// Encode returns the bytes to store.
+func (c *Checkpoint) Encode(compression encoding.Compression) ([]byte, error) {
+	return Compress(c.plain(), compression)
+}
+
+// plain splices the body in as it is, since its hash must survive.
+func (c *Checkpoint) plain() []byte {
+	h := header{Version: c.Version, Features: c.Features, Consumed: c.Consumed, ConvertedFrom: c.ConvertedFrom}
+	if c.Guard != nil {
+		h = header{Version: guardVersion, Features: []string{guardFeature}}
+		h.Guard, _ = Marshal(c.Guard) // Strings, numbers and the present time always marshal.
+	}
+	fields, _ := Marshal(h)
+	return slices.Concat(fields[:len(fields)-1], []byte(`,"checkpoint":`), c.Body, []byte("}"))
+}
+
+// Marshal writes JSON as upstream's backend does: compact, and with no HTML escapes.
+func Marshal(value any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
+}

@@ -1,0 +1,76 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+// Export writes a deployment as `pulumi stack export` would.
+func Export(deployment apitype.TypedDeployment) ([]byte, error) {
+	body, err := Marshal(deployment.Deployment)
+	if err != nil {
+		return nil, err
+	}
+	return Marshal(apitype.UntypedDeployment{Version: deployment.Version, Features: deployment.Features, Deployment: body})
+}
+
+// ReadImport reads what a person may give to `pulumi stack import`: an export, or a checkpoint from the
+// backups, the history or a .bak; compressed or not; with the byte order mark that Windows' shells add.
+func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
+	data, err := io.ReadAll(io.LimitReader(source, store.MaxObjectSize+1))
+	if err == nil && len(data) > store.MaxObjectSize {
+		err = tooLarge(store.MaxObjectSize)
+	}
+	if err == nil {
+		data, err = Decompress(data)
+	}
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	if err != nil {
+		return apitype.UntypedDeployment{}, fmt.Errorf("reading the state to import: %w", err)
+	}
+
+	var file struct {
+		apitype.UntypedDeployment
+		Checkpoint json.RawMessage `json:"checkpoint"`
+	}
+	if err := json.NewDecoder(bytes.NewReader(data)).Decode(&file); err != nil {
+		return apitype.UntypedDeployment{}, fmt.Errorf(
+			"the state to import is not an export or a checkpoint of a stack: %w", err)
+	}
+	if file.Deployment != nil || file.Checkpoint == nil {
+		return file.UntypedDeployment, nil
+	}
+	return exportOf(data)
+}
+
+func exportOf(stored []byte) (apitype.UntypedDeployment, error) {
+	c, err := Decode(stored)
+	if err == nil && c.Guard != nil {
+		err = errors.New("it belongs to an unfinished update, and lacks that update's changes; " +
+			"use `pulumi state journal recover`, or import the .bak beside it")
+	}
+	var body struct {
+		Latest json.RawMessage `json:"latest"`
+	}
+	if err == nil {
+		err = json.Unmarshal(c.Body, &body)
+	}
+	if err != nil {
+		return apitype.UntypedDeployment{}, fmt.Errorf("the checkpoint cannot be imported: %w", err)
+	}
+	if body.Latest == nil {
+		body.Latest = json.RawMessage("{}")
+	}
+	return apitype.UntypedDeployment{Version: c.Version, Features: c.Features, Deployment: body.Latest}, nil
+}

@@ -1,0 +1,166 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+// Author is the process that runs an update.
+type Author struct {
+	User string
+	Host string
+	PID  int
+}
+
+// manifest is slot 0 of a log.
+type manifest struct {
+	// Guard repeats the guard under the log's checksum, and outlives a guard that someone overwrites.
+	Guard checkpoint.Guard `json:"guard"`
+	// Update lets a recovery write the run's history entry, from which upstream restores lost configuration.
+	Update backend.UpdateInfo `json:"update"`
+}
+
+// Epoch is one run's journal. Its [wal.Writer] places the guard before it writes the first record.
+type Epoch struct {
+	*wal.Writer
+
+	session *Session
+	log     wal.Log
+	base    *Head
+	guard   checkpoint.Guard
+
+	// prepared waits for the manifest and the .bak. It returns the sink, if there is one, with an error too.
+	prepared func() (*wal.Sink, error)
+	// guardSent is set before the guard is written: from then on it may land at any time, whatever the reply.
+	guardSent atomic.Bool
+	guarded   atomic.Pointer[Head]
+}
+
+// Begin starts an epoch on the session's checkpoint. It returns at once, and prepares while the program starts.
+func (s *Session) Begin(ctx context.Context, author Author, update backend.UpdateInfo) (*Epoch, error) {
+	base, err := s.stack.Readable(s.head)
+	if err != nil {
+		return nil, err
+	}
+	e := &Epoch{session: s, log: s.stack.log(wal.NewID()), base: s.head}
+	e.guard = checkpoint.Guard{
+		Format: checkpoint.Format, Epoch: e.log.Epoch.String(), BodySHA256: base.Hash(),
+		Version: base.Version, Features: base.Features,
+		Kind: update.Kind, User: author.User, Host: author.Host, PID: author.PID,
+		StartedAt: time.Now().UTC().Truncate(time.Second),
+	}
+	first, err := checkpoint.Marshal(manifest{Guard: e.guard, Update: update})
+	if err != nil {
+		return nil, fmt.Errorf("serializing the journal's manifest: %w", err)
+	}
+	e.prepared = background(func() (*wal.Sink, error) { return e.prepare(ctx, first) })
+	e.Writer = wal.NewWriter(ctx, e.placeGuard)
+	return e, nil
+}
+
+func (e *Epoch) prepare(ctx context.Context, manifest []byte) (*wal.Sink, error) {
+	// The .bak is written now, since later there is only a guard to copy.
+	bak := background(func() (struct{}, error) { return struct{}{}, e.session.stack.saveBak(ctx, e.base) })
+	sink, err := e.log.Create(ctx, manifest, e.base.Version)
+	_, bakErr := bak()
+	return sink, cmp.Or(err, bakErr)
+}
+
+func (e *Epoch) placeGuard(ctx context.Context) (*wal.Sink, error) {
+	sink, err := e.prepared()
+	if err != nil {
+		return nil, err
+	}
+	e.guardSent.Store(true)
+	head, err := e.session.stack.replace(ctx, e.base, &checkpoint.Checkpoint{Body: e.base.Checkpoint.Body, Guard: &e.guard})
+	if err != nil {
+		return nil, err
+	}
+	e.guarded.Store(head)
+	return sink, nil
+}
+
+// Base is the checkpoint that the epoch's records apply to.
+func (e *Epoch) Base() *checkpoint.Checkpoint { return e.base.Checkpoint }
+
+// Verify returns [ErrChanged] if the checkpoint is no longer this epoch's guard. Any goroutine may call it.
+func (e *Epoch) Verify(ctx context.Context) error {
+	guard := e.guarded.Load()
+	if guard == nil {
+		return nil
+	}
+	// A listing is cheap however large the state is, and any other checkpoint all but surely has another size.
+	entries, err := e.log.Store.List(ctx, guard.Key, store.Shallow)
+	if err != nil || len(entries) > 0 && entries[0].Key == guard.Key && entries[0].Size == int64(len(guard.stored)) {
+		return err
+	}
+	current, err := e.session.stack.read(ctx, guard.Key)
+	if errors.Is(err, store.ErrNotFound) || err == nil && !current.guards(e.log.Epoch) {
+		return fmt.Errorf("%w (%s)", ErrChanged, guard.Key)
+	}
+	return err
+}
+
+// Commit ends the epoch with a clean checkpoint, which must hold all that was appended. It is worth calling
+// after the log has failed. If it fails, all that was acknowledged is still in the log, or was recovered from it.
+func (e *Epoch) Commit(ctx context.Context, clean *checkpoint.Checkpoint) error {
+	segments := e.Close()
+	sink, err := e.prepared()
+	if err != nil {
+		e.Abandon(ctx)
+		return err
+	}
+	clean.Consumed = e.log.Epoch.String()
+	head, err := e.replaceOwn(ctx, clean)
+	if err != nil {
+		e.Abandon(ctx)
+		return err
+	}
+	// A fence among these slots may go too: this process is the writer that it was there to stop.
+	e.session.cleaning.Go(func() {
+		sink.Close(ctx)
+		e.session.deleteLater(ctx, e.log, sink.Keys(segments))
+	})
+	e.session.settle(ctx, head)
+	return nil
+}
+
+// replaceOwn writes over the guard, or over the base if the guard was never seen to land.
+func (e *Epoch) replaceOwn(ctx context.Context, clean *checkpoint.Checkpoint) (*Head, error) {
+	stack := e.session.stack
+	if guard := e.guarded.Load(); guard != nil {
+		return stack.replace(ctx, guard, clean)
+	}
+	head, err := stack.replace(ctx, e.base, clean)
+	if !errors.Is(err, ErrChanged) || !e.guardSent.Load() {
+		return head, err
+	}
+	current, readErr := stack.read(ctx, e.base.Key)
+	if readErr != nil || !current.guards(e.log.Epoch) {
+		return nil, errors.Join(err, readErr)
+	}
+	return stack.replace(ctx, current, clean)
+}
+
+// Abandon ends the epoch without a commit. What was acknowledged stays in the log, for a recovery.
+func (e *Epoch) Abandon(ctx context.Context) {
+	e.Close()
+	var keys []string
+	if sink, _ := e.prepared(); sink != nil {
+		sink.Close(ctx)
+		keys = sink.Keys(0)
+	}
+	if !e.guardSent.Load() {
+		e.session.deleteLater(ctx, e.log, keys)
+	}
+}

@@ -1,0 +1,231 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+// maxAttempts bounds each loop that starts over because another process moved the checkpoint.
+const maxAttempts = 8
+
+var compressions = []encoding.Compression{encoding.CompressionNone, encoding.CompressionGzip, encoding.CompressionZstd}
+
+// Head is a stack's checkpoint object as one read or write left it.
+type Head struct {
+	Key string
+	// Version is empty if the stack does not exist.
+	Version store.Version
+	// Checkpoint is nil if the stack does not exist, or if Unreadable is set.
+	Checkpoint *checkpoint.Checkpoint
+	Unreadable error
+
+	stored []byte
+	// siblings are the stack's other checkpoint objects, which a change of compression left behind.
+	siblings []string
+}
+
+// Exists reports whether the stack has a checkpoint, readable or not.
+func (h *Head) Exists() bool { return h.Version != "" }
+
+// Guard returns the guard on a readable checkpoint, or nil.
+func (h *Head) Guard() *checkpoint.Guard {
+	if h.Checkpoint == nil {
+		return nil
+	}
+	return h.Checkpoint.Guard
+}
+
+// Same reports whether nothing was written between two reads.
+func (h *Head) Same(other *Head) bool { return h.Key == other.Key && h.Version == other.Version }
+
+func (h *Head) guards(epoch wal.ID) bool {
+	return h.Guard() != nil && h.Guard().Epoch == epoch.String()
+}
+
+func (h *Head) consumed(epoch wal.ID) bool {
+	return h.Checkpoint != nil && h.Checkpoint.Consumed == epoch.String()
+}
+
+func (h *Head) compression() encoding.Compression {
+	for _, compression := range compressions[1:] {
+		if strings.HasSuffix(h.Key, compression.Ext()) {
+			return compression
+		}
+	}
+	return encoding.CompressionNone
+}
+
+// Locate returns the keys of the stack's checkpoint objects in upstream's order of preference: newest first.
+// There is none if the stack does not exist, and nearly always one if it does.
+func (s *Stack) Locate(ctx context.Context) ([]string, error) {
+	entries, err := s.Store.List(ctx, s.checkpointKey(encoding.CompressionNone), store.Shallow)
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(entries)
+	slices.SortStableFunc(entries, func(a, b store.Entry) int { return b.ModTime.Compare(a.ModTime) })
+	var keys []string
+	for _, entry := range entries {
+		if slices.ContainsFunc(compressions, func(c encoding.Compression) bool { return s.checkpointKey(c) == entry.Key }) {
+			keys = append(keys, entry.Key)
+		}
+	}
+	return keys, nil
+}
+
+// Load reads the checkpoint. It fails only if the store does.
+func (s *Stack) Load(ctx context.Context) (*Head, error) {
+	for range maxAttempts {
+		head, err := s.tryLoad(ctx)
+		if !errors.Is(err, store.ErrNotFound) {
+			return head, err
+		}
+	}
+	return nil, fmt.Errorf("the store lists a checkpoint for %s, and then does not find it; check its permissions",
+		s.FullName())
+}
+
+func (s *Stack) tryLoad(ctx context.Context) (*Head, error) {
+	// The key is nearly always the one that this process would write, so that read need not wait for the listing.
+	likelyKey := s.checkpointKey(s.Options.Compression)
+	likely := background(func() (*Head, error) { return s.read(ctx, likelyKey) })
+	defer likely()
+	keys, err := s.Locate(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	var chosen *Head
+	for _, key := range keys {
+		read := likely
+		if key != likelyKey {
+			read = func() (*Head, error) { return s.read(ctx, key) }
+		}
+		head, err := read()
+		if err != nil {
+			return nil, err
+		}
+		// A copy counts only when it is all there is: a stalled process can make one after its source has moved on.
+		isCopy := head.Checkpoint != nil && head.Checkpoint.ConvertedFrom != ""
+		if chosen == nil || !isCopy {
+			chosen = head
+		}
+		if !isCopy {
+			break
+		}
+	}
+	if chosen != nil {
+		chosen.siblings = slices.DeleteFunc(keys, func(key string) bool { return key == chosen.Key })
+		return chosen, nil
+	}
+	if head, err := likely(); err == nil {
+		return head, nil
+	}
+	return &Head{Key: likelyKey}, nil
+}
+
+func (s *Stack) read(ctx context.Context, key string) (*Head, error) {
+	object, err := s.Store.Read(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	head := &Head{Key: key, Version: object.Version, stored: object.Data}
+	head.Checkpoint, head.Unreadable = checkpoint.Decode(object.Data)
+	return head, nil
+}
+
+// Readable returns the checkpoint, or the error that tells a person why there is none.
+func (s *Stack) Readable(head *Head) (*checkpoint.Checkpoint, error) {
+	if damage, ok := errors.AsType[*checkpoint.GuardError](head.Unreadable); ok {
+		return nil, s.damaged(head.Key, damage.Reason)
+	}
+	if head.Unreadable != nil {
+		return nil, fmt.Errorf("%s: %w", head.Key, head.Unreadable)
+	}
+	if !head.Exists() {
+		return nil, fmt.Errorf("%s: %w", head.Key, store.ErrNotFound)
+	}
+	return head.Checkpoint, nil
+}
+
+// blocked returns an error if head is the mark of an unfinished update that this CLI cannot make sense of.
+// A checkpoint that is merely corrupt does not block, so that an import can replace it.
+func (s *Stack) blocked(head *Head) error {
+	_, isGuard := errors.AsType[*checkpoint.GuardError](head.Unreadable)
+	if !isGuard && !head.foreign() {
+		return nil
+	}
+	_, err := s.Readable(head)
+	return err
+}
+
+func (h *Head) foreign() bool {
+	return errors.Is(h.Unreadable, checkpoint.ErrForeignGuard) || errors.Is(h.Unreadable, checkpoint.ErrNewerFormat)
+}
+
+// replace is the only way that a checkpoint is written: on head's key, and only if that is still as head saw it.
+func (s *Stack) replace(ctx context.Context, head *Head, next *checkpoint.Checkpoint) (*Head, error) {
+	stored, err := next.Encode(head.compression())
+	if err != nil {
+		return nil, err
+	}
+	var version store.Version
+	if head.Exists() {
+		version, err = s.Store.Replace(ctx, head.Key, stored, head.Version)
+	} else {
+		version, err = s.Store.Create(ctx, head.Key, stored)
+	}
+	switch {
+	case errors.Is(err, store.ErrConflict):
+		return nil, fmt.Errorf("%w (%s)", ErrChanged, head.Key)
+	case errors.Is(err, store.ErrUnsupported):
+		return nil, fmt.Errorf("%w: %w", wal.ErrNoConditions, err)
+	case err != nil:
+		return nil, err
+	}
+	return &Head{Key: head.Key, Version: version, Checkpoint: next, stored: stored, siblings: head.siblings}, nil
+}
+
+// convert moves a clean checkpoint that this process has just written to the key for its compression.
+// It returns the head that stands, which is the old one if it fails.
+func (s *Stack) convert(ctx context.Context, head *Head) (*Head, error) {
+	// Only now are they safe to delete: the write to head means that no stalled process will delete that instead.
+	if len(head.siblings) > 0 {
+		if err := s.Store.Delete(ctx, head.siblings...); err != nil {
+			return head, err
+		}
+		head.siblings = nil
+	}
+	if head.compression() == s.Options.Compression {
+		return head, nil
+	}
+	duplicate := *head.Checkpoint
+	duplicate.ConvertedFrom = path.Base(head.Key)
+	moved, err := s.replace(ctx, &Head{Key: s.checkpointKey(s.Options.Compression)}, &duplicate)
+	if err != nil {
+		return head, err
+	}
+	err = s.Store.DeleteVersion(ctx, head.Key, head.Version)
+	if err == nil {
+		return moved, nil
+	}
+	// The delete may have landed. The copy may go only if its source is known to have a newer life.
+	source, readErr := s.read(ctx, head.Key)
+	if errors.Is(readErr, store.ErrNotFound) {
+		return moved, nil
+	}
+	if readErr == nil && !source.Same(head) {
+		err = errors.Join(err, s.Store.DeleteVersion(ctx, moved.Key, moved.Version))
+	}
+	return head, err
+}

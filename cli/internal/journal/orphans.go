@@ -1,0 +1,131 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"path"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+// parallelArchives bounds the uploads of one archive.
+const parallelArchives = 32
+
+// fate is what becomes of a log that no guard names.
+type fate int
+
+const (
+	// leftOver: the checkpoint holds its work, or only fences remain.
+	leftOver fate = iota
+	// neverBegun: it has no records.
+	neverBegun
+	// restoredOver: the checkpoint is the one that it started from.
+	restoredOver
+	// unreadableOver: the checkpoint cannot be read, and may be its guard.
+	unreadableOver
+	// superseded: the checkpoint has moved on without it.
+	superseded
+)
+
+type orphan struct {
+	log      wal.Log
+	scan     *wal.Scan
+	manifest manifest
+	fate     fate
+}
+
+func without(logs []wal.Log, epoch wal.ID) []wal.Log {
+	return slices.DeleteFunc(logs, func(log wal.Log) bool { return log.Epoch == epoch })
+}
+
+func (s *Stack) examine(ctx context.Context, head *Head, log wal.Log) (orphan, error) {
+	scan, err := log.Scan(ctx)
+	if err != nil {
+		return orphan{}, err
+	}
+	o := orphan{log: log, scan: scan, fate: superseded}
+	first, hasManifest := scan.Manifest()
+	hasManifest = hasManifest && json.Unmarshal(first, &o.manifest) == nil
+	switch {
+	case head.consumed(log.Epoch) || len(scan.Keys()) == 0:
+		o.fate = leftOver
+	case scan.Empty():
+		o.fate = neverBegun
+	case head.Unreadable != nil:
+		o.fate = unreadableOver
+	case hasManifest && head.Checkpoint != nil && o.manifest.Guard.BodySHA256 == head.Checkpoint.Hash():
+		o.fate = restoredOver
+	}
+	if o.fate > neverBegun {
+		// Records follow their guard, so only a read made after them proves that no guard names this log.
+		err = s.unchanged(ctx, head)
+	}
+	return o, err
+}
+
+func (s *Stack) refusal(head *Head, o orphan) error {
+	if o.fate == unreadableOver {
+		return s.damaged(head.Key, head.Unreadable)
+	}
+	return &UnfinishedError{Restored: true, stack: s}
+}
+
+// sweep deals with the logs that no guard names.
+func (s *Session) sweep(ctx context.Context, logs []wal.Log, policy Policy) error {
+	for _, log := range logs {
+		o, err := s.stack.examine(ctx, s.head, log)
+		switch {
+		case err != nil:
+		case o.fate == leftOver:
+			s.deleteLater(ctx, log, o.scan.Keys())
+		case o.fate == neverBegun:
+			s.emptyLogs = append(s.emptyLogs, o)
+		case o.fate == restoredOver && policy == RecoverRestored:
+			err = s.recover(ctx, log.Epoch)
+		case o.fate == superseded:
+			err = s.supersede(ctx, log)
+		default:
+			err = s.stack.refusal(s.head, o)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Session) supersede(ctx context.Context, log wal.Log) error {
+	scan, err := s.stack.setAside(ctx, log)
+	if err != nil {
+		return err
+	}
+	s.stack.warnf("%s holds journal entries that the state of %s does not account for, as happens when state is "+
+		"imported over an unfinished update. They were moved to %s. Resources that they created may be missing "+
+		"from the state.", log.Folder(), s.stack.FullName(), s.stack.archiveFolder(log.Epoch))
+	s.deleteLater(ctx, log, scan.Keys())
+	return nil
+}
+
+// setAside stops a log's writer and archives the log, in whatever state it is. It returns what it archived.
+func (s *Stack) setAside(ctx context.Context, log wal.Log) (*wal.Scan, error) {
+	if err := log.FenceAll(ctx); err != nil {
+		return nil, err
+	}
+	scan, err := log.Scan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return scan, s.archive(ctx, log.Epoch, scan.Objects())
+}
+
+func (s *Stack) archive(ctx context.Context, epoch wal.ID, objects []wal.Object) error {
+	uploads, ctx := errgroup.WithContext(ctx)
+	uploads.SetLimit(parallelArchives)
+	for _, object := range objects {
+		uploads.Go(func() error { return s.Store.Put(ctx, s.archiveFolder(epoch)+path.Base(object.Key), object.Data) })
+	}
+	return uploads.Wait()
+}

@@ -1,0 +1,130 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/display"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+// Recovery is an unfinished update, replayed.
+type Recovery struct {
+	Guard   checkpoint.Guard
+	Entries int
+	replay.Result
+
+	update backend.UpdateInfo
+}
+
+// recover commits one log onto the session's checkpoint. It moves ciphertext, and so needs no key.
+// It returns [ErrChanged] if another process got there first.
+func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
+	stack, log := s.stack, s.stack.log(epoch)
+
+	// The log is replayed before it is fenced, so that one that cannot be is left untouched. The fence nearly
+	// always finds no more records, and then that replay stands.
+	var recovery *Recovery
+	replayOnce := func(contents wal.Contents) (err error) {
+		if recovery == nil || recovery.Entries != len(contents.Records) {
+			recovery, err = stack.replay(s.head, log, contents)
+		}
+		return err
+	}
+	contents, err := log.Seal(ctx, replayOnce)
+	if err == nil {
+		err = replayOnce(contents)
+	}
+	if err != nil {
+		return stack.confirm(ctx, s.head, stack.explain(err))
+	}
+
+	if err := stack.archive(ctx, epoch, contents.Beyond); err != nil {
+		return err
+	}
+	clean, err := checkpoint.New(stack.FullName(), recovery.TypedDeployment)
+	if err != nil {
+		return err
+	}
+	clean.Consumed = epoch.String()
+	head, err := stack.replace(ctx, s.head, clean)
+	if err != nil {
+		return err
+	}
+	s.head = head
+	s.Recovered = append(s.Recovered, recovery)
+	s.deleteLater(ctx, log, contents.Keys)
+	if err := s.Record(ctx, recovery.historyEntry()); err != nil {
+		stack.warnf("the update was recovered, but is missing from the stack's history: %v", err)
+	}
+	return nil
+}
+
+// confirm passes damage on only if the checkpoint has not moved. If it has, the log was whole, and whoever
+// committed it is deleting it.
+func (s *Stack) confirm(ctx context.Context, head *Head, cause error) error {
+	if _, isDamage := errors.AsType[*DamagedError](cause); !isDamage {
+		return cause
+	}
+	if err := s.unchanged(ctx, head); err != nil {
+		return err
+	}
+	return cause
+}
+
+func (s *Stack) unchanged(ctx context.Context, head *Head) error {
+	current, err := s.Load(ctx)
+	if err == nil && !current.Same(head) {
+		return ErrChanged
+	}
+	return err
+}
+
+func (s *Stack) replay(head *Head, log wal.Log, contents wal.Contents) (*Recovery, error) {
+	var m manifest
+	if err := json.Unmarshal(contents.Manifest, &m); err != nil {
+		return nil, s.damaged(log.ManifestKey(), err)
+	}
+	if m.Guard.Format != checkpoint.Format {
+		return nil, s.damaged(log.ManifestKey(), checkpoint.ErrNewerFormat)
+	}
+	if guard := head.Guard(); guard != nil && !reflect.DeepEqual(*guard, m.Guard) {
+		return nil, s.damaged(head.Key, "it does not agree with the journal's manifest, "+log.ManifestKey())
+	}
+	recovery := &Recovery{Guard: m.Guard, Entries: len(contents.Records), update: m.Update}
+	// A base that upstream cannot read is no damage to the journal, and discarding that would not help.
+	replayer, err := replay.New(head.Checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	if err = replayer.AddStored(contents.Records); err == nil {
+		recovery.Result, err = replayer.Finish()
+	}
+	if err != nil {
+		return nil, s.damaged(log.Folder(), err)
+	}
+	return recovery, nil
+}
+
+func (r *Recovery) historyEntry() backend.UpdateInfo {
+	update := r.update
+	update.Result, update.EndTime = backend.FailedResult, time.Now().Unix()
+	update.Message = "Recovered from the journal of an interrupted " + string(update.Kind)
+	if r.update.Message != "" {
+		update.Message += ": " + r.update.Message
+	}
+	update.ResourceChanges = display.ResourceChanges{}
+	for _, step := range r.Steps {
+		if step.Outcome == replay.Done {
+			update.ResourceChanges[display.StepOp(step.Operation)]++
+		}
+	}
+	return update
+}

@@ -1,0 +1,173 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+// Policy says which unfinished updates [Stack.Open] may recover.
+type Policy int
+
+const (
+	// RecoverNothing refuses any unfinished update.
+	RecoverNothing Policy = iota
+	// RecoverGuarded recovers the update that the checkpoint's guard names.
+	RecoverGuarded
+	// RecoverRestored also replays a log whose guard someone has replaced with the state from before it.
+	RecoverRestored
+)
+
+// Session is a clean stack, open for writing by the holder of its lock. It is for one goroutine at a time.
+type Session struct {
+	stack *Stack
+	head  *Head
+	// Recovered describes the unfinished updates that opening the stack applied.
+	Recovered []*Recovery
+
+	// emptyLogs are deleted after the session's first write. Until then their writers might still place a guard.
+	emptyLogs []orphan
+	cleaning  sync.WaitGroup
+}
+
+// Open reads a stack, and leaves it clean or fails.
+func (s *Stack) Open(ctx context.Context, policy Policy) (*Session, error) {
+	session := &Session{stack: s}
+	for range maxAttempts {
+		err := session.open(ctx, policy)
+		if !errors.Is(err, ErrChanged) {
+			if err != nil {
+				session.Close()
+				return nil, err
+			}
+			return session, nil
+		}
+	}
+	session.Close()
+	return nil, fmt.Errorf("%w each time it was read; wait for that process to end, and try again", ErrChanged)
+}
+
+func (s *Session) open(ctx context.Context, policy Policy) error {
+	head, logs, err := s.stack.survey(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.stack.blocked(head); err != nil {
+		return err
+	}
+	s.head, s.emptyLogs = head, nil
+	if guard := head.Guard(); guard != nil {
+		if policy == RecoverNothing {
+			return s.stack.Unfinished()
+		}
+		epoch, _ := wal.ParseID(guard.Epoch)
+		if err := s.recover(ctx, epoch); err != nil {
+			return err
+		}
+		logs = without(logs, epoch)
+	}
+	return s.sweep(ctx, logs, policy)
+}
+
+// survey reads the checkpoint and looks for logs, side by side.
+func (s *Stack) survey(ctx context.Context) (*Head, []wal.Log, error) {
+	find := background(func() ([]wal.Log, error) { return wal.Find(ctx, s.Store, s.logRoot()) })
+	head, loadErr := s.Load(ctx)
+	logs, findErr := find()
+	if loadErr != nil {
+		return nil, nil, loadErr
+	}
+	return head, logs, findErr
+}
+
+// Head is the checkpoint as the session last read or wrote it.
+func (s *Session) Head() *Head { return s.head }
+
+// Write replaces the whole state, or creates the stack. It keeps upstream's .bak and retained checkpoint.
+func (s *Session) Write(ctx context.Context, next *checkpoint.Checkpoint) error {
+	if s.head.Exists() {
+		if err := s.stack.saveBak(ctx, s.head); err != nil {
+			return err
+		}
+	}
+	next.Consumed = wal.NewID().String()
+	head, err := s.stack.replace(ctx, s.head, next)
+	if err != nil {
+		return err
+	}
+	s.settle(ctx, head)
+	return s.stack.retain(ctx, s.head)
+}
+
+// Create writes a stack that must not exist, and needs no lock.
+func (s *Stack) Create(ctx context.Context, first *checkpoint.Checkpoint) error {
+	keys, err := s.Locate(ctx)
+	if err != nil {
+		return err
+	}
+	if len(keys) > 0 {
+		return fmt.Errorf("%w (%s)", ErrChanged, keys[0])
+	}
+	return (&Session{stack: s, head: &Head{Key: s.checkpointKey(s.Options.Compression)}}).Write(ctx, first)
+}
+
+// Remove deletes the checkpoint if it is still the one that was read. Fences stay.
+func (s *Session) Remove(ctx context.Context, keepBak bool) error {
+	head := s.head
+	if !head.Exists() {
+		return nil
+	}
+	if keepBak {
+		if err := s.stack.saveBak(ctx, head); err != nil {
+			return err
+		}
+	}
+	if err := s.stack.Store.DeleteVersion(ctx, head.Key, head.Version); errors.Is(err, store.ErrConflict) {
+		// A delete that landed and lost its reply looks like this too.
+		if _, err := s.stack.read(ctx, head.Key); !errors.Is(err, store.ErrNotFound) {
+			return errors.Join(fmt.Errorf("%w (%s)", ErrChanged, head.Key), err)
+		}
+	} else if err != nil {
+		return err
+	}
+	s.head = &Head{Key: head.Key}
+	s.deleteEmptyLogs(ctx)
+	if len(head.siblings) > 0 {
+		return s.stack.Store.Delete(ctx, head.siblings...)
+	}
+	return nil
+}
+
+// settle follows a successful write of a clean checkpoint.
+func (s *Session) settle(ctx context.Context, written *Head) {
+	s.deleteEmptyLogs(ctx)
+	var err error
+	if s.head, err = s.stack.convert(ctx, written); err != nil {
+		s.stack.warnf("the state is saved, but its compression could not be changed: %v", err)
+	}
+}
+
+func (s *Session) deleteEmptyLogs(ctx context.Context) {
+	for _, empty := range s.emptyLogs {
+		s.deleteLater(ctx, empty.log, empty.scan.Keys())
+	}
+	s.emptyLogs = nil
+}
+
+// deleteLater removes a log that nothing needs. A failure loses nothing, and the next run tries again.
+func (s *Session) deleteLater(ctx context.Context, log wal.Log, keys []string) {
+	s.cleaning.Go(func() {
+		if err := log.Delete(ctx, keys); err != nil {
+			s.stack.warnf("the finished journal in %s could not be deleted; the next update will try again: %v",
+				log.Folder(), err)
+		}
+	})
+}
+
+// Close waits for the deletion of finished logs, which needs no lock.
+func (s *Session) Close() { s.cleaning.Wait() }

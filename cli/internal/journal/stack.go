@@ -1,0 +1,66 @@
+package journal
+
+import (
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+// Options are upstream's settings for what is written beside a checkpoint.
+type Options struct {
+	Compression       encoding.Compression
+	RetainCheckpoints bool
+	DisableBackups    bool
+}
+
+// Stack is one stack's objects in a store.
+type Stack struct {
+	Store   store.Store
+	Project string
+	Name    string
+	Options Options
+	// Warn is told of trouble that does not stop the work. It may be called from any goroutine.
+	Warn func(message string)
+}
+
+// FullName is the name that --stack takes in any folder.
+func (s *Stack) FullName() tokens.QName {
+	return tokens.QName("organization/" + s.Project + "/" + s.Name)
+}
+
+// Command spells out a `pulumi state journal` command for this stack.
+func (s *Stack) Command(verb string) string {
+	return fmt.Sprintf("pulumi state journal %s --stack %s", verb, s.FullName())
+}
+
+// HistoryFolder holds upstream's record of each update.
+func (s *Stack) HistoryFolder() string { return s.path("history") + "/" }
+
+// BackupFolder holds upstream's backups, and a folder for each archived journal.
+func (s *Stack) BackupFolder() string { return s.path("backups") + "/" }
+
+func (s *Stack) path(area string) string { return ".pulumi/" + area + "/" + s.Project + "/" + s.Name }
+
+func (s *Stack) checkpointKey(compression encoding.Compression) string {
+	return s.path("stacks") + ".json" + compression.Ext()
+}
+
+func (s *Stack) logRoot() string { return s.path("journal") + "/" }
+
+func (s *Stack) log(epoch wal.ID) wal.Log {
+	return wal.Log{Store: s.Store, Root: s.logRoot(), Epoch: epoch}
+}
+
+func (s *Stack) archiveFolder(epoch wal.ID) string {
+	return s.BackupFolder() + "journal-" + epoch.String() + "/"
+}
+
+func (s *Stack) warnf(format string, args ...any) {
+	if s.Warn != nil {
+		s.Warn(fmt.Sprintf(format, args...))
+	}
+}

@@ -1,0 +1,224 @@
+// Package recorder stands between upstream's engine and an epoch. It decides which entries wait for storage and
+// which failures the engine may see, and keeps the run's state in memory for the commit.
+package recorder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+// refreshDelay is how long a refresh's results stay in memory alone. A shorter refresh opens no journal.
+const refreshDelay = 3 * time.Second
+
+// Log is the part of a [wal.Writer] that a recorder uses.
+type Log interface {
+	Append(record []byte) wal.Position
+	Sync(wal.Position) error
+	Flush()
+	Err() error
+}
+
+// Config is what a recorder needs.
+type Config struct {
+	Log  Log
+	Base *checkpoint.Checkpoint
+	// Snapshot is Base as the engine holds it: the very pointer. It is nil for a stack that was never updated.
+	Snapshot *deploy.Snapshot
+	Secrets  secrets.Manager
+	// MayBegin is asked before each provider operation, and stops the run with an error. It is optional.
+	MayBegin func() error
+}
+
+// Recorder is the snapshot manager of a journaled run.
+type Recorder struct {
+	*engine.JournalSnapshotManager
+	ctx    context.Context
+	config Config
+	// rekeying is set when the base has to be written again under another secrets manager.
+	rekeying bool
+
+	mu       sync.Mutex
+	replayer *replay.Replayer
+	// failure is the first thing that went wrong. Nothing new starts after it.
+	failure  error
+	finished bool
+	flusher  *time.Timer
+	waited   time.Duration
+}
+
+// New returns a recorder. ctx must outlive any signal, since results are encrypted on it.
+func New(ctx context.Context, cfg Config) (*Recorder, error) {
+	r := &Recorder{ctx: ctx, config: cfg}
+	var err error
+	if r.replayer, err = replay.New(cfg.Base); err != nil {
+		return nil, err
+	}
+	r.rekeying = cfg.Snapshot != nil && !secrets.AreCompatible(cfg.Secrets, cfg.Snapshot.SecretsManager)
+	r.JournalSnapshotManager, err = engine.NewJournalSnapshotManagerWithVersion(
+		journal{r}, cfg.Snapshot, cfg.Secrets, apitype.LatestJournalVersion)
+	if err == nil && r.rekeying {
+		cfg.Snapshot.SecretsManager = cfg.Secrets
+		err = r.Write(cfg.Snapshot)
+	}
+	return r, errors.Join(err, r.failure)
+}
+
+// journal keeps [engine.Journal] apart from the snapshot manager's methods, since both have a Close.
+type journal struct{ *Recorder }
+
+func (j journal) AddJournalEntry(entry engine.JournalEntry) error { return j.add(entry) }
+
+func (journal) Close() error { return nil }
+
+func (r *Recorder) add(entry engine.JournalEntry) error {
+	class := classify(entry)
+	if class == noise || r.rekeying && entry.Kind == engine.JournalEntrySecretsManager {
+		// When rekeying, the new manager must arrive in the same record as the state that it encrypts.
+		return nil
+	}
+	if class == intent {
+		if err := r.mayBegin(); err != nil {
+			return r.fail(err)
+		}
+	}
+
+	position, err := r.append(entry, class)
+	if err != nil && entry.Kind == engine.JournalEntryStateMigration {
+		return err // As with upstream's manager, the migration is then not applied.
+	}
+	if err == nil && class.waits() {
+		err = r.sync(position)
+		if err != nil && class == intent {
+			r.forget(entry)
+		}
+	}
+	if err != nil {
+		if err = r.fail(err); class.mayFail() {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Recorder) mayBegin() error {
+	err := r.Failure()
+	if err == nil && r.config.MayBegin != nil {
+		err = r.config.MayBegin()
+	}
+	return err
+}
+
+// append applies an entry in memory and queues it for the log, in the same order.
+func (r *Recorder) append(entry engine.JournalEntry, class class) (wal.Position, error) {
+	serialized, err := r.serialize(entry)
+	if err != nil {
+		return 0, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.finished {
+		return 0, wal.ErrClosed
+	}
+	record := r.replayer.Shorten(serialized, r.sameSecret)
+	stored, err := record.Encode()
+	if err == nil {
+		err = r.replayer.Add(record)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("recording the engine's %v entry: %w", entry.Kind, err)
+	}
+	if class == refreshed && r.flusher == nil {
+		r.flusher = time.AfterFunc(refreshDelay, r.flush)
+	}
+	return r.config.Log.Append(stored), nil
+}
+
+func (r *Recorder) serialize(entry engine.JournalEntry) (apitype.JournalEntry, error) {
+	if r.config.Secrets == nil {
+		return backend.SerializeJournalEntry(r.ctx, entry, config.NewErrorCrypter("the stack has no secrets manager"))
+	}
+	return stack.BatchEncrypt(r.ctx, r.config.Secrets,
+		func(ctx context.Context, encrypter config.Encrypter) (apitype.JournalEntry, error) {
+			return backend.SerializeJournalEntry(ctx, entry, encrypter)
+		})
+}
+
+func (r *Recorder) sameSecret(a, b string) bool {
+	plain, err := r.config.Secrets.Decrypter().BatchDecrypt(r.ctx, []string{a, b})
+	return err == nil && plain[0] == plain[1]
+}
+
+func (r *Recorder) sync(position wal.Position) error {
+	start := time.Now()
+	err := r.config.Log.Sync(position)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.waited += time.Since(start)
+	return err
+}
+
+func (r *Recorder) flush() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.flusher = nil
+	if !r.finished {
+		r.config.Log.Flush()
+	}
+}
+
+// forget drops a refused intent from memory: its provider was never asked, so nothing is pending.
+func (r *Recorder) forget(begin engine.JournalEntry) {
+	_, _ = r.append(engine.JournalEntry{Kind: engine.JournalEntryFailure, OperationID: begin.OperationID}, lazy)
+}
+
+func (r *Recorder) fail(err error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failure == nil && !r.finished {
+		r.failure = err
+	}
+	return err
+}
+
+// Failure returns the first thing that went wrong, whether or not the engine was told.
+func (r *Recorder) Failure() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failure == nil && !r.finished {
+		r.failure = r.config.Log.Err()
+	}
+	return r.failure
+}
+
+// Waited returns the time that steps have spent waiting for the log, added up.
+func (r *Recorder) Waited() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.waited
+}
+
+// Finish refuses further entries, and returns all that the run knows, durable or not. Call it once.
+func (r *Recorder) Finish() (replay.Result, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.finished = true
+	if r.flusher != nil {
+		r.flusher.Stop()
+	}
+	return r.replayer.Finish()
+}

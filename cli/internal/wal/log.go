@@ -1,0 +1,120 @@
+package wal
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+const (
+	streamName = "stream"
+	slotDigits = 10
+	slotSuffix = ".seg"
+)
+
+var (
+	// ErrFenced means that another process has taken the log over.
+	ErrFenced = errors.New("another process has taken over this update's journal")
+	// ErrNoConditions means that the store rejects or ignores conditional writes, so no log on it is safe.
+	ErrNoConditions = errors.New("the store does not honour conditional writes")
+)
+
+// DamageError reports an object that is not what a writer left there.
+type DamageError struct {
+	Key    string
+	Reason string
+}
+
+func (e *DamageError) Error() string { return e.Key + ": " + e.Reason }
+
+// ID is a random identifier: of an epoch, or of the process that wrote a segment.
+type ID [16]byte
+
+// NewID returns an ID that no other has.
+func NewID() ID {
+	var id ID
+	_, _ = rand.Read(id[:]) // It never fails.
+	return id
+}
+
+// ParseID reverses [ID.String].
+func ParseID(text string) (ID, bool) {
+	var id ID
+	raw, err := hex.DecodeString(text)
+	copy(id[:], raw)
+	return id, err == nil && id.String() == text
+}
+
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
+
+// Log names one epoch's log.
+type Log struct {
+	Store store.Store
+	// Root is the folder of all of a stack's logs. It ends in a slash.
+	Root  string
+	Epoch ID
+}
+
+// Folder is the prefix of the log's keys.
+func (l Log) Folder() string { return l.Root + l.Epoch.String() + "/" }
+
+// ManifestKey is the key of slot 0.
+func (l Log) ManifestKey() string { return l.slotKey(0) }
+
+func (l Log) streamKey() string { return l.Folder() + streamName }
+
+func (l Log) slotKey(slot uint64) string {
+	return fmt.Sprintf("%s%0*d%s", l.Folder(), slotDigits, slot, slotSuffix)
+}
+
+func (l Log) slotOf(key string) (uint64, bool) {
+	digits := strings.TrimSuffix(strings.TrimPrefix(key, l.Folder()), slotSuffix)
+	slot, err := strconv.ParseUint(digits, 10, 64)
+	return slot, err == nil && l.slotKey(slot) == key
+}
+
+// Find lists the logs under root. It passes over logs that hold nothing but fences, which costs no read.
+func Find(ctx context.Context, s store.Store, root string) ([]Log, error) {
+	entries, err := s.List(ctx, root, store.Deep)
+	if err != nil {
+		return nil, err
+	}
+	var logs []Log
+	for _, entry := range entries {
+		folder, _, _ := strings.Cut(strings.TrimPrefix(entry.Key, root), "/")
+		epoch, ok := ParseID(folder)
+		if !ok || len(logs) > 0 && logs[len(logs)-1].Epoch == epoch {
+			continue
+		}
+		log := Log{Store: s, Root: root, Epoch: epoch}
+		slot, isSlot := log.slotOf(entry.Key)
+		if isSlot && (slot == 0 || entry.Size != fenceSize) || entry.Key == log.streamKey() {
+			logs = append(logs, log)
+		}
+	}
+	return logs, nil
+}
+
+// Delete removes the given keys of the log. The manifest goes first, so that a log that is half deleted can
+// never be taken for a whole one.
+func (l Log) Delete(ctx context.Context, keys []string) error {
+	if err := l.Store.Delete(ctx, l.ManifestKey()); err != nil {
+		return err
+	}
+	var rest []string
+	for _, key := range keys {
+		if key != l.ManifestKey() {
+			rest = append(rest, key)
+		}
+	}
+	if len(rest) == 0 {
+		return nil
+	}
+	return l.Store.Delete(ctx, rest...)
+}

@@ -1,0 +1,255 @@
+package wal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+// parallelRequests bounds the reads and fences of one log.
+const parallelRequests = 128
+
+// Object is a stored object of a log.
+type Object struct {
+	Key  string
+	Data []byte
+}
+
+// Contents is a log that has been read to its first gap.
+type Contents struct {
+	Manifest []byte
+	Records  [][]byte
+	// Keys lists every object but the fences.
+	Keys []string
+	// Beyond holds the segments after the gap, which were never acknowledged.
+	Beyond []Object
+}
+
+// Scan is what has been read of a log so far. Slots never change, so none is read twice.
+type Scan struct {
+	log    Log
+	slots  map[uint64][]byte
+	stream []byte
+	// hasStream tells an empty stream from none.
+	hasStream bool
+}
+
+// Scan reads every object of the log, whatever state they are in.
+func (l Log) Scan(ctx context.Context) (*Scan, error) {
+	scan := &Scan{log: l, slots: map[uint64][]byte{}}
+	return scan, scan.update(ctx)
+}
+
+// Read returns the log's contents, and writes nothing. The error is a [DamageError] if the log is not whole.
+func (l Log) Read(ctx context.Context) (Contents, error) {
+	scan, err := l.Scan(ctx)
+	if err != nil {
+		return Contents{}, err
+	}
+	contents, _, err := scan.settle(ctx)
+	return contents, err
+}
+
+func (s *Scan) update(ctx context.Context) error {
+	entries, err := s.log.Store.List(ctx, s.log.Folder(), store.Deep)
+	if err != nil {
+		return err
+	}
+	var unread []uint64
+	s.stream, s.hasStream = nil, false
+	for _, entry := range entries {
+		if slot, ok := s.log.slotOf(entry.Key); ok && !s.has(slot) {
+			unread = append(unread, slot)
+		}
+		if entry.Key == s.log.streamKey() {
+			if s.stream, s.hasStream, err = s.fetch(ctx, entry.Key); err != nil {
+				return err
+			}
+		}
+	}
+	return s.readSlots(ctx, unread...)
+}
+
+func (s *Scan) has(slot uint64) bool {
+	_, ok := s.slots[slot]
+	return ok
+}
+
+func (s *Scan) fetch(ctx context.Context, key string) (data []byte, found bool, err error) {
+	object, err := s.log.Store.Read(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, false, nil
+	}
+	return object.Data, err == nil, err
+}
+
+func (s *Scan) readSlots(ctx context.Context, slots ...uint64) error {
+	var mu sync.Mutex
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelRequests)
+	for _, slot := range slots {
+		reads.Go(func() error {
+			data, found, err := s.fetch(ctx, s.log.slotKey(slot))
+			if found {
+				mu.Lock()
+				defer mu.Unlock()
+				s.slots[slot] = data
+			}
+			return err
+		})
+	}
+	return reads.Wait()
+}
+
+// Manifest returns the manifest, if it is there and whole.
+func (s *Scan) Manifest() ([]byte, bool) {
+	first, err := decodeSlot(s.slots[0], s.log.Epoch, 0)
+	if err != nil {
+		return nil, false
+	}
+	return first.records[0], true
+}
+
+// Objects returns every object but the fences.
+func (s *Scan) Objects() []Object {
+	var objects []Object
+	for _, slot := range slices.Sorted(maps.Keys(s.slots)) {
+		if !s.isFence(slot) {
+			objects = append(objects, Object{Key: s.log.slotKey(slot), Data: s.slots[slot]})
+		}
+	}
+	if s.hasStream {
+		objects = append(objects, Object{Key: s.log.streamKey(), Data: s.stream})
+	}
+	return objects
+}
+
+// Keys returns the keys of [Scan.Objects].
+func (s *Scan) Keys() []string {
+	var keys []string
+	for _, object := range s.Objects() {
+		keys = append(keys, object.Key)
+	}
+	return keys
+}
+
+// Salvage returns the records of every segment that is whole, across gaps and damage. They are for people to
+// read, never for replay.
+func (s *Scan) Salvage() [][]byte {
+	var records [][]byte
+	for _, object := range s.Objects() {
+		for frame, rest, err := decodeFrame(object.Data); err == nil; frame, rest, err = decodeFrame(rest) {
+			if frame.kind == kindRecords {
+				records = append(records, frame.records...)
+			}
+		}
+	}
+	return records
+}
+
+// Empty reports whether no record has reached the log.
+func (s *Scan) Empty() bool {
+	for slot := range s.slots {
+		if slot > 0 && !s.isFence(slot) {
+			return false
+		}
+	}
+	return len(s.stream) == 0
+}
+
+func (s *Scan) isFence(slot uint64) bool {
+	if len(s.slots[slot]) != fenceSize {
+		return false
+	}
+	fence, err := decodeSlot(s.slots[slot], s.log.Epoch, slot)
+	return err == nil && fence.kind == kindFence
+}
+
+// end is where a log stops: at a slot that is empty or a fence, or in its stream.
+type end struct {
+	slot     uint64
+	inStream bool
+}
+
+// lostSlotError is the damage of a gap that a later segment knows was filled.
+type lostSlotError struct {
+	*DamageError
+	slot uint64
+}
+
+func (e lostSlotError) Unwrap() error { return e.DamageError }
+
+// settle parses the scan. A listing is not a snapshot of a live log, so a slot counts as lost only if it is
+// still absent after the segment that vouches for it has been read.
+func (s *Scan) settle(ctx context.Context) (Contents, end, error) {
+	for {
+		contents, at, err := s.parse()
+		lost, isLost := errors.AsType[lostSlotError](err)
+		if !isLost || s.has(lost.slot) {
+			return contents, at, err
+		}
+		if err := s.readSlots(ctx, lost.slot); err != nil {
+			return Contents{}, end{}, err
+		}
+		if !s.has(lost.slot) {
+			return Contents{}, end{}, lost
+		}
+	}
+}
+
+func (s *Scan) parse() (Contents, end, error) {
+	damaged := func(key string, reason any) (Contents, end, error) {
+		return Contents{}, end{}, &DamageError{Key: key, Reason: fmt.Sprint(reason)}
+	}
+	if !s.has(0) {
+		return damaged(s.log.ManifestKey(), "the journal's manifest is missing")
+	}
+	first, err := decodeSlot(s.slots[0], s.log.Epoch, 0)
+	if err != nil {
+		return damaged(s.log.ManifestKey(), err)
+	}
+	contents := Contents{Manifest: first.records[0], Keys: s.Keys()}
+
+	if first.kind == kindStreamManifest {
+		if !s.hasStream {
+			return damaged(s.log.streamKey(), "the journal's stream is missing")
+		}
+		frames, err := decodeStream(s.stream, s.log.Epoch)
+		if err != nil {
+			return damaged(s.log.streamKey(), err)
+		}
+		for _, frame := range frames {
+			contents.Records = append(contents.Records, frame.records...)
+		}
+		return contents, end{inStream: true}, nil
+	}
+
+	gap := uint64(1)
+	for _, slot := range slices.Sorted(maps.Keys(s.slots))[1:] {
+		key := s.log.slotKey(slot)
+		next, err := decodeSlot(s.slots[slot], s.log.Epoch, slot)
+		switch {
+		case err != nil:
+			return damaged(key, err)
+		case next.kind == kindFence:
+		case next.nonce != first.nonce:
+			return damaged(key, "it was not written by the process that began the journal")
+		case slot == gap:
+			contents.Records = append(contents.Records, next.records...)
+			gap++
+		case next.durable >= gap:
+			reason := fmt.Sprintf("it is missing, and segment %d records that it was written", slot)
+			return Contents{}, end{}, lostSlotError{&DamageError{Key: s.log.slotKey(gap), Reason: reason}, gap}
+		default:
+			contents.Beyond = append(contents.Beyond, Object{Key: key, Data: s.slots[slot]})
+		}
+	}
+	return contents, end{slot: gap}, nil
+}
