@@ -1,0 +1,215 @@
+// Package pgstore keeps objects in the PostgreSQL table of upstream's postgres:// backend, so that both CLIs
+// can share a database.
+//
+// Every call is one round trip, and leaves no prepared statement or setting behind on its connection: a pooler
+// in transaction mode may hand the next call to another session.
+package pgstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+// rowVersion names the transaction that last wrote a row, whichever CLI ran it. Transaction ids are reused
+// after four billion, or in a restored copy of the database, so the time of the write is a part of it.
+const rowVersion = `(xmin::text || '-' || (extract(epoch FROM updated_at) * 1000000)::bigint::text)`
+
+const overwrite = ` ON CONFLICT (key) DO UPDATE SET data = excluded.data, updated_at = now()`
+
+type pgStore struct {
+	pool *pgxpool.Pool
+	// table is quoted, and safe to put in a statement.
+	table string
+}
+
+// Open connects to the database of a postgres:// URL, and creates the table if it is missing.
+func Open(ctx context.Context, u *url.URL) (store.Store, error) {
+	table, err := parseTableName(u.Query().Get("table"))
+	if err != nil {
+		return nil, err
+	}
+	config, err := poolConfig(u)
+	if err != nil {
+		return nil, fmt.Errorf("check the PostgreSQL URL and the PG* variables: %w", err)
+	}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to PostgreSQL: %w", err)
+	}
+	s := &pgStore{pool: pool, table: table.Sanitize()}
+	if err := s.ensureTable(ctx, table); err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *pgStore) Read(ctx context.Context, key string) (store.Object, error) {
+	var row []byte
+	var object store.Object
+	err := s.pool.QueryRow(ctx, `SELECT data, `+rowVersion+` FROM `+s.table+` WHERE key = $1`, key).
+		Scan(&row, &object.Version)
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = store.ErrNotFound
+	}
+	if err == nil {
+		object.Data, err = decodeRow(row)
+	}
+	if err != nil {
+		return store.Object{}, s.failure("reading", key, err)
+	}
+	return object, nil
+}
+
+func (s *pgStore) Create(ctx context.Context, key string, data []byte) (store.Version, error) {
+	return s.write(ctx, `INSERT INTO `+s.table+` (key, data) VALUES ($1, $2) ON CONFLICT (key) DO NOTHING`, key, data)
+}
+
+func (s *pgStore) Replace(ctx context.Context, key string, data []byte, current store.Version) (store.Version, error) {
+	return s.write(ctx, `UPDATE `+s.table+` SET data = $2, updated_at = now() WHERE key = $1 AND `+rowVersion+` = $3`,
+		key, data, string(current))
+}
+
+func (s *pgStore) Put(ctx context.Context, key string, data []byte) error {
+	_, err := s.write(ctx, `INSERT INTO `+s.table+` (key, data) VALUES ($1, $2)`+overwrite, key, data)
+	return err
+}
+
+// write runs a statement that stores the row $2 under the key $1. If it touches no row, its condition failed.
+func (s *pgStore) write(ctx context.Context, sql, key string, data []byte, more ...any) (store.Version, error) {
+	row, err := encodeRow(data)
+	if err != nil {
+		return "", s.failure("writing", key, err)
+	}
+	version, err := s.commit(ctx, sql+` RETURNING `+rowVersion, append([]any{key, row}, more...)...)
+	if err == nil && version == "" {
+		err = store.ErrConflict
+	}
+	return version, s.failure("writing", key, err)
+}
+
+func (s *pgStore) Copy(ctx context.Context, dst, src string, version store.Version) error {
+	found, err := s.commit(ctx, `
+		WITH source AS (SELECT data, `+rowVersion+` AS version FROM `+s.table+` WHERE key = $2),
+		copied AS (
+			INSERT INTO `+s.table+` (key, data) SELECT $1, data FROM source WHERE $3 IN ('', version)`+overwrite+`
+		)
+		SELECT version FROM source`, dst, src, string(version))
+	switch {
+	case err != nil:
+	case found == "":
+		err = store.ErrNotFound
+	case version != "" && found != version:
+		err = store.ErrConflict
+	}
+	return s.failure("copying", src+" to "+dst, err)
+}
+
+func (s *pgStore) Delete(ctx context.Context, keys ...string) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	_, err := s.commit(ctx, `DELETE FROM `+s.table+` WHERE key = ANY($1::text[])`, keys)
+	if len(keys) > 1 {
+		return s.failure("deleting", fmt.Sprintf("%s and %d more", keys[0], len(keys)-1), err)
+	}
+	return s.failure("deleting", keys[0], err)
+}
+
+func (s *pgStore) DeleteVersion(ctx context.Context, key string, current store.Version) error {
+	deleted, err := s.commit(ctx,
+		`DELETE FROM `+s.table+` WHERE key = $1 AND `+rowVersion+` = $2 RETURNING `+rowVersion, key, string(current))
+	if err == nil && deleted == "" {
+		err = store.ErrConflict
+	}
+	return s.failure("deleting", key, err)
+}
+
+// commit runs one statement in a durable transaction, and returns the version that it yields, if any.
+func (s *pgStore) commit(ctx context.Context, sql string, args ...any) (store.Version, error) {
+	var version store.Version
+	var batch pgx.Batch
+	// At a stricter level, the loser of a race would get a serialization failure and not a failed condition.
+	batch.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
+	// Every other value waits for the disk, and says how far the administrator wants a commit replicated.
+	batch.Queue(`SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`)
+	batch.Queue(sql, args...).Query(func(rows pgx.Rows) error {
+		if rows.Next() {
+			return rows.Scan(&version)
+		}
+		return nil
+	})
+	batch.Queue(`COMMIT`)
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return "", err
+	}
+	return version, nil
+}
+
+var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+func (s *pgStore) List(ctx context.Context, prefix string, depth store.Depth) ([]store.Entry, error) {
+	// Folders are folded by the server, from keys alone: no value below one is fetched.
+	const slash = `strpos(substr(key, length($2::text) + 1), '/')`
+	sql := s.selectEntries(`key LIKE $1`)
+	args := []any{likeEscaper.Replace(prefix) + "%"}
+	if depth == store.Shallow {
+		sql = s.selectEntries(`key LIKE $1 AND `+slash+` = 0`) + `
+			UNION ALL
+			SELECT DISTINCT left(key, length($2::text) + ` + slash + `), true, 0, 0
+			FROM ` + s.table + ` WHERE key LIKE $1 AND ` + slash + ` > 0`
+		args = append(args, prefix)
+	}
+	entries, err := s.queryEntries(ctx, sql, args...)
+	// Sorted here, because the database's collation is seldom byte order.
+	return store.Arrange(entries, prefix, depth), s.failure("listing", prefix, err)
+}
+
+// Stat implements store.Stater.
+func (s *pgStore) Stat(ctx context.Context, key string) (store.Entry, error) {
+	entries, err := s.queryEntries(ctx, s.selectEntries(`key = $1`), key)
+	if len(entries) == 0 {
+		return store.Entry{}, s.failure("describing", key, cmp.Or(err, store.ErrNotFound))
+	}
+	return entries[0], nil
+}
+
+// selectEntries describes the rows that meet a condition. OFFSET 0 keeps the planner from repeating the cast,
+// which fetches the value, for each use of it.
+func (s *pgStore) selectEntries(condition string) string {
+	return `SELECT key, false, (extract(epoch FROM updated_at) * 1000000)::bigint, ` + decodedSize + `
+		FROM (SELECT key, updated_at, data::text AS body FROM ` + s.table + ` WHERE ` + condition + ` OFFSET 0) AS found`
+}
+
+func (s *pgStore) queryEntries(ctx context.Context, sql string, args ...any) ([]store.Entry, error) {
+	rows, err := s.pool.Query(ctx, sql, args...)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (store.Entry, error) {
+		var entry store.Entry
+		var modified int64
+		err := row.Scan(&entry.Key, &entry.IsFolder, &modified, &entry.Size)
+		if !entry.IsFolder {
+			entry.ModTime = time.UnixMicro(modified)
+		}
+		return entry, err
+	})
+}
+
+func (s *pgStore) Streams() store.Streams { return nil }
+
+func (s *pgStore) Close() error {
+	s.pool.Close()
+	return nil
+}
