@@ -1,0 +1,118 @@
+package rapidstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
+	"cloud.google.com/go/storage"
+	"cloud.google.com/go/storage/experimental"
+	"github.com/pulumi/pulumi/pkg/v3/authhelpers"
+	"google.golang.org/api/option"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+const (
+	directPathVariable = "PULUMI_GCS_DIRECT_PATH"
+	emulatorVariable   = "STORAGE_EMULATOR_HOST_GRPC"
+)
+
+// Open connects to the zonal bucket of a gs:// URL. Keys are whole object names: the URL's path says only
+// where objects may be staged.
+func Open(ctx context.Context, u *url.URL) (store.Store, error) {
+	if u.Host == "" {
+		return nil, errors.New("the URL names no bucket; write it as gs://BUCKET?gcs_api=rapid")
+	}
+	requireDirectPath, err := directPathRequired()
+	if err != nil {
+		return nil, err
+	}
+	// Credentials keep their context, to refresh tokens for the commit that follows a cancellation.
+	lasting := context.WithoutCancel(ctx)
+	options, err := clientOptions(lasting, u.Query())
+	if err != nil {
+		return nil, err
+	}
+	if requireDirectPath {
+		if err := storage.CheckDirectConnectivitySupported(ctx, u.Host, options...); err != nil {
+			return nil, fmt.Errorf("%s=required, but direct connectivity to bucket %s is not confirmed; "+
+				"run on Compute Engine in the bucket's zone with storage.buckets.get, or unset the variable: %w",
+				directPathVariable, u.Host, classify(err))
+		}
+	}
+
+	client, err := storage.NewGRPCClient(lasting,
+		append([]option.ClientOption{experimental.WithZonalBucketAPIs(), storage.WithDisabledClientMetrics()}, options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to Rapid bucket %s: %w", u.Host, err)
+	}
+	// The library would repeat a move that had landed, and report that its source is missing. The layer above
+	// retries, and reads back first. Redirects are still followed.
+	client.SetRetry(storage.WithPolicy(storage.RetryNever), storage.WithBackoff(reconnectBackoff))
+
+	s := &rapidStore{client: client, bucket: client.Bucket(u.Host)}
+	s.folders = folders{bucket: u.Host, options: options}
+	if path := strings.TrimLeft(u.Path, "/"); path != "" {
+		s.prefix = strings.TrimSuffix(path, "/") + "/"
+	}
+	return s, nil
+}
+
+func directPathRequired() (bool, error) {
+	switch value := os.Getenv(directPathVariable); strings.ToLower(strings.TrimSpace(value)) {
+	case "":
+		return false, nil
+	case "required":
+		return true, nil
+	default:
+		return false, fmt.Errorf("%s is %q; set it to \"required\", or leave it unset to use direct connectivity "+
+			"where there is any", directPathVariable, value)
+	}
+}
+
+// clientOptions takes the parameters and the credentials that upstream takes for gs://.
+func clientOptions(ctx context.Context, query url.Values) ([]option.ClientOption, error) {
+	var options []option.ClientOption
+	anonymous := query.Get("access_id") == "-"
+	for name := range query {
+		switch value := query.Get(name); name {
+		case "gcs_api", "access_id", "private_key_path":
+			// The first chose this store. The others sign URLs, which it never does.
+		case "anonymous":
+			on, err := strconv.ParseBool(value)
+			if err != nil && value != "" {
+				return nil, fmt.Errorf("the URL's parameter anonymous is %q; use true or false", value)
+			}
+			anonymous = anonymous || on
+		case "universe_domain":
+			options = append(options, option.WithUniverseDomain(value))
+		default:
+			return nil, fmt.Errorf("the URL has the unknown parameter %q; a Rapid bucket takes gcs_api, anonymous, "+
+				"universe_domain, access_id and private_key_path", name)
+		}
+	}
+
+	if host := os.Getenv(emulatorVariable); host != "" {
+		// The storage client does this for itself, but the folder client does not.
+		if _, address, hasScheme := strings.Cut(host, "://"); hasScheme {
+			host = address
+		}
+		return append(options, option.WithEndpoint(host), option.WithoutAuthentication(),
+			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials()))), nil
+	}
+	if anonymous {
+		return append(options, option.WithoutAuthentication()), nil
+	}
+	credentials, err := authhelpers.ResolveGoogleCredentials(ctx, storage.ScopeReadWrite)
+	if err != nil {
+		return nil, fmt.Errorf("missing google credentials: %w", err)
+	}
+	return append(options, option.WithCredentials(credentials)), nil
+}
