@@ -32,7 +32,17 @@ func rootCommand() *cobra.Command {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(prepareCommand(), buildCommand(), patchesCommand(), bundleCommand())
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Patching (docs/rebasing.md):", prepareCommand(), buildCommand(), patchesCommand(), rebaseCommand(), depsCommand())
+	group("Releasing, in order (docs/releasing.md):",
+		bundleCommand(), smokeCommand(), wheelCommand(), draftCommand(), verifyCommand(), promoteCommand())
 	return root
 }
 
@@ -59,4 +69,12 @@ func exclusively(do action) func(*cobra.Command, []string) error {
 		defer release()
 		return do(cmd, p, args)
 	})
+}
+
+// first returns an optional argument, or "".
+func first(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
 }

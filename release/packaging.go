@@ -2,15 +2,20 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/assets"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/bundle"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/platform"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/project"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/python"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/smoke"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/textfile"
 )
 
 // defaultAssets is where a release's files gather, under the project's root.
@@ -87,4 +92,55 @@ func platforms(names []string) ([]platform.Platform, error) {
 		targets = append(targets, target)
 	}
 	return targets, nil
+}
+
+func wheelCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "wheel [FOLDER]",
+		Short: "Checksum the bundles, and build the wheel and sdist that embed the checksums",
+		Long: `Hash the four bundles in FOLDER (default ` + defaultAssets + `), and write their manifest there and to
+checksums/. Then build the pure wheel and the sdist, and run twine check on them. The launcher in
+them downloads from the releases of --repository.`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	repository := repositoryFlag(cmd)
+	cmd.RunE = exclusively(func(cmd *cobra.Command, p *project.Project, args []string) error {
+		dir, errDir := folder(p, first(args), defaultAssets)
+		name, errName := repository()
+		if err := errors.Join(errDir, errName); err != nil {
+			return err
+		}
+		// Only a release's manifest is ever committed, and a released version keeps its bytes.
+		recorded := assets.RecordedPath(p)
+		if p.Git().Run(cmd.Context(), "ls-files", "--error-unmatch", recorded) == nil {
+			return fmt.Errorf("%s is committed, so this version is released: raise the revision in upstream.lock", recorded)
+		}
+		manifest, err := python.Build(cmd.Context(), p, dir, name)
+		if err != nil {
+			return err
+		}
+		for _, file := range assets.For(p.Lock).Python() {
+			fmt.Fprintln(cmd.OutOrStdout(), filepath.Join(dir, file))
+		}
+		return textfile.Write(recorded, manifest.Format())
+	})
+	return cmd
+}
+
+func smokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "smoke [FOLDER]",
+		Short: "Deploy a small program with this machine's bundle",
+		Long: `Unpack this machine's bundle from FOLDER (default ` + defaultAssets + `), check its version, and deploy and
+destroy a YAML program with journaling on, in a temporary backend.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: inProject(func(cmd *cobra.Command, p *project.Project, args []string) error {
+			dir, errDir := folder(p, first(args), defaultAssets)
+			host, errHost := platform.Host()
+			if err := errors.Join(errDir, errHost); err != nil {
+				return err
+			}
+			return smoke.Bundle(cmd.Context(), p, filepath.Join(dir, bundle.Name(p.Lock, host)))
+		}),
+	}
 }

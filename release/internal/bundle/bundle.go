@@ -72,6 +72,16 @@ func (files Files) CheckHosts() error {
 	return nil
 }
 
+// CheckComplete refuses a bundle that lacks its language hosts or its licences.
+func (files Files) CheckComplete() error {
+	for _, name := range []string{"LICENSE", "NOTICE", thirdPartyName} {
+		if len(files[name].Data) == 0 {
+			return fmt.Errorf("%s is missing", name)
+		}
+	}
+	return files.CheckHosts()
+}
+
 // CheckPrograms reads the build info of the CLI, and of every other Go program among the files.
 func (files Files) CheckPrograms(l lock.Lock, target platform.Platform) (goVersion string, err error) {
 	info, err := binary.CheckCLI(files[CLIName].Data, l, target)

@@ -15,6 +15,8 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/tree"
 )
 
+const thirdPartyName = "THIRD-PARTY-LICENSES"
+
 var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)([-_.][\w-]+)?(\.md|\.txt)?$`)
 
 // licences returns our licence and notice, and those of every module that the CLI links.
@@ -54,7 +56,7 @@ func licences(ctx context.Context, p *project.Project, cli *buildinfo.BuildInfo)
 			return nil, err
 		}
 	}
-	files["THIRD-PARTY-LICENSES"] = File{Data: text}
+	files[thirdPartyName] = File{Data: text}
 	return files, nil
 }
 

@@ -129,3 +129,9 @@ func Bytes(ctx context.Context, location string, limit int64) ([]byte, error) {
 	defer body.Close()
 	return textfile.ReadAll(body, limit)
 }
+
+// IsRemote reports whether location is a web address.
+func IsRemote(location string) bool {
+	_, remote := parse(location)
+	return remote
+}

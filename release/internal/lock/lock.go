@@ -61,6 +61,9 @@ func IsVersion(s string) bool { return versionPattern.MatchString(s) }
 // IsCommit reports whether s is a full commit hash.
 func IsCommit(s string) bool { return commitPattern.MatchString(s) }
 
+// IsSHA256 reports whether s is a SHA-256 in lower-case hexadecimal.
+func IsSHA256(s string) bool { return sha256Pattern.MatchString(s) }
+
 func fields() []field {
 	all := []field{
 		{"version", versionPattern, "a tag such as v3.275.0"},

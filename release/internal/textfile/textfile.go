@@ -105,3 +105,12 @@ func WriteFrom(path string, fill func(io.Writer) error) error {
 	}
 	return os.Rename(f.Name(), path)
 }
+
+// Copy is Write with another file's bytes.
+func Copy(from, to string) error {
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return Write(to, data)
+}

@@ -1,0 +1,141 @@
+package rebase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/series"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/tree"
+)
+
+// targetTag marks the new version in the merge's repository.
+const targetTag = "target"
+
+var conflictMarker = regexp.MustCompile(`(?m)^(<{7}|\|{7}|>{7})( |$)`)
+
+// A Conflict is a patch that git could not merge.
+type Conflict struct {
+	Patch string
+	Files []string
+}
+
+func (c *Conflict) Error() string {
+	return fmt.Sprintf("%s conflicts in %s", c.Patch, strings.Join(c.Files, ", "))
+}
+
+// A merge is a git rebase of the patches' commits from one version's files to another's.
+type merge struct{ tree.Repo }
+
+// lay creates the repository, with the series checked out on the old version.
+func (m merge) lay(ctx context.Context, from, to tree.Module, s series.Series) error {
+	if err := m.Init(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(m.Import(ctx, from, tree.BaseTag), m.Import(ctx, to, targetTag)); err != nil {
+		return err
+	}
+	head, err := m.Commit(ctx, s)
+	if err != nil {
+		return err
+	}
+	return m.Git().Run(ctx, "reset", "--quiet", "--hard", head)
+}
+
+// rebase runs git rebase, and returns a *Conflict if it stops at one.
+func (m merge) rebase(ctx context.Context, args ...string) error {
+	git := m.Git().With("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=merge.conflictStyle", "GIT_CONFIG_VALUE_0=diff3")
+	failure := git.Run(ctx, append([]string{"rebase"}, args...)...)
+	if failure == nil {
+		return nil
+	}
+	files, err := m.changed(ctx, "--diff-filter=U")
+	if err != nil || len(files) == 0 {
+		return failure
+	}
+	return m.conflict(ctx, files)
+}
+
+func (m merge) conflict(ctx context.Context, files []string) error {
+	name, err := m.PatchName(ctx, "REBASE_HEAD")
+	if err != nil {
+		return err
+	}
+	return &Conflict{Patch: name, Files: files}
+}
+
+func (m merge) changed(ctx context.Context, selector string) ([]string, error) {
+	out, err := m.Git().Output(ctx, "diff", "--name-only", "-z", selector)
+	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
+}
+
+// advance carries the merge as far as it can go, from wherever it stands.
+func (m merge) advance(ctx context.Context) error {
+	if m.Rebasing() {
+		return m.resume(ctx)
+	}
+	if m.Git().Run(ctx, "merge-base", "--is-ancestor", "refs/tags/"+targetTag, "HEAD") == nil {
+		return nil
+	}
+	return m.rebase(ctx, "--merge", "--empty=drop", "--onto", "refs/tags/"+targetTag, "refs/tags/"+tree.BaseTag)
+}
+
+// resume takes the files as they stand for the resolution, if no conflict is left in them.
+func (m merge) resume(ctx context.Context) error {
+	open, err := m.unresolved(ctx)
+	if err != nil {
+		return err
+	}
+	if len(open) > 0 {
+		return m.conflict(ctx, open)
+	}
+	if err := m.Git().Run(ctx, "add", "--all"); err != nil {
+		return err
+	}
+	// Left to itself, git rebase would strip the header's lines that start with #.
+	if staged, err := m.changed(ctx, "--cached"); err != nil {
+		return err
+	} else if len(staged) > 0 {
+		if err := m.Git().Run(ctx, "commit", "--quiet", "--cleanup=verbatim", "--reuse-message=REBASE_HEAD"); err != nil {
+			return err
+		}
+	}
+	return m.rebase(ctx, "--continue")
+}
+
+// unresolved lists the files with conflict markers, and those that one side deleted. The latter
+// have no markers, so only `git add` or `git rm` shows that somebody has decided.
+func (m merge) unresolved(ctx context.Context) ([]string, error) {
+	status, err := m.Git().Output(ctx, "status", "--porcelain", "--no-renames", "--untracked-files=all", "-z")
+	if err != nil {
+		return nil, err
+	}
+	var open []string
+	for _, entry := range strings.FieldsFunc(status, func(r rune) bool { return r == 0 }) {
+		state, name := entry[:2], entry[3:]
+		text, err := os.ReadFile(filepath.Join(m.Dir, name))
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if state == "DU" || state == "UD" || conflictMarker.Match(text) {
+			open = append(open, name)
+		}
+	}
+	return open, nil
+}
+
+// result returns the merged series.
+func (m merge) result(ctx context.Context) (series.Series, error) {
+	if changes, err := m.Uncommitted(ctx); err != nil {
+		return nil, err
+	} else if changes != "" {
+		return nil, fmt.Errorf("commit these changes in %s, each to its patch:\n%s", m.Dir, changes)
+	}
+	return m.Series(ctx, targetTag)
+}
