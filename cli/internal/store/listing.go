@@ -16,6 +16,8 @@ func Arrange(entries []Entry, prefix string, depth Depth) []Entry {
 		}
 		if name, _, nested := strings.Cut(rest, "/"); nested && depth == Shallow {
 			entry = Entry{Key: prefix + name + "/", IsFolder: true}
+		} else if strings.HasSuffix(entry.Key, "/") {
+			continue // The marker that a web console leaves for a folder.
 		}
 		kept = append(kept, entry)
 	}

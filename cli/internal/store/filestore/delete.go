@@ -1,0 +1,58 @@
+package filestore
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+// Delete implements store.Store.
+func (s *Store) Delete(ctx context.Context, keys ...string) error {
+	folders := map[string]bool{}
+	for _, key := range keys {
+		path, err := s.locate(ctx, key)
+		if err != nil {
+			return err
+		}
+		if err := whileLocked(ctx, path, func() error { return s.remove(path) }); err != nil && !isAbsent(err) {
+			return classify(err)
+		}
+		folders[filepath.Dir(path)] = true
+		store.Progress(ctx, 0)
+	}
+	for folder := range folders {
+		if err := s.settle(folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DeleteVersion implements store.Store.
+func (s *Store) DeleteVersion(ctx context.Context, key string, current store.Version) error {
+	path, err := s.locate(ctx, key)
+	if err != nil {
+		return err
+	}
+	if err := s.whileAt(ctx, path, current, func() error { return s.remove(path) }); err != nil {
+		return classify(err)
+	}
+	return s.settle(filepath.Dir(path))
+}
+
+func (s *Store) remove(path string) error {
+	if err := s.removeSidecar(path); err != nil {
+		return err
+	}
+	return s.disk.removeFile(path)
+}
+
+// settle makes the deletions in a folder durable, so that a later one never outlives an earlier one.
+func (s *Store) settle(folder string) error {
+	if err := s.disk.syncFolder(folder); err != nil && !isAbsent(err) {
+		return classify(err)
+	}
+	s.prune(folder)
+	return nil
+}

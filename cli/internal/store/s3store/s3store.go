@@ -1,0 +1,222 @@
+// Package s3store is the store for Amazon S3 and the services that speak its protocol. A version is an ETag.
+package s3store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"gocloud.dev/blob"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/keyescape"
+)
+
+const idleConnections = 128
+
+// Store implements store.Store.
+type Store struct {
+	client     *s3.Client
+	bucket     string
+	encryption types.ServerSideEncryption
+	kmsKey     *string
+
+	// What the server has shown that it needs.
+	bareETags, singleDeletes atomic.Bool
+}
+
+// New returns the store of a bucket that s3blob opened from u, with that bucket's credentials, endpoint and
+// checksum settings. It makes no request, and ignores the URL's path.
+func New(bucket *blob.Bucket, u *url.URL) (*Store, error) {
+	var opened *s3.Client
+	if !bucket.As(&opened) {
+		return nil, errors.New("the bucket was not opened by the S3 driver")
+	}
+	s := &Store{bucket: u.Host, client: s3.New(opened.Options(), tune)}
+	query := u.Query()
+	for _, known := range s.encryption.Values() {
+		if strings.EqualFold(string(known), query.Get("ssetype")) {
+			s.encryption = known
+		}
+	}
+	if key := query.Get("kmskeyid"); key != "" {
+		s.kmsKey = &key
+	}
+	return s, nil
+}
+
+func tune(o *s3.Options) {
+	// The reliable layer retries, and reads back first. The SDK would hide that an attempt may have landed.
+	o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
+	// Waiting for "100 Continue" adds a round trip to every upload over 2 MiB.
+	o.ContinueHeaderThresholdBytes = -1
+	o.DisableLogOutputChecksumValidationSkipped = true
+	if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
+		o.HTTPClient = client.WithTransportOptions(func(t *http.Transport) {
+			t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
+		})
+	}
+	if o.Credentials != nil {
+		o.Credentials = deniedWithout{o.Credentials}
+	}
+}
+
+func needsEscape(_ string, c rune, _ string) bool { return c < ' ' }
+
+func objectName(key string) *string { return aws.String(keyescape.Escape(key, needsEscape)) }
+
+// Read implements store.Store.
+func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
+	out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: objectName(key)})
+	if err != nil {
+		return store.Object{}, classify(err)
+	}
+	defer out.Body.Close()
+	data, err := store.ReadBody(ctx, out.Body, aws.ToInt64(out.ContentLength))
+	if err != nil {
+		return store.Object{}, err
+	}
+	return store.Object{Data: data, Version: versionOf(out.ETag)}, nil
+}
+
+// Stat implements store.Stater. It asks for one byte, because the answer to a HEAD does not say whether it is the
+// key or the bucket that is missing.
+func (s *Store) Stat(ctx context.Context, key string) (store.Entry, error) {
+	out, err := s.client.GetObject(ctx,
+		&s3.GetObjectInput{Bucket: &s.bucket, Key: objectName(key), Range: aws.String("bytes=0-0")})
+	if statusOf(err) == http.StatusRequestedRangeNotSatisfiable {
+		return store.Entry{Key: key}, nil
+	} else if err != nil {
+		return store.Entry{}, classify(err)
+	}
+	defer out.Body.Close()
+	_, _ = out.Body.Read(make([]byte, 2)) // Reaching the end lets the connection be used again.
+	entry := store.Entry{Key: key, Size: aws.ToInt64(out.ContentLength), ModTime: aws.ToTime(out.LastModified)}
+	if _, total, ok := strings.Cut(aws.ToString(out.ContentRange), "/"); ok {
+		entry.Size, _ = strconv.ParseInt(total, 10, 64)
+	}
+	return entry, nil
+}
+
+// Create implements store.Store.
+func (s *Store) Create(ctx context.Context, key string, data []byte) (store.Version, error) {
+	in := s.upload(key, data)
+	in.IfNoneMatch = aws.String("*")
+	out, err := s.client.PutObject(ctx, in)
+	if err != nil {
+		return "", classify(err)
+	}
+	return newVersion(out)
+}
+
+// Replace implements store.Store.
+func (s *Store) Replace(ctx context.Context, key string, data []byte, current store.Version) (store.Version, error) {
+	var out *s3.PutObjectOutput
+	err := s.ifMatch(ctx, key, current, func(etag *string) (err error) {
+		in := s.upload(key, data)
+		in.IfMatch = etag
+		out, err = s.client.PutObject(ctx, in)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return newVersion(out)
+}
+
+// Put implements store.Store.
+func (s *Store) Put(ctx context.Context, key string, data []byte) error {
+	_, err := s.client.PutObject(ctx, s.upload(key, data))
+	return classify(err)
+}
+
+// upload is one request whatever the size, because some servers ignore conditions on multipart uploads.
+func (s *Store) upload(key string, data []byte) *s3.PutObjectInput {
+	return &s3.PutObjectInput{
+		Bucket:               &s.bucket,
+		Key:                  objectName(key),
+		Body:                 bytes.NewReader(data),
+		ContentType:          aws.String(http.DetectContentType(data)),
+		ServerSideEncryption: s.encryption,
+		SSEKMSKeyId:          s.kmsKey,
+	}
+}
+
+// Copy implements store.Store.
+func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version) error {
+	send := func(etag *string) error {
+		_, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{
+			Bucket:               &s.bucket,
+			Key:                  objectName(dst),
+			CopySource:           aws.String(copySource(s.bucket + "/" + *objectName(src))),
+			CopySourceIfMatch:    etag,
+			ServerSideEncryption: s.encryption,
+			SSEKMSKeyId:          s.kmsKey,
+		})
+		return err
+	}
+	if version == "" {
+		return classify(send(nil))
+	}
+	return s.ifMatch(ctx, src, version, send)
+}
+
+// copySource keeps slashes, which StorageGRID insists on, and escapes plus signs, which servers read as spaces.
+func copySource(path string) string {
+	return strings.NewReplacer("%2F", "/", "+", "%2B").Replace(url.PathEscape(path))
+}
+
+// Streams implements store.Store.
+func (s *Store) Streams() store.Streams { return nil }
+
+// Close implements store.Store.
+func (s *Store) Close() error { return nil }
+
+func versionOf(etag *string) store.Version {
+	return store.Version(strings.Trim(aws.ToString(etag), `"`))
+}
+
+func newVersion(out *s3.PutObjectOutput) (store.Version, error) {
+	if version := versionOf(out.ETag); version != "" {
+		return version, nil
+	}
+	return "", errors.New("the reply to an upload has no ETag")
+}
+
+// ifMatch sends a request on the condition that key is at version.
+func (s *Store) ifMatch(ctx context.Context, key string, version store.Version, send func(etag *string) error) error {
+	if version == "" {
+		return store.ErrConflict // An empty header would be no condition at all.
+	}
+	bare := aws.String(string(version))
+	var err error
+	if s.bareETags.Load() {
+		err = send(bare)
+	} else if err = send(aws.String(`"` + *bare + `"`)); statusOf(err) == http.StatusPreconditionFailed {
+		// Some versions of Ceph match only an ETag without quotes. Others might ignore such a header, so it is sent
+		// only to a server that has just refused the ETag that it still reports.
+		head, headErr := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: objectName(key)})
+		if headErr != nil && statusOf(headErr) != http.StatusNotFound {
+			return classify(headErr)
+		}
+		if headErr == nil && versionOf(head.ETag) == version {
+			if err = send(bare); err == nil {
+				s.bareETags.Store(true)
+			}
+		}
+	}
+	if codeOf(err) == "NoSuchKey" {
+		return fmt.Errorf("%w: the key is absent", store.ErrConflict)
+	}
+	return classify(err)
+}
