@@ -1,13 +1,16 @@
 PYTHON ?= python3
 VENV := $(TOOLS)/venv
+PYTHON_REQUIREMENTS := launcher-py/requirements-dev.txt
+# Named for the requirements' content, because a checkout renews their date.
+VENV_STAMP := $(VENV)/installed-$(firstword $(shell cksum $(PYTHON_REQUIREMENTS)))
 
 .PHONY: python-tools lint-python test-launcher test-install wheel bench-launcher
 
-python-tools: $(VENV)/installed
+python-tools: $(VENV_STAMP)
 
-$(VENV)/installed: launcher-py/requirements-dev.txt
+$(VENV_STAMP):
 	$(PYTHON) -m venv --clear $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --requirement $<
+	$(VENV)/bin/python -m pip install --quiet --requirement $(PYTHON_REQUIREMENTS)
 	touch $@
 
 lint-python: python-tools
@@ -25,4 +28,4 @@ wheel: python-tools
 	$(VENV)/bin/python -m build --wheel --no-isolation
 
 bench-launcher: python-tools
-	$(VENV)/bin/python launcher-py/tests/benchmark.py
+	PYTHONPATH=launcher-py/src $(VENV)/bin/python launcher-py/tests/benchmark.py

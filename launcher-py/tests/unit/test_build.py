@@ -13,7 +13,7 @@ import pytest
 from support import releases
 from support.launcher import DEADLINE_SECONDS, assert_one_error, obey_file_modes
 
-GO_SOURCES = ["go.mod", "go.sum", "cli/a.go", "internal/a.go", "patches/series", "release/main.go"]
+GO_SOURCES = ["go.mod", "go.sum", "cli/a.go", "internal/a.go", "patches/series", "release/main.go", "tools/go.mod"]
 
 
 class Checkout:
@@ -27,9 +27,9 @@ class Checkout:
             (root / name).parent.mkdir(exist_ok=True)
             (root / name).touch()
         (root / "upstream.lock").write_bytes(b"\xef\xbb\xbfversion v3.0.0  # a tag\r\n\r\n# ours\r\nrevision\t7\r\n")
-        (root / "tools").mkdir()
+        (root / "path").mkdir()
         self.environment = releases.build_environment() | {
-            "PATH": str(root / "tools"),
+            "PATH": str(root / "path"),
             "SOURCE_DATE_EPOCH": "1700000000",
         }
 
@@ -40,7 +40,7 @@ class Checkout:
         return path
 
     def use_go(self, script):
-        go = self.root / "tools/go"
+        go = self.root / "path/go"
         go.write_text(f"#!/bin/sh\nPATH={os.defpath}\n{script}\n")
         go.chmod(0o755)
 
