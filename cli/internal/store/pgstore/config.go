@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	maxConnections = 8
+	maxConnections        = 8
+	defaultConnectTimeout = 30 * time.Second
 	// pingAfter is how long a connection may idle before it is tested. The pool's own second would add a round
 	// trip to the write after every slow resource.
 	pingAfter = time.Minute
@@ -83,7 +84,7 @@ func pgxSettings(given pq.Config, hosts []pq.ConfigMultihost) map[string]string 
 		"options":              given.Options,
 		"application_name":     given.ApplicationName,
 		"client_encoding":      "UTF8",
-		"connect_timeout":      strconv.Itoa(int(given.ConnectTimeout.Seconds())),
+		"connect_timeout":      strconv.Itoa(int(cmp.Or(given.ConnectTimeout, defaultConnectTimeout).Seconds())),
 		"target_session_attrs": string(given.TargetSessionAttrs),
 		"min_protocol_version": string(given.MinProtocolVersion),
 		"max_protocol_version": string(given.MaxProtocolVersion),

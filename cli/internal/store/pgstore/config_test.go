@@ -1,15 +1,18 @@
 package pgstore
 
 import (
+	"context"
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
 )
 
 // session returns the TLS version and the application name that the server sees.
@@ -88,6 +91,27 @@ func TestVariablesAndPasswordFile(t *testing.T) {
 	t.Setenv("PGPASSWORD", password)
 	_, application := session(t, bare)
 	assert.Equal(t, "from the environment", application)
+}
+
+func TestOpenGivesUpOnAServerThatStopsAnswering(t *testing.T) {
+	// A login takes three round trips: the greeting, and two for the password.
+	for _, answered := range []int64{0, 3} {
+		var trips atomic.Int64
+		gaveUp := make(chan struct{})
+		backend, err := server.NewBackend(t.Context(), servers.Options{OnRequest: func(int64) {
+			// Later connections only carry the cancellation.
+			if trips.Add(1) == answered+1 {
+				<-gaveUp
+			}
+		}})
+		require.NoError(t, err)
+		u, err := url.Parse(backend.URL())
+		require.NoError(t, err)
+		_, err = Open(t.Context(), with(u, "connect_timeout", "1"))
+		close(gaveUp)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		require.NoError(t, backend.Close())
+	}
 }
 
 func TestErrorsHoldNoPassword(t *testing.T) {

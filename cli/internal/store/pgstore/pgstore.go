@@ -47,6 +47,9 @@ func Open(ctx context.Context, u *url.URL) (store.Store, error) {
 		return nil, fmt.Errorf("connecting to PostgreSQL: %w", err)
 	}
 	s := &pgStore{pool: pool, table: table.Sanitize()}
+	// The deadlines of the layer above start after this. Allow for connecting to each host, and then for answers.
+	ctx, cancel := context.WithTimeout(ctx, config.ConnConfig.ConnectTimeout*time.Duration(len(config.ConnConfig.Fallbacks)+2))
+	defer cancel()
 	if err := s.ensureTable(ctx, table); err != nil {
 		pool.Close()
 		return nil, err

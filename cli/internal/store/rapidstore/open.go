@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"cloud.google.com/go/storage"
 	"cloud.google.com/go/storage/experimental"
@@ -22,6 +23,7 @@ import (
 const (
 	directPathVariable = "PULUMI_GCS_DIRECT_PATH"
 	emulatorVariable   = "STORAGE_EMULATOR_HOST_GRPC"
+	directPathTimeout  = 30 * time.Second
 )
 
 // Open connects to the zonal bucket of a gs:// URL. Keys are whole object names: the URL's path says only
@@ -41,6 +43,9 @@ func Open(ctx context.Context, u *url.URL) (store.Store, error) {
 		return nil, err
 	}
 	if requireDirectPath {
+		// The library retries this request for as long as it is allowed to.
+		ctx, cancel := context.WithTimeout(ctx, directPathTimeout)
+		defer cancel()
 		if err := storage.CheckDirectConnectivitySupported(ctx, u.Host, options...); err != nil {
 			return nil, fmt.Errorf("%s=required, but direct connectivity to bucket %s is not confirmed; "+
 				"run on Compute Engine in the bucket's zone with storage.buckets.get, or unset the variable: %w",

@@ -33,10 +33,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // stateRoot returns the .pulumi/ folder that holds a key, or else the one at the URL's path.
 func (s *rapidStore) stateRoot(key string) string {
-	if rest, ok := strings.CutPrefix(key, s.prefix); ok {
-		if at := strings.Index("/"+rest, "/"+stateFolder); at >= 0 {
-			return s.prefix + rest[:at] + stateFolder
-		}
+	// The URL's prefix parameter can put anything before its path, with or without a slash.
+	if _, rest, found := strings.Cut(strings.TrimPrefix(key, s.prefix), stateFolder); found {
+		return strings.TrimSuffix(key, rest)
 	}
 	return s.prefix + stateFolder
 }

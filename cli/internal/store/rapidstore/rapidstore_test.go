@@ -138,6 +138,8 @@ func TestStagesUnderThePrefixAndOutOfSight(t *testing.T) {
 		{"", ".pulumi/locks/organization/project/dev/a.json", ".pulumi/tmp/"},
 		{"", ".pulumi/locks/organization/.pulumi/tmp/a.json", ".pulumi/tmp/"},
 		{"", "team/.pulumi/meta.yaml", "team/.pulumi/tmp/"},
+		{"", "team-.pulumi/meta.yaml", "team-.pulumi/tmp/"},
+		{"/path", "parameter/path/" + checkpoint, "parameter/path/.pulumi/tmp/"},
 		{"/team/", "team/other", "team/.pulumi/tmp/"},
 		{"/a/.pulumi/b", "a/.pulumi/b/" + checkpoint, "a/.pulumi/b/.pulumi/tmp/"},
 	} {
