@@ -99,10 +99,9 @@ func (e *Epoch) Verify(ctx context.Context) error {
 	if guard == nil {
 		return nil
 	}
-	// A listing is cheap however large the state is, and any other checkpoint all but surely has another size.
-	entries, err := e.log.Store.List(ctx, guard.Key, store.Shallow)
-	if err != nil || len(entries) > 0 && entries[0].Key == guard.Key && entries[0].Size == int64(len(guard.stored)) {
-		return err
+	// This is cheap however large the state is, and any other checkpoint all but surely has another size.
+	if entry, err := store.Stat(ctx, e.log.Store, guard.Key); err == nil && entry.Size == int64(len(guard.stored)) {
+		return nil
 	}
 	current, err := e.session.stack.read(ctx, guard.Key)
 	if errors.Is(err, store.ErrNotFound) || err == nil && !current.guards(e.log.Epoch) {

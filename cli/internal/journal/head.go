@@ -48,6 +48,9 @@ func (h *Head) Guard() *checkpoint.Guard {
 // Same reports whether nothing was written between two reads.
 func (h *Head) Same(other *Head) bool { return h.Key == other.Key && h.Version == other.Version }
 
+// Identity returns just enough of a head for [Head.Same], so that the state itself can be freed.
+func (h *Head) Identity() *Head { return &Head{Key: h.Key, Version: h.Version} }
+
 func (h *Head) guards(epoch wal.ID) bool {
 	return h.Guard() != nil && h.Guard().Epoch == epoch.String()
 }
@@ -97,7 +100,7 @@ func (s *Stack) Load(ctx context.Context) (*Head, error) {
 
 func (s *Stack) tryLoad(ctx context.Context) (*Head, error) {
 	// The key is nearly always the one that this process would write, so that read need not wait for the listing.
-	likelyKey := s.checkpointKey(s.Options.Compression)
+	likelyKey := s.DefaultKey()
 	likely := background(func() (*Head, error) { return s.read(ctx, likelyKey) })
 	defer likely()
 	keys, err := s.Locate(ctx)
@@ -211,7 +214,7 @@ func (s *Stack) convert(ctx context.Context, head *Head) (*Head, error) {
 	}
 	duplicate := *head.Checkpoint
 	duplicate.ConvertedFrom = path.Base(head.Key)
-	moved, err := s.replace(ctx, &Head{Key: s.checkpointKey(s.Options.Compression)}, &duplicate)
+	moved, err := s.replace(ctx, &Head{Key: s.DefaultKey()}, &duplicate)
 	if err != nil {
 		return head, err
 	}

@@ -113,7 +113,7 @@ func (s *Stack) Create(ctx context.Context, first *checkpoint.Checkpoint) error 
 	if len(keys) > 0 {
 		return fmt.Errorf("%w (%s)", ErrChanged, keys[0])
 	}
-	return (&Session{stack: s, head: &Head{Key: s.checkpointKey(s.Options.Compression)}}).Write(ctx, first)
+	return (&Session{stack: s, head: &Head{Key: s.DefaultKey()}}).Write(ctx, first)
 }
 
 // Remove deletes the checkpoint if it is still the one that was read. Fences stay.

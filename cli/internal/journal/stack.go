@@ -49,6 +49,9 @@ func (s *Stack) checkpointKey(compression encoding.Compression) string {
 	return s.path("stacks") + ".json" + compression.Ext()
 }
 
+// DefaultKey is where this process would put a new checkpoint.
+func (s *Stack) DefaultKey() string { return s.checkpointKey(s.Options.Compression) }
+
 func (s *Stack) logRoot() string { return s.path("journal") + "/" }
 
 func (s *Stack) log(epoch wal.ID) wal.Log {

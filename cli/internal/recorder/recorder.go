@@ -49,11 +49,9 @@ type Recorder struct {
 	*engine.JournalSnapshotManager
 	ctx    context.Context
 	config Config
-	// rekeying is set when the base has to be written again under another secrets manager.
-	rekeying bool
 
 	mu       sync.Mutex
-	replayer *replay.Replayer
+	replayer func() (*replay.Replayer, error)
 	// failure is the first thing that went wrong. Nothing new starts after it.
 	failure  error
 	finished bool
@@ -64,14 +62,14 @@ type Recorder struct {
 // New returns a recorder. ctx must outlive any signal, since results are encrypted on it.
 func New(ctx context.Context, cfg Config) (*Recorder, error) {
 	r := &Recorder{ctx: ctx, config: cfg}
+	// Parsing a large base overlaps with the program's start.
+	r.replayer = sync.OnceValues(func() (*replay.Replayer, error) { return replay.New(cfg.Base) })
+	go r.replayer() //nolint:errcheck // The first entry gets the result.
+
 	var err error
-	if r.replayer, err = replay.New(cfg.Base); err != nil {
-		return nil, err
-	}
-	r.rekeying = cfg.Snapshot != nil && !secrets.AreCompatible(cfg.Secrets, cfg.Snapshot.SecretsManager)
 	r.JournalSnapshotManager, err = engine.NewJournalSnapshotManagerWithVersion(
 		journal{r}, cfg.Snapshot, cfg.Secrets, apitype.LatestJournalVersion)
-	if err == nil && r.rekeying {
+	if err == nil && cfg.Snapshot != nil && !secrets.AreCompatible(cfg.Secrets, cfg.Snapshot.SecretsManager) {
 		cfg.Snapshot.SecretsManager = cfg.Secrets
 		err = r.Write(cfg.Snapshot)
 	}
@@ -87,8 +85,9 @@ func (journal) Close() error { return nil }
 
 func (r *Recorder) add(entry engine.JournalEntry) error {
 	class := classify(entry)
-	if class == noise || r.rekeying && entry.Kind == engine.JournalEntrySecretsManager {
-		// When rekeying, the new manager must arrive in the same record as the state that it encrypts.
+	if class == noise || entry.Kind == engine.JournalEntrySecretsManager && r.config.Snapshot != nil {
+		// Either the base has this manager, or New writes both in one record. Apart, a crash between the two
+		// would leave state that nothing can decrypt.
 		return nil
 	}
 	if class == intent {
@@ -129,15 +128,19 @@ func (r *Recorder) append(entry engine.JournalEntry, class class) (wal.Position,
 	if err != nil {
 		return 0, err
 	}
+	replayer, err := r.replayer()
+	if err != nil {
+		return 0, err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.finished {
 		return 0, wal.ErrClosed
 	}
-	record := r.replayer.Shorten(serialized, r.sameSecret)
+	record := replayer.Shorten(serialized, r.sameSecret)
 	stored, err := record.Encode()
 	if err == nil {
-		err = r.replayer.Add(record)
+		err = replayer.Add(record)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("recording the engine's %v entry: %w", entry.Kind, err)
@@ -220,5 +223,9 @@ func (r *Recorder) Finish() (replay.Result, error) {
 	if r.flusher != nil {
 		r.flusher.Stop()
 	}
-	return r.replayer.Finish()
+	replayer, err := r.replayer()
+	if err != nil {
+		return replay.Result{}, err
+	}
+	return replayer.Finish()
 }

@@ -1,0 +1,118 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+const renewalsPerLease = 3
+
+// ErrLost means that the lock was cancelled or taken over.
+var ErrLost = errors.New("this process has lost the stack's lock, to `pulumi cancel` or to a waiting run")
+
+// Held is a lock that was acquired.
+type Held struct {
+	lock    Lock
+	ctx     context.Context
+	stop    context.CancelFunc
+	renewer sync.WaitGroup
+
+	// renewing admits one renewal at a time, and guards file, version and unsure.
+	renewing sync.Mutex
+	file     File
+	version  store.Version
+	// unsure is set after a renewal that may have landed. Sending the same bytes again finds out.
+	unsure bool
+
+	mu sync.Mutex
+	// renewed is when the last successful write was sent. No waiter can have seen it earlier.
+	renewed time.Time
+	lost    error
+	verify  func(context.Context) error
+}
+
+func (h *Held) start(ctx context.Context) {
+	h.ctx, h.stop = context.WithCancel(ctx)
+	if h.lock.Lease == 0 {
+		return
+	}
+	h.renewer.Go(func() {
+		ticks := time.NewTicker(h.lock.Lease / renewalsPerLease)
+		defer ticks.Stop()
+		for {
+			select {
+			case <-ticks.C:
+				_ = h.renew() // Check reports what matters of it.
+			case <-h.ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+// OnRenewal sets a further check to make with each renewal. An error from it ends the holder's right to go on.
+func (h *Held) OnRenewal(verify func(context.Context) error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.verify = verify
+}
+
+func (h *Held) renew() error {
+	h.renewing.Lock()
+	defer h.renewing.Unlock()
+	if !h.unsure {
+		h.file.Lease.Renewals++
+	}
+	sent := time.Now()
+	version, err := h.lock.Store.Replace(h.ctx, h.lock.Key, h.file.encode(), h.version)
+	h.unsure = err != nil
+	if errors.Is(err, store.ErrConflict) {
+		return h.lose(ErrLost)
+	}
+	if err != nil {
+		return fmt.Errorf("the stack's lock could not be renewed in time: %w", err)
+	}
+	h.version = version
+
+	h.mu.Lock()
+	h.renewed = sent
+	verify := h.verify
+	h.mu.Unlock()
+	if verify == nil {
+		return nil
+	}
+	return h.lose(verify(h.ctx))
+}
+
+func (h *Held) lose(cause error) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.lost == nil {
+		h.lost = cause
+	}
+	return h.lost
+}
+
+// Check returns an error if the holder must start nothing new. It makes no request unless the lease has lapsed,
+// as after a pause or an outage.
+func (h *Held) Check() error {
+	h.mu.Lock()
+	lost, lapsed := h.lost, h.lock.Lease > 0 && time.Since(h.renewed) >= h.lock.Lease
+	h.mu.Unlock()
+	if lost == nil && lapsed {
+		return h.renew()
+	}
+	return lost
+}
+
+// Release ends the renewals and deletes the lock file. It may be called more than once.
+func (h *Held) Release(ctx context.Context) error {
+	h.stop()
+	h.renewer.Wait()
+	return h.lock.Store.Delete(ctx, h.lock.Key)
+}

@@ -1,0 +1,91 @@
+// Package prune picks the old history and backups of a stack. It goes by the exact names that updates write,
+// so nothing else in those folders, such as an archived journal, can be picked.
+package prune
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+// Policy says what to spare. A thing is removed only if neither rule spares it.
+type Policy struct {
+	// Keep spares this many of the newest history entries, and as many backups.
+	Keep int
+	// Since spares all that is newer.
+	Since time.Time
+}
+
+// Plan is what a policy would remove from one stack.
+type Plan struct {
+	History int      `json:"historyEntries"`
+	Backups int      `json:"backups"`
+	Bytes   int64    `json:"bytes"`
+	Keys    []string `json:"keys"`
+}
+
+const jsonSuffix = `\.json(?:\.gz|\.zst)?$`
+
+// Choose lists what to remove, and removes nothing.
+func Choose(ctx context.Context, stack *journal.Stack, policy Policy) (*Plan, error) {
+	name := "^" + regexp.QuoteMeta(stack.Name)
+	history, err := byTime(ctx, stack.Store, stack.HistoryFolder(), name+`-(\d+)\.(?:history|checkpoint)`+jsonSuffix)
+	if err != nil {
+		return nil, err
+	}
+	backups, err := byTime(ctx, stack.Store, stack.BackupFolder(), name+`\.(\d+)`+jsonSuffix)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{Keys: []string{}}
+	// Upstream restores a lost configuration from the newest entry. A checkpoint that lacks its entry is not one.
+	isEntry := func(object store.Entry) bool { return historyEntry.MatchString(object.Key) }
+	plan.History = plan.add(history, Policy{Keep: max(policy.Keep, 1), Since: policy.Since}, isEntry)
+	plan.Backups = plan.add(backups, policy, func(store.Entry) bool { return true })
+	return plan, nil
+}
+
+var historyEntry = regexp.MustCompile(`\.history` + jsonSuffix)
+
+// byTime groups a folder's objects by the nanosecond in their names.
+func byTime(ctx context.Context, s store.Store, folder, pattern string) (map[int64][]store.Entry, error) {
+	entries, err := s.List(ctx, folder, store.Shallow)
+	if err != nil {
+		return nil, err
+	}
+	name := regexp.MustCompile(pattern)
+	groups := map[int64][]store.Entry{}
+	for _, entry := range entries {
+		if match := name.FindStringSubmatch(strings.TrimPrefix(entry.Key, folder)); match != nil {
+			if nanos, err := strconv.ParseInt(match[1], 10, 64); err == nil {
+				groups[nanos] = append(groups[nanos], entry)
+			}
+		}
+	}
+	return groups, nil
+}
+
+func (p *Plan) add(groups map[int64][]store.Entry, policy Policy, counts func(store.Entry) bool) (removed int) {
+	kept := 0
+	for _, nanos := range slices.Backward(slices.Sorted(maps.Keys(groups))) {
+		if kept < policy.Keep || time.Unix(0, nanos).After(policy.Since) {
+			if slices.ContainsFunc(groups[nanos], counts) {
+				kept++
+			}
+			continue
+		}
+		removed++
+		for _, object := range groups[nanos] {
+			p.Keys = append(p.Keys, object.Key)
+			p.Bytes += object.Size
+		}
+	}
+	return removed
+}

@@ -1,0 +1,93 @@
+// Package report words what the journal found, for the commands and for runs that recover on their way.
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+)
+
+// Run names an unfinished run: "update started by ana@ci (pid 7) at …".
+func Run(guard checkpoint.Guard) string {
+	return fmt.Sprintf("%s started by %s@%s (pid %d) at %s", terminal.Text(guard.Kind),
+		terminal.Text(guard.User), terminal.Text(guard.Host), guard.PID, guard.StartedAt.Format(time.RFC3339))
+}
+
+// Count spells a number with its noun.
+func Count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// Summary gives a recovery's size in one line.
+func Summary(r *journal.Recovery) string {
+	done := 0
+	for _, step := range r.Steps {
+		if step.Outcome == replay.Done {
+			done++
+		}
+	}
+	return fmt.Sprintf("%s, %s done, %s pending, %s in the state",
+		Count(r.Entries, "journal entry", "journal entries"), Count(done, "change", "changes"),
+		Count(len(r.Deployment.PendingOperations), "operation", "operations"),
+		Count(len(r.Deployment.Resources), "resource", "resources"))
+}
+
+// Steps lists steps, one to a line.
+func Steps(steps []replay.Step) string {
+	var out strings.Builder
+	for _, step := range steps {
+		fmt.Fprintf(&out, "  %-7s  %-7s  %s", step.Operation, step.Outcome, terminal.Text(step.URN))
+		if step.ID != "" {
+			fmt.Fprintf(&out, "  (id %s)", terminal.Text(step.ID))
+		}
+		out.WriteByte('\n')
+	}
+	return out.String()
+}
+
+// Pending returns the operations whose outcome the recovered state does not know.
+func Pending(r *journal.Recovery) []replay.Step {
+	steps := []replay.Step{}
+	for _, operation := range r.Deployment.PendingOperations {
+		steps = append(steps, replay.PendingStep(operation))
+	}
+	return steps
+}
+
+// Recovered says what a recovery applied, what is pending, and how to settle it.
+func Recovered(stack tokens.QName, r *journal.Recovery) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "Recovered %s from the %s: %s.\n", stack, Run(r.Guard), Summary(r))
+	pending := Pending(r)
+	if len(pending) == 0 {
+		return out.String()
+	}
+	fmt.Fprintf(&out, "\nThese had begun, and may or may not have happened:\n%s\n", Steps(pending))
+
+	refresh := "pulumi refresh --stack " + string(stack)
+	var adopt strings.Builder
+	for _, step := range pending {
+		if step.Operation == "create" {
+			fmt.Fprintf(&adopt, "  %s --import-pending-creates %s --import-pending-creates ID\n",
+				refresh, terminal.ShellWord(step.URN))
+		}
+	}
+	if adopt.Len() == 0 {
+		fmt.Fprintf(&out, "To settle them, run in the project's folder:\n  %s\n", refresh)
+		return out.String()
+	}
+	fmt.Fprintf(&out, "Look for each pending create at its provider. In the project's folder, adopt those that are "+
+		"there, with their id for ID:\n%sThen drop the others, which also settles all other operations:\n"+
+		"  %s --clear-pending-creates\n", adopt.String(), refresh)
+	return out.String()
+}

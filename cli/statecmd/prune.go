@@ -1,0 +1,114 @@
+package statecmd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/spf13/cobra"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/prune"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
+)
+
+type pruneFlags struct {
+	keep      int
+	olderThan string
+	dryRun    bool
+}
+
+type pruneJSON struct {
+	Removed bool            `json:"removed"`
+	Stacks  []stackPlanJSON `json:"stacks"`
+}
+
+type stackPlanJSON struct {
+	Stack tokens.QName `json:"stack"`
+	*prune.Plan
+}
+
+func newPrune() *cobra.Command {
+	var flags pruneFlags
+	in := newInvocation(&cobra.Command{
+		Use:   "prune",
+		Short: "Remove a stack's old history and backups",
+		Long: "Remove a stack's old history and backups from a DIY backend.\n\n" +
+			"Give --keep, --older-than or both; with both, a thing must meet both to be removed.\n" +
+			"The current state, its .bak, journals, archived journals and the newest history entry\n" +
+			"are never removed.",
+		Example: "  pulumi state prune --keep 50\n  pulumi state prune --all --older-than 90d --keep 10 --yes",
+	}, func(in *invocation) error { return runPrune(in, flags) })
+	in.offerAll()
+	in.offerYes()
+	in.Flags().IntVar(&flags.keep, "keep", 0, "Keep this many of the newest history entries, and as many backups")
+	in.Flags().StringVar(&flags.olderThan, "older-than", "", "Remove only what is older than this, such as 12h or 90d")
+	in.Flags().BoolVar(&flags.dryRun, "dry-run", false, "List what would be removed, and remove nothing")
+	return in.Command
+}
+
+func (f pruneFlags) policy(in *invocation) (prune.Policy, error) {
+	policy := prune.Policy{Keep: f.keep, Since: time.Now()}
+	switch {
+	case f.keep < 0:
+		return policy, fmt.Errorf("--keep is %d: use 0 or more", f.keep)
+	case in.Flags().Changed("older-than"):
+		age, err := settings.ParseDuration(f.olderThan)
+		if err != nil {
+			return policy, fmt.Errorf("--older-than is %q: %w", f.olderThan, err)
+		}
+		policy.Since = policy.Since.Add(-age)
+	case !in.Flags().Changed("keep"):
+		return policy, errors.New("say what to keep, with --keep COUNT, --older-than AGE or both")
+	}
+	return policy, nil
+}
+
+func runPrune(in *invocation, flags pruneFlags) error {
+	policy, err := flags.policy(in)
+	if err != nil {
+		return err
+	}
+	stacks, err := in.stacks()
+	if err != nil {
+		return err
+	}
+	out := pruneJSON{Stacks: []stackPlanJSON{}}
+	var preview strings.Builder
+	var keys []string
+	for _, stack := range stacks {
+		plan, err := prune.Choose(in.Context(), stack.Journal, policy)
+		if err != nil {
+			return err
+		}
+		out.Stacks = append(out.Stacks, stackPlanJSON{stack.Journal.FullName(), plan})
+		keys = append(keys, plan.Keys...)
+		fmt.Fprintf(&preview, "%s: %s and %s to remove, %s\n", stack.Journal.FullName(),
+			report.Count(plan.History, "history entry", "history entries"), report.Count(plan.Backups, "backup", "backups"),
+			humanize.Bytes(uint64(plan.Bytes)))
+		if flags.dryRun && len(plan.Keys) > 0 {
+			fmt.Fprintf(&preview, "  %s\n", strings.Join(plan.Keys, "\n  "))
+		}
+	}
+	if flags.dryRun || len(keys) == 0 {
+		return in.emit(out, preview.String())
+	}
+
+	if !in.json {
+		if err := in.emit(nil, preview.String()); err != nil {
+			return err
+		}
+	}
+	objects := report.Count(len(keys), "object", "objects")
+	if err := in.confirm("This permanently removes "+objects+".", "prune"); err != nil {
+		return err
+	}
+	if err := stacks[0].Journal.Store.Delete(in.Context(), keys...); err != nil {
+		return fmt.Errorf("not everything was removed; run the command again: %w", err)
+	}
+	out.Removed = true
+	return in.emit(out, "Removed "+objects+".\n")
+}

@@ -1,0 +1,137 @@
+// Package statecmd holds the commands that the fork adds to `pulumi state`.
+package statecmd
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/backend/display"
+	cmdBackend "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/backend"
+	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/constrictor"
+	cmdStack "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/stack"
+	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/ui"
+	pkgWorkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	"github.com/spf13/cobra"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+)
+
+// Commands returns `state journal` and `state prune`.
+func Commands() []*cobra.Command {
+	journal := &cobra.Command{
+		Use:   "journal",
+		Short: "Inspect, recover or discard an unfinished update",
+		Long: "Inspect, recover or discard an unfinished update on a DIY backend.\n\n" +
+			"These commands need no provider, passphrase or program. Outside a project's folder,\n" +
+			"name the stack in full: --stack organization/PROJECT/STACK.",
+	}
+	constrictor.AttachArguments(journal, constrictor.NoArgs)
+	journal.AddCommand(newStatus(), newShow(), newRecover(), newDiscard())
+	return []*cobra.Command{journal, newPrune()}
+}
+
+var errNotDIY = errors.New("this command is for DIY backends, and you are logged in to Pulumi Cloud; " +
+	"run `pulumi login URL`, or set PULUMI_BACKEND_URL")
+
+// invocation holds the flags that the commands share.
+type invocation struct {
+	*cobra.Command
+	stackName      string
+	json, yes, all bool
+}
+
+func newInvocation(cmd *cobra.Command, run func(*invocation) error) *invocation {
+	in := &invocation{Command: cmd}
+	cmd.RunE = func(*cobra.Command, []string) error { return run(in) }
+	constrictor.AttachArguments(cmd, constrictor.NoArgs)
+	cmd.Flags().StringVarP(&in.stackName, "stack", "s", "",
+		"The name of the stack to operate on. Defaults to the current stack")
+	cmd.Flags().BoolVarP(&in.json, "json", "j", false, "Emit output as JSON")
+	return in
+}
+
+func (in *invocation) offerAll() {
+	in.Flags().BoolVarP(&in.all, "all", "a", false, "Operate on every stack of every project in the backend")
+	in.MarkFlagsMutuallyExclusive("all", "stack")
+}
+
+func (in *invocation) offerYes() {
+	in.Flags().BoolVarP(&in.yes, "yes", "y", false, "Skip confirmation prompts")
+}
+
+func displayOptions() display.Options { return display.Options{Color: cmdutil.GetGlobalColorization()} }
+
+func (in *invocation) stack() (*bridge.Stack, error) {
+	found, err := cmdStack.RequireStack(in.Context(), cmdutil.Diag(), pkgWorkspace.Instance,
+		cmdBackend.DefaultLoginManager, in.stackName, cmdStack.LoadOnly, displayOptions(), "")
+	if err != nil {
+		return nil, err
+	}
+	if stack := bridge.Of(found.Backend()).Stack(found.Ref()); stack != nil {
+		return stack, nil
+	}
+	return nil, errNotDIY
+}
+
+// stacks returns the one stack asked for, or with --all every stack, by name.
+func (in *invocation) stacks() ([]*bridge.Stack, error) {
+	if !in.all {
+		stack, err := in.stack()
+		return []*bridge.Stack{stack}, err
+	}
+	project, _, err := pkgWorkspace.Instance.ReadProject("")
+	if err != nil && !errors.Is(err, workspace.ErrProjectNotFound) {
+		return nil, err
+	}
+	b, err := cmdBackend.CurrentBackend(
+		in.Context(), pkgWorkspace.Instance, cmdBackend.DefaultLoginManager, project, displayOptions())
+	if err != nil {
+		return nil, err
+	}
+	if bridge.Of(b) == nil {
+		return nil, errNotDIY
+	}
+	refs, _, err := b.ListStackNames(in.Context(), backend.ListStackNamesFilter{}, nil)
+	var stacks []*bridge.Stack
+	for _, ref := range refs {
+		stacks = append(stacks, bridge.Of(b).Stack(ref))
+	}
+	slices.SortFunc(stacks, func(a, b *bridge.Stack) int { return cmp.Compare(a.Journal.FullName(), b.Journal.FullName()) })
+	return slices.Compact(stacks), err
+}
+
+// confirm has the user type a word, unless --yes has answered.
+func (in *invocation) confirm(prompt, word string) error {
+	switch {
+	case in.yes || env.SkipConfirmations.Value():
+		return nil
+	case !cmdutil.Interactive() || in.json:
+		return fmt.Errorf("%s Nothing was changed; pass --yes to go ahead", prompt)
+	case ui.ConfirmPrompt(prompt, word, displayOptions()):
+		return nil
+	default:
+		return result.FprintBailf(in.OutOrStdout(), "confirmation declined")
+	}
+}
+
+// emit prints a command's answer as JSON, or as text.
+func (in *invocation) emit(value any, text string) error {
+	if in.json {
+		encoded, err := json.MarshalIndent(value, "", "  ")
+		if err != nil {
+			return err
+		}
+		text = terminal.JSON(encoded) + "\n"
+	}
+	_, err := fmt.Fprint(in.OutOrStdout(), text)
+	return err
+}
