@@ -9,8 +9,13 @@ import (
 // Start starts the server of a kind. The context bounds only the start; the caller stops the server.
 func Start(ctx context.Context, kind Kind) (Server, error) {
 	start := map[Kind]func(context.Context) (Server, error){
-		Files: startFiles,
-		S3:    startS3,
+		Files:     startFiles,
+		S3:        startS3,
+		SeaweedFS: startSeaweedFS,
+		GCS:       startGCS,
+		Azure:     startAzure,
+		Rapid:     startRapid,
+		Postgres:  startPostgres,
 	}[kind]
 	if start == nil {
 		return nil, fmt.Errorf("there is no server for the store %q", kind)
@@ -22,9 +27,14 @@ func Start(ctx context.Context, kind Kind) (Server, error) {
 	return server, nil
 }
 
-// Kinds returns the stores to test on this machine.
+// Kinds returns the stores to test on this machine: all of them, less SeaweedFS where it is not installed, which
+// `make servers` announces. In CI it is always included, so that its absence fails.
 func Kinds() []Kind {
-	return []Kind{Files, S3}
+	kinds := []Kind{Files, S3, GCS, Azure, Rapid, Postgres}
+	if _, err := findTool(seaweedTool); err == nil || os.Getenv("CI") == "true" {
+		kinds = append(kinds, SeaweedFS)
+	}
+	return kinds
 }
 
 // IsolatedEnv returns the variables, as NAME=value, that keep Pulumi and the cloud SDKs off the network and away
@@ -49,6 +59,3 @@ func IsolatedEnv() []string {
 		"AZURE_STORAGE_CONNECTION_STRING=",
 	}
 }
-
-// The account that Azurite is told to serve. The key is the base64 of "not a secret".
-const azureAccount, azureKey = "devstoreaccount1", "bm90IGEgc2VjcmV0"

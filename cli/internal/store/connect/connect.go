@@ -11,13 +11,19 @@ import (
 	"strings"
 
 	"gocloud.dev/blob"
+	"gocloud.dev/blob/azureblob"
 	"gocloud.dev/blob/fileblob"
+	"gocloud.dev/blob/gcsblob"
 	"gocloud.dev/blob/s3blob"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/asbucket"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/azurestore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/bucketstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/filestore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/gcsstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/pgstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/rapidstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/s3store"
 )
@@ -25,7 +31,7 @@ import (
 // Connection is an open backend. Keys are relative to its URL.
 type Connection struct {
 	Store *reliable.Store
-	// Signer is never nil. Where a store has no signed URLs it returns ErrUnsupported.
+	// Signer is never nil. For PostgreSQL and Rapid it returns "", which upstream takes as "print no link".
 	Signer asbucket.Signer
 }
 
@@ -40,7 +46,7 @@ func Open(ctx context.Context, mux *blob.URLMux, rawURL string) (*Connection, er
 	if u.Query().Get("key") != "" {
 		return nil, errors.New(`the URL parameter "key" would keep all state in one object: remove it`)
 	}
-	raw, bucket, err := open(ctx, mux, u)
+	raw, bucket, err := open(ctx, mux, u, prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +77,24 @@ func take(u *url.URL, name string) string {
 }
 
 // open returns the unprefixed store, and the bucket that signs its URLs if there is one.
-func open(ctx context.Context, mux *blob.URLMux, u *url.URL) (store.Store, *blob.Bucket, error) {
+func open(ctx context.Context, mux *blob.URLMux, u *url.URL, prefix string) (store.Store, *blob.Bucket, error) {
+	switch u.Scheme {
+	case postgresScheme:
+		opened, err := pgstore.Open(ctx, u)
+		return opened, nil, err
+	case gcsblob.Scheme:
+		switch api := take(u, "gcs_api"); strings.ToLower(api) {
+		case "", "json":
+		case "rapid":
+			u.Path = prefix // Rapid stages its writes, and must do so where the role may write.
+			opened, err := rapidstore.Open(ctx, u)
+			return opened, nil, err
+		default:
+			return nil, nil, fmt.Errorf(
+				`the URL parameter gcs_api is %q: use "json" (the default) or, for a zonal bucket, "rapid"`, api)
+		}
+	}
+
 	bucket, err := mux.OpenBucket(ctx, u.String())
 	if err != nil {
 		return nil, nil, err
@@ -82,6 +105,10 @@ func open(ctx context.Context, mux *blob.URLMux, u *url.URL) (store.Store, *blob
 		opened, err = openFiles(u)
 	case s3blob.Scheme:
 		opened, err = s3store.New(bucket, u)
+	case gcsblob.Scheme:
+		opened, err = gcsstore.New(bucket, u)
+	case azureblob.Scheme:
+		opened, err = azurestore.New(bucket)
 	default:
 		opened = bucketstore.New(bucket)
 	}
@@ -105,7 +132,7 @@ type signer struct {
 
 func (s signer) SignedURL(ctx context.Context, key string, opts *blob.SignedURLOptions) (string, error) {
 	if s.bucket == nil {
-		return "", fmt.Errorf("%w: signed URLs", store.ErrUnsupported)
+		return "", nil
 	}
 	return s.bucket.SignedURL(ctx, s.prefix+key, opts)
 }

@@ -2,11 +2,14 @@ package connect
 
 import (
 	"context"
-	"errors"
 	"net/url"
 	"sync"
 
 	"gocloud.dev/blob"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/asbucket"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/pgstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 )
 
 const postgresScheme = "postgres"
@@ -27,5 +30,9 @@ type postgresOpener struct{}
 
 // OpenBucketURL leaves the prefix to its caller, as the mux expects.
 func (postgresOpener) OpenBucketURL(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
-	return nil, errors.ErrUnsupported
+	opened, err := pgstore.Open(ctx, u)
+	if err != nil {
+		return nil, err
+	}
+	return asbucket.New(reliable.Wrap(opened, reliable.Options{}), nil), nil
 }

@@ -1,0 +1,180 @@
+// Package azurestore is the store for Azure Blob Storage. A version is an ETag.
+package azurestore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+	gocloud "gocloud.dev/blob"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/keyescape"
+)
+
+// Store implements store.Store.
+type Store struct{ container *container.Client }
+
+// New returns the store of a bucket that azureblob opened. It makes no request.
+func New(bucket *gocloud.Bucket) (*Store, error) {
+	s := &Store{}
+	if !bucket.As(&s.container) {
+		return nil, errors.New("the bucket was not opened by the Azure driver")
+	}
+	return s, nil
+}
+
+// once turns off the SDK's retries: the reliable layer has a budget, and reads back first.
+func once(ctx context.Context) context.Context {
+	return policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1})
+}
+
+func needsEscape(_ string, c rune, after string) bool {
+	return c < ' ' || strings.ContainsRune("\\\"#%?\x7f", c) || c == '/' && after == ""
+}
+
+func (s *Store) blob(key string) *blockblob.Client {
+	return s.container.NewBlockBlobClient(keyescape.Escape(key, needsEscape))
+}
+
+func valueOf[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}
+
+func ifMatch(version store.Version) *blob.AccessConditions {
+	return &blob.AccessConditions{
+		ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfMatch: new(azcore.ETag(version))},
+	}
+}
+
+// Read implements store.Store.
+func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
+	reply, err := s.blob(key).DownloadStream(once(ctx), nil)
+	if err != nil {
+		return store.Object{}, classify(err)
+	}
+	defer reply.Body.Close()
+	data, err := store.ReadBody(ctx, reply.Body, valueOf(reply.ContentLength))
+	if err != nil {
+		return store.Object{}, err
+	}
+	return store.Object{Data: data, Version: store.Version(valueOf(reply.ETag))}, nil
+}
+
+// Stat implements store.Stater.
+func (s *Store) Stat(ctx context.Context, key string) (store.Entry, error) {
+	reply, err := s.blob(key).GetProperties(once(ctx), nil)
+	if err != nil {
+		return store.Entry{}, classify(err)
+	}
+	return store.Entry{Key: key, Size: valueOf(reply.ContentLength), ModTime: valueOf(reply.LastModified)}, nil
+}
+
+// Create implements store.Store.
+func (s *Store) Create(ctx context.Context, key string, data []byte) (store.Version, error) {
+	return s.upload(ctx, key, data, &blob.AccessConditions{
+		ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)},
+	})
+}
+
+// Replace implements store.Store.
+func (s *Store) Replace(ctx context.Context, key string, data []byte, current store.Version) (store.Version, error) {
+	if current == "" {
+		return "", store.ErrConflict // An empty header would be no condition at all.
+	}
+	version, err := s.upload(ctx, key, data, ifMatch(current))
+	return version, conflictIfAbsent(err)
+}
+
+// Put implements store.Store.
+func (s *Store) Put(ctx context.Context, key string, data []byte) error {
+	_, err := s.upload(ctx, key, data, nil)
+	return err
+}
+
+// upload is one request whatever the size: Put Blob takes 5,000 MiB.
+func (s *Store) upload(
+	ctx context.Context, key string, data []byte, conditions *blob.AccessConditions,
+) (store.Version, error) {
+	reply, err := s.blob(key).Upload(once(ctx), streaming.NopCloser(bytes.NewReader(data)), &blockblob.UploadOptions{
+		AccessConditions: conditions,
+		HTTPHeaders:      &blob.HTTPHeaders{BlobContentType: new(http.DetectContentType(data))},
+	})
+	if err != nil {
+		return "", classify(err)
+	}
+	return store.Version(valueOf(reply.ETag)), nil
+}
+
+// Copy implements store.Store. Azure may finish a copy after its reply, so this waits until it has.
+func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version) error {
+	options := &blob.StartCopyFromURLOptions{}
+	if version != "" {
+		options.SourceModifiedAccessConditions = &blob.SourceModifiedAccessConditions{
+			SourceIfMatch: new(azcore.ETag(version)),
+		}
+	}
+	started, err := s.blob(dst).StartCopyFromURL(once(ctx), s.blob(src).URL(), options)
+	if err != nil {
+		return classify(err)
+	}
+	status, copied := valueOf(started.CopyStatus), ""
+	for pause := 20 * time.Millisecond; status == blob.CopyStatusTypePending; pause = min(2*pause, time.Second) {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+		reply, err := s.blob(dst).GetProperties(once(ctx), nil)
+		if err != nil {
+			return classify(err)
+		}
+		if status = valueOf(reply.CopyStatus); valueOf(reply.CopyProgress) != copied {
+			copied = valueOf(reply.CopyProgress)
+			store.Progress(ctx, 0)
+		}
+	}
+	if status != blob.CopyStatusTypeSuccess {
+		return fmt.Errorf("the copy ended with the status %q", status)
+	}
+	return nil
+}
+
+// Delete implements store.Store.
+func (s *Store) Delete(ctx context.Context, keys ...string) error {
+	return store.DeleteEach(ctx, keys, func(ctx context.Context, key string) error {
+		_, err := s.blob(key).Delete(once(ctx), nil)
+		if err = classify(err); !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		return nil
+	})
+}
+
+// DeleteVersion implements store.Store.
+func (s *Store) DeleteVersion(ctx context.Context, key string, current store.Version) error {
+	if current == "" {
+		return store.ErrConflict
+	}
+	_, err := s.blob(key).Delete(once(ctx), &blob.DeleteOptions{AccessConditions: ifMatch(current)})
+	return conflictIfAbsent(classify(err))
+}
+
+// Streams implements store.Store.
+func (s *Store) Streams() store.Streams { return nil }
+
+// Close implements store.Store.
+func (s *Store) Close() error { return nil }

@@ -1,0 +1,117 @@
+package azurestore_test
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"testing"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+	"github.com/stretchr/testify/require"
+	"gocloud.dev/blob/azureblob"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/azurestore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest/emulated"
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
+)
+
+func TestAzure(t *testing.T) {
+	server := emulated.Start(t, servers.Azure)
+	open := func(t *testing.T, intercept emulated.Intercept) (store.Store, *emulated.Backend) {
+		backend := emulated.New(t, server, intercept)
+		bucket, _ := emulated.OpenBucket(t, backend.URL())
+		s, err := azurestore.New(bucket)
+		require.NoError(t, err)
+		return s, backend
+	}
+
+	t.Run("Conformance", func(t *testing.T) {
+		storetest.Run(t, func(t *testing.T) store.Store {
+			s, _ := open(t, nil)
+			return s
+		})
+	})
+
+	t.Run("RefusalsSayNothingAboutAKey", func(t *testing.T) {
+		for _, c := range []struct {
+			status int
+			code   string
+			kind   error
+		}{
+			{403, "AuthorizationPermissionMismatch", store.ErrDenied},
+			{404, "ContainerNotFound", store.ErrRejected},
+			{404, "ResourceNotFound", store.ErrRejected},
+			{412, "LeaseIdMissing", store.ErrRejected},
+			{503, "ServerBusy", nil},
+		} {
+			s, _ := open(t, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+				servers.WriteAzureError(w, c.status, c.code)
+			})
+			storetest.RequireEveryCallFails(t, s, c.kind)
+		}
+	})
+
+	t.Run("EachCallIsOneRequest", func(t *testing.T) {
+		s, backend := open(t, nil)
+		version, err := s.Create(t.Context(), "key", make([]byte, 9<<20))
+		require.NoError(t, err)
+		require.NoError(t, s.Copy(t.Context(), "copy", "key", version))
+		require.NoError(t, s.DeleteVersion(t.Context(), "key", version))
+		require.Equal(t, []string{"PUT", "PUT", "DELETE"}, backend.Methods())
+	})
+
+	t.Run("CopyWaitsForItsOutcome", func(t *testing.T) {
+		for outcome, succeeds := range map[string]bool{"success": true, "failed": false} {
+			var requests atomic.Int32
+			s, backend := open(t, func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+				w.Header().Set("X-Ms-Copy-Status", []string{"pending", "pending", outcome}[requests.Add(1)-1])
+				if r.Method == http.MethodPut {
+					w.WriteHeader(http.StatusAccepted)
+				}
+			})
+			err := s.Copy(t.Context(), "dst", "src", "")
+			require.Equal(t, succeeds, err == nil, "%v", err)
+			require.Equal(t, []string{"PUT", "HEAD", "HEAD"}, backend.Methods())
+		}
+	})
+
+	t.Run("FoldersOfAHierarchicalNamespaceAreNotKeys", func(t *testing.T) {
+		s, _ := open(t, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			fmt.Fprint(w, `<EnumerationResults><Blobs>
+				<Blob><Name>a</Name><Properties><ResourceType>directory</ResourceType></Properties></Blob>
+				<Blob><Name>a/b</Name><Properties><ResourceType>file</ResourceType></Properties></Blob>
+				</Blobs></EnumerationResults>`)
+		})
+		entries, err := s.List(t.Context(), "", store.Deep)
+		require.NoError(t, err)
+		require.Equal(t, []store.Entry{{Key: "a/b"}}, entries)
+	})
+}
+
+// noSuchHost fails every request as the resolver would, without sending anything.
+type noSuchHost struct{}
+
+func (noSuchHost) Do(r *http.Request) (*http.Response, error) {
+	return nil, fmt.Errorf("%s %q: %w", r.Method, r.URL, &net.DNSError{Err: "no such host", IsNotFound: true})
+}
+
+func TestAFailedLookupIsNotAMissingKey(t *testing.T) {
+	client, err := container.NewClientWithNoCredential("https://account.invalid/state?sig=SECRET",
+		&container.ClientOptions{ClientOptions: policy.ClientOptions{Transport: noSuchHost{}}})
+	require.NoError(t, err)
+	bucket, err := azureblob.OpenBucket(t.Context(), client, nil)
+	require.NoError(t, err)
+	s, err := azurestore.New(bucket)
+	require.NoError(t, err)
+	storetest.RequireEveryCallFails(t, s, nil)
+
+	err = reliable.Wrap(s, reliable.Options{MaxAttempts: 1}).Put(t.Context(), "dev.json", nil)
+	require.ErrorContains(t, err, `put "dev.json"`)
+	require.ErrorContains(t, err, "no such host")
+	require.NotContains(t, err.Error(), "SECRET")
+}

@@ -1,0 +1,51 @@
+package azurestore
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+// classify keeps only a reply's status and code. The SDK's own text is many lines long, and Azure's explanation of
+// a refused signature quotes it.
+func classify(err error) error {
+	reply, answered := errors.AsType[*azcore.ResponseError](err)
+	if !answered {
+		// The SDK exports no type for "no credential is available".
+		if err != nil && strings.Contains(err.Error(), "DefaultAzureCredential") {
+			return fmt.Errorf("%w: %w", store.ErrDenied, err)
+		}
+		return err
+	}
+	kind := store.KindOfStatus(reply.StatusCode)
+	switch bloberror.Code(reply.ErrorCode) {
+	case bloberror.BlobNotFound:
+		kind = store.ErrNotFound
+	case bloberror.BlobAlreadyExists:
+		kind = store.ErrConflict
+	case bloberror.CannotVerifyCopySource:
+		if reply.StatusCode == http.StatusNotFound {
+			kind = store.ErrNotFound
+		}
+	case bloberror.LeaseIDMissing, bloberror.BlobArchived, bloberror.BlobImmutableDueToPolicy, bloberror.SnapshotsPresent:
+		kind = store.ErrRejected
+	}
+	err = fmt.Errorf("HTTP %d %s from Azure", reply.StatusCode, reply.ErrorCode)
+	if kind == nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", kind, err)
+}
+
+func conflictIfAbsent(err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return fmt.Errorf("%w: the key is absent", store.ErrConflict)
+	}
+	return err
+}
