@@ -1,0 +1,160 @@
+# Builds and attests a draft release. `release verify` trusts provenance from this file name alone.
+# No job uses a cache, so that nothing from another run can reach a release.
+name: Release
+
+on:
+  push:
+    tags: ["v*journaling.*"]
+
+permissions: {}
+
+concurrency:
+  group: release-${{ github.ref }}
+
+jobs:
+  bundle:
+    name: Bundle ${{ matrix.platform }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    strategy:
+      matrix:
+        platform: [linux-x64, linux-arm64, darwin-x64, darwin-arm64]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+          cache: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /home/runner/.local/bin/micromamba
+          init-shell: none
+      - run: make goreleaser check-deps
+      - run: go run ./release bundle --platform "$PLATFORM"
+        env:
+          PLATFORM: ${{ matrix.platform }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: bundle-${{ matrix.platform }}
+          path: dist/release
+          if-no-files-found: error
+
+  smoke:
+    name: Smoke-test ${{ matrix.platform }}
+    needs: bundle
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    strategy:
+      matrix:
+        include:
+          - { platform: linux-x64, runner: ubuntu-24.04 }
+          - { platform: linux-arm64, runner: ubuntu-24.04-arm }
+          - { platform: darwin-x64, runner: macos-15-intel }
+          - { platform: darwin-arm64, runner: macos-15 }
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+          cache: false
+      - uses: actions/download-artifact@v5
+        with:
+          name: bundle-${{ matrix.platform }}
+          path: dist/release
+      - run: go run ./release smoke
+
+  wheel:
+    name: Checksums, wheel and sdist
+    needs: smoke
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+          cache: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: bundle-*
+          path: dist/release
+          merge-multiple: true
+      - run: make python-tools
+      - run: go run ./release wheel
+      - uses: actions/upload-artifact@v4
+        with:
+          name: assets
+          path: dist/release
+          if-no-files-found: error
+
+  # Runs none of the project's code, since it can sign in the workflow's name.
+  attest:
+    name: Attest
+    needs: wheel
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      id-token: write # to get a Sigstore certificate
+      attestations: write # to store the attestation
+      artifact-metadata: write # required by actions/attest
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          name: assets
+          path: assets
+      - id: attest
+        uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
+        with:
+          subject-path: assets/*
+      - run: cp "$BUNDLE" attestation.json
+        env:
+          BUNDLE: ${{ steps.attest.outputs.bundle-path }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: attestation
+          path: attestation.json
+          if-no-files-found: error
+
+  draft:
+    name: Draft
+    needs: attest
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: write # to create the draft and read it back
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+          cache: false
+      - uses: actions/download-artifact@v5
+        with:
+          name: assets
+          path: dist/release
+      - uses: actions/download-artifact@v5
+        with:
+          name: attestation
+          path: dist
+      - run: |
+          go run ./release draft --attestation dist/attestation.json
+          go run ./release verify
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
