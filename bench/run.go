@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed"
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
+)
+
+// measureRun measures one command on a fresh copy of the seed, and checks that it did the case's work.
+func (b *bench) measureRun(ctx context.Context, c benchCase, who contender, start seed) (r row, err error) {
+	unknown := math.NaN()
+	r = row{
+		caseID: c.id(), role: who.role, label: who.label, store: string(c.store),
+		latencyMS: float64(c.latency.Milliseconds()), parallel: float64(c.parallel),
+		seconds: unknown, requests: unknown, uploaded: unknown, stateSize: unknown,
+	}
+	s, err := b.newSite(ctx, c)
+	if err != nil {
+		return r, err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.plant(ctx, b.ours, start); err != nil {
+		return r, err
+	}
+
+	if c.store == servers.Rapid {
+		time.Sleep(rapidWriteInterval) // The seed's own writes must not throttle the run.
+	}
+
+	args, work, wantCalls := prepareCommand(c, s)
+	var calls atomic.Int64
+	s.Provider.On(work, func(context.Context, testbed.Event) error {
+		calls.Add(1)
+		return nil
+	})
+	used, err := b.runMeasured(ctx, s, who.cli, append(args, who.flags...))
+	if err != nil {
+		return r, err
+	}
+	r.seconds, r.memory = used.Elapsed.Seconds(), float64(used.PeakMemory)
+	if int(calls.Load()) != wantCalls {
+		return r, fmt.Errorf("%s made %d provider calls, not %d", who.label, calls.Load(), wantCalls)
+	}
+	if s.backend != nil {
+		if c.store != servers.Files {
+			r.requests, r.uploaded = float64(s.requests.Load()), float64(s.uploaded.Load())
+		}
+		// A compressed checkpoint has another key, and its size stays unknown.
+		if data, err := s.backend.Get(ctx, s.CheckpointKey()); err == nil {
+			r.stateSize = float64(len(data))
+		}
+	}
+
+	state, err := s.Export(ctx, who.cli, "--show-secrets")
+	if err != nil {
+		return r, err
+	}
+	if count := len(state.Names()); count != c.resources {
+		return r, fmt.Errorf("%s left %d resources in state, not %d", who.label, count, c.resources)
+	}
+	r.digest, err = digest(state, s.Name)
+	return r, err
+}
+
+// prepareCommand sets the site's program. It returns the arguments, and the provider calls that they must cause.
+func prepareCommand(c benchCase, s *site) (args []string, work testbed.Match, calls int) {
+	parallel := "--parallel=" + strconv.Itoa(c.parallel)
+	switch c.action {
+	case creating:
+		s.Program = c.program(0)
+		return []string{"up", parallel}, testbed.After(testbed.Create), c.changed
+	case changing:
+		s.Program = c.program(c.changed)
+		return []string{"up", parallel}, testbed.After(testbed.Update), c.changed
+	case refreshing:
+		return []string{"refresh", parallel}, testbed.After(testbed.Read), c.resources
+	default:
+		return []string{"state", "journal", "recover", "--yes", "--stack", s.FullName()}, testbed.Changes, 0
+	}
+}
+
+func (b *bench) runMeasured(ctx context.Context, s *site, cli testbed.CLI, args []string) (usage, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return usage{}, err
+	}
+	path := filepath.Join(s.Dir, "usage.json")
+	cli = cli.With(usageVariable + "=" + path)
+	cli.Wrapper = []string{self}
+
+	// The set-up's garbage would otherwise be collected on the cores that the CLI needs.
+	runtime.GC()
+	s.isMeasuring.Store(true)
+	result, err := s.Run(ctx, cli, args...)
+	s.isMeasuring.Store(false)
+	if err != nil {
+		return usage{}, err
+	}
+	if b.showStderr {
+		fmt.Fprintf(b.progress, "\n%s", result.Stderr)
+	}
+	return readUsage(path)
+}
