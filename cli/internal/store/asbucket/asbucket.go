@@ -129,10 +129,22 @@ func (b *bucket) NewTypedWriter(ctx context.Context, key, _ string, opts *driver
 
 type writer struct {
 	bytes.Buffer
-	save func([]byte) error
+	save      func([]byte) error
+	uploadErr error
 }
 
-func (w *writer) Close() error { return w.save(w.Bytes()) }
+// Upload is here because without it gocloud.dev would save the part that it read before an error.
+func (w *writer) Upload(r io.Reader) error {
+	_, w.uploadErr = w.ReadFrom(r)
+	return w.uploadErr
+}
+
+func (w *writer) Close() error {
+	if w.uploadErr != nil {
+		return w.uploadErr
+	}
+	return w.save(w.Bytes())
+}
 
 func (b *bucket) Copy(ctx context.Context, dst, src string, _ *driver.CopyOptions) error {
 	return b.store.Copy(ctx, dst, src, "")

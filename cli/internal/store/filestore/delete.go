@@ -2,6 +2,7 @@ package filestore
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
@@ -50,8 +51,10 @@ func (s *Store) remove(path string) error {
 
 // settle makes the deletions in a folder durable, so that a later one never outlives an earlier one.
 func (s *Store) settle(folder string) error {
-	if err := s.disk.syncFolder(folder); err != nil && !isAbsent(err) {
-		return classify(err)
+	if err := s.disk.syncFolder(folder); err != nil {
+		if err = s.lookupError(err); !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
 	}
 	s.prune(folder)
 	return nil

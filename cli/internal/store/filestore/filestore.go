@@ -140,7 +140,7 @@ func (s *Store) lookupError(err error) error {
 
 func classify(err error) error {
 	switch {
-	case errors.Is(err, store.ErrNotDurable):
+	case errors.Is(err, store.ErrRejected):
 		return err
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return fmt.Errorf("%w: the disk is full, so free some space and try again: %w", store.ErrRejected, err)

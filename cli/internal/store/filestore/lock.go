@@ -72,9 +72,13 @@ func acquire(ctx context.Context, file *os.File) error {
 // whileAt runs change while the file at path is locked and at the given version.
 func (s *Store) whileAt(ctx context.Context, path string, version store.Version, change func() error) error {
 	file, err := lockFile(ctx, path)
-	if isAbsent(err) {
-		return store.ErrConflict
-	} else if err != nil {
+	if err != nil {
+		if isAbsent(err) {
+			err = s.lookupError(err)
+		}
+		if errors.Is(err, store.ErrNotFound) {
+			return store.ErrConflict
+		}
 		return err
 	}
 	defer file.Close()
@@ -82,10 +86,10 @@ func (s *Store) whileAt(ctx context.Context, path string, version store.Version,
 	if err != nil {
 		return err
 	}
-	// Upstream's CLI takes no lock, so look once more for a file that it renamed into place during the hashing.
 	if versionOf(data) != version {
 		return store.ErrConflict
 	}
+	// Upstream's CLI takes no lock, so look once more for a file that it renamed into place during the hashing.
 	if current, err := lockIfCurrent(ctx, file); err != nil && !isAbsent(err) {
 		return err
 	} else if !current {
