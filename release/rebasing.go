@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/deps"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/hub"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/project"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/rebase"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/tree"
@@ -53,9 +54,7 @@ The version's commit and archive hashes come from GitHub, unless --commit and --
 			}
 			return err
 		}
-		if sources.Upstream, err = connect(rebase.UpstreamRepository); err != nil {
-			return err
-		}
+		sources.Upstream = func() (*hub.Client, error) { return connect(rebase.UpstreamRepository) }
 		return rebase.Start(cmd.Context(), p, version, sources)
 	})
 	return cmd

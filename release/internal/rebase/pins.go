@@ -20,9 +20,9 @@ const UpstreamRepository = "pulumi/pulumi"
 
 // Sources say where a version's commit and archive hashes come from.
 type Sources struct {
-	Commit    string      // if empty, Upstream is asked for the tag's
-	Upstream  *hub.Client // on UpstreamRepository
-	Checksums string      // upstream's checksums file, or its folder or mirror; empty for GitHub
+	Commit    string                      // if empty, Upstream is asked for the tag's
+	Upstream  func() (*hub.Client, error) // connects to UpstreamRepository
+	Checksums string                      // upstream's checksums file, or its folder or mirror; empty for GitHub
 }
 
 // Resolve turns what a maintainer typed, "latest" included, into an upstream tag.
@@ -45,8 +45,11 @@ func (s Sources) pin(ctx context.Context, p *project.Project, version string) (l
 	l := lock.Lock{Version: version, Revision: "1", Commit: strings.ToLower(s.Commit), Archives: map[platform.Platform]string{}}
 	if l.Commit == "" {
 		p.Logf("Asking GitHub for the commit of %s", version)
-		var err error
-		if l.Commit, err = s.Upstream.TagCommit(ctx, version); err != nil {
+		upstream, err := s.Upstream()
+		if err == nil {
+			l.Commit, err = upstream.TagCommit(ctx, version)
+		}
+		if err != nil {
 			return l, fmt.Errorf("%w: or pass --commit", err)
 		}
 	}
