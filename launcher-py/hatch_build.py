@@ -104,6 +104,7 @@ class BuildHook(BuildHookInterface[Any]):
         if manifest:
             (package / "manifest.json").write_bytes(manifest.read_bytes())
         else:
+            (package / "manifest.json").unlink(missing_ok=True)
             compile_bundle(self.root, package / "bundle")
 
     def copy_to_scratch(self, path: Path) -> str:

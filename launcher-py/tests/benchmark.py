@@ -31,6 +31,7 @@ def install_both_kinds(root):
     installs.pip_install(source, "--no-deps", wheel)
     (cached,) = root.glob("cache/bundles/pulumi-*")
     shutil.copytree(cached, installs.package_folder(source) / "bundle")
+    (installs.package_folder(source) / "manifest.json").unlink()
     installs.run(source / "bin/pulumi", env=environment)
     return pure, source, environment
 

@@ -10,7 +10,7 @@ from pulumi_journaling.messages import LauncherError, on_terminal, say
 
 def missing(bundle_folder: str) -> list[str]:
     try:
-        with open(os.path.join(bundle_folder, "pulumi", "SOURCE.json"), "rb") as file:
+        with open(_source_record(bundle_folder), "rb") as file:
             return [str(name) for name in json.load(file).get("missingHosts") or []]
     except (OSError, ValueError, AttributeError, TypeError):
         return []  # The CLI runs without this record, and `launcher verify` reports its damage.
@@ -32,10 +32,16 @@ def tell_once(bundle_folder: str) -> None:
         say(f"note: {advice(languages)}")
 
 
+def _source_record(bundle_folder: str) -> str:
+    return os.path.join(bundle_folder, "pulumi", "SOURCE.json")
+
+
 def _is_first_run(bundle_folder: str) -> bool:
     try:
         notices = os.path.join(cache_folder(), "notices")
-        marker = os.path.join(notices, f"missing-hosts-{zlib.crc32(os.fsencode(bundle_folder)):08x}")
+        # The date is there so that a reinstall which still lacks them says so again.
+        installed = int(os.path.getmtime(_source_record(bundle_folder)))
+        marker = os.path.join(notices, f"missing-hosts-{zlib.crc32(os.fsencode(bundle_folder)):08x}-{installed}")
         if os.path.exists(marker):
             return False
         os.makedirs(notices, exist_ok=True)

@@ -38,10 +38,10 @@ class Bundle:
 
 def current_bundle() -> Bundle:
     platform = current_platform()
-    embedded = os.path.join(PACKAGE, "bundle")
-    if os.path.isdir(embedded):
-        return Bundle(embedded, None)
-    asset = Manifest(os.path.join(PACKAGE, "manifest.json")).asset_for(platform)
+    manifest = os.path.join(PACKAGE, "manifest.json")
+    if not os.path.exists(manifest):
+        return Bundle(os.path.join(PACKAGE, "bundle"), None)
+    asset = Manifest(manifest).asset_for(platform)
     name = f"{asset.name.removesuffix('.tar.gz')}-{asset.sha256[:16]}"
     return Bundle(os.path.join(bundles_folder(), name), asset)
 

@@ -2,13 +2,15 @@
 
 import http.client
 import os
+import re
 import ssl
 import urllib.request
+from typing import Any
 
 import certifi
 
 from pulumi_journaling.messages import LauncherError
-from pulumi_journaling.sources import Remote
+from pulumi_journaling.sources import MIRROR_VARIABLE, Remote
 
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
 
@@ -22,7 +24,7 @@ def open_remote(remote: Remote, timeout: float) -> http.client.HTTPResponse:
     # The handlers are listed, because the default set would follow a redirect to FTP.
     opener = urllib.request.OpenerDirector()
     for handler in (
-        urllib.request.ProxyHandler(_proxies()),
+        _ProxyHandler(_proxies()),
         urllib.request.HTTPHandler(),
         _HTTPSHandler(),
         urllib.request.HTTPRedirectHandler(),
@@ -39,6 +41,18 @@ def _proxies() -> dict[str, str]:
     """urllib knows HTTP_PROXY, HTTPS_PROXY and NO_PROXY, but not ALL_PROXY."""
     named = urllib.request.getproxies()
     return {scheme: proxy for scheme in ("http", "https") if (proxy := named.get(scheme) or named.get("all"))}
+
+
+class _ProxyHandler(urllib.request.ProxyHandler):
+    """Refuses a SOCKS proxy, to which urllib would speak HTTP."""
+
+    def proxy_open(self, req: urllib.request.Request, proxy: str, type: str) -> Any:
+        if re.match(r"socks\w*://", proxy, re.IGNORECASE) and not urllib.request.proxy_bypass(req.host):
+            raise LauncherError(
+                f"cannot download through a SOCKS proxy. Set {type.upper()}_PROXY to an HTTP proxy, "
+                f"or {MIRROR_VARIABLE} to a folder that has the bundle."
+            )
+        return super().proxy_open(req, proxy, type)
 
 
 class _HTTPSHandler(urllib.request.AbstractHTTPHandler):

@@ -152,6 +152,9 @@ def test_a_source_build_holds_the_bundle_and_tells_of_missing_hosts_once(checkou
     assert json.loads(launcher.manage("info", "--json").stdout)["missingHosts"] == ["nodejs", "python"]
     assert launcher.manage("verify").returncode == 0
 
+    os.utime(launcher.package / "bundle/pulumi/SOURCE.json", (1, 1))  # As a reinstall would change it.
+    assert launcher.run("true").stderr == first.stderr
+
 
 def test_an_editable_install_gets_a_bundle_that_a_later_release_build_leaves_out(checkout):
     checkout.use_go_that_builds(releases.bundle())

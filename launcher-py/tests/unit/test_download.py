@@ -132,6 +132,14 @@ def test_proxy_variables_are_obeyed(launcher, tls_release, variable, no_proxy, t
     assert [request.command for request in proxy.requests] == ["CONNECT"] * tunnels
 
 
+def test_a_socks_proxy_is_refused_unless_the_mirror_is_exempt(launcher, serve):
+    release = serve(server.whole(launcher.bundle))
+    launcher.set(ALL_PROXY=release.url.replace("http", "socks5h"))
+    launcher.assert_refuses("SOCKS proxy", "HTTP_PROXY")
+    launcher.set(NO_PROXY="127.0.0.1")
+    launcher.assert_works()
+
+
 def test_a_malformed_proxy_url_does_not_show_its_password(launcher, serve):
     serve(server.whole(launcher.bundle))
     launcher.set(HTTP_PROXY="http:/ci:hunter2@127.0.0.1")
