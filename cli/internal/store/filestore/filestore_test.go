@@ -190,6 +190,15 @@ func TestKeysStayInTheStateFolder(t *testing.T) {
 	}
 }
 
+func TestAFolderIsNotAKey(t *testing.T) {
+	s := openTemp(t)
+	require.NoError(t, s.Put(t.Context(), "folder/key", nil))
+	_, err := s.Read(t.Context(), "folder")
+	require.ErrorIs(t, err, store.ErrNotFound)
+	_, err = s.Stat(t.Context(), "folder")
+	require.ErrorIs(t, err, store.ErrNotFound)
+}
+
 func TestAMissingStateFolderIsAnError(t *testing.T) {
 	s := openTemp(t)
 	require.NoError(t, os.Remove(s.root))

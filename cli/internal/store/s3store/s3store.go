@@ -165,10 +165,19 @@ func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version
 		})
 		return err
 	}
+	var err error
 	if version == "" {
-		return classify(send(nil))
+		err = classify(send(nil))
+	} else {
+		err = s.ifMatch(ctx, src, version, send)
 	}
-	return s.ifMatch(ctx, src, version, send)
+	// SeaweedFS calls an absent source an invalid argument.
+	if codeOf(err) == "InvalidArgument" {
+		if _, statErr := s.Stat(ctx, src); errors.Is(statErr, store.ErrNotFound) {
+			return statErr
+		}
+	}
+	return err
 }
 
 // copySource keeps slashes, which StorageGRID insists on, and escapes plus signs, which servers read as spaces.

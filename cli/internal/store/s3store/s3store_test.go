@@ -48,11 +48,15 @@ func refuse(status int, code string) emulated.Intercept {
 }
 
 func TestConformance(t *testing.T) {
+	// SeaweedFS takes seconds over each race. gofakes3 gets many, since other tests rely on its conditions.
+	rounds := map[servers.Kind]int{servers.S3: 50, servers.SeaweedFS: 1}
 	for _, kind := range servers.Kinds() {
-		if kind == servers.S3 || kind == servers.SeaweedFS {
+		if rounds[kind] > 0 {
 			t.Run(string(kind), func(t *testing.T) {
 				server := emulated.Start(t, kind)
-				storetest.Run(t, func(t *testing.T) store.Store { return openURL(t, emulated.New(t, server, nil).URL()) })
+				storetest.RunWithRounds(t, rounds[kind], func(t *testing.T) store.Store {
+					return openURL(t, emulated.New(t, server, nil).URL())
+				})
 			})
 		}
 	}

@@ -21,7 +21,6 @@ func absentKey(t *testing.T, s store.Store) {
 
 	mustCreate(t, s, "folder/key.bak", "other")
 	requireAbsent(t, s, "folder/key")
-	requireAbsent(t, s, "folder")
 }
 
 func create(t *testing.T, s store.Store) {

@@ -38,7 +38,7 @@ func race(run func(racer int) error) []error {
 
 func entrant(round, racer int) string { return fmt.Sprintf("round %d, racer %d", round, racer) }
 
-func racingCreators(t *testing.T, s store.Store) {
+func racingCreators(t *testing.T, s store.Store, rounds int) {
 	for round := range rounds {
 		key := fmt.Sprintf("race/%d/key", round)
 		winner := soleWinner(t, race(func(racer int) error {
@@ -49,7 +49,7 @@ func racingCreators(t *testing.T, s store.Store) {
 	}
 }
 
-func racingReplacers(t *testing.T, s store.Store) {
+func racingReplacers(t *testing.T, s store.Store, rounds int) {
 	current := mustCreate(t, s, "key", "start")
 	for round := range rounds {
 		versions := make([]store.Version, racers)

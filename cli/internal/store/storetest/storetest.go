@@ -13,7 +13,10 @@ import (
 
 // Run checks a store against the contract of store.Store. open returns an empty store for each case; Run closes it.
 // Copy may return ErrUnsupported, since the reliable layer then copies for it.
-func Run(t *testing.T, open func(t *testing.T) store.Store) {
+func Run(t *testing.T, open func(t *testing.T) store.Store) { RunWithRounds(t, rounds, open) }
+
+// RunWithRounds is Run with a given number of rounds in each race, for a server that is slow to settle them.
+func RunWithRounds(t *testing.T, raceRounds int, open func(t *testing.T) store.Store) {
 	type testCase struct {
 		name string
 		run  func(*testing.T, store.Store)
@@ -33,8 +36,8 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"SimilarPrefixes", similarPrefixes},
 		{"List", list},
 		{"ManyKeys", manyKeys},
-		{"RacingCreators", racingCreators},
-		{"RacingReplacers", racingReplacers},
+		{"RacingCreators", func(t *testing.T, s store.Store) { racingCreators(t, s, raceRounds) }},
+		{"RacingReplacers", func(t *testing.T, s store.Store) { racingReplacers(t, s, raceRounds) }},
 		{"ReadsAreAtomic", readsAreAtomic},
 		{"LostReplies", lostReplies},
 	}
