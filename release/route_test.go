@@ -70,11 +70,14 @@ func TestRoute(t *testing.T) {
 	venv := t.TempDir()
 	python := run.Cmd{Program: source.Path("build/tools/venv/bin/python")}
 	require.NoError(t, python.Run(t.Context(), "-m", "venv", "--without-pip", venv))
-	// A YAML program needs none of the wheel's dependencies, so no index is asked.
+	// No index is asked: a YAML program needs no SDK, and certifi comes from the tools' environment.
+	libraries := t.TempDir()
+	certifi := must(python.Line(t.Context(), "-c", "import certifi; print(certifi.__path__[0])"))
+	require.NoError(t, os.CopyFS(filepath.Join(libraries, "certifi"), os.DirFS(certifi)))
 	require.NoError(t, python.Run(t.Context(), "-m", "pip", "--python", filepath.Join(venv, "bin/python"), "install",
 		"--no-index", "--no-deps", "--disable-pip-version-check", elsewhere.path("dist/pypi/"+r.names.Wheel)))
 	require.NoError(t, smoke.Deploy(t.Context(), source, filepath.Join(venv, "bin/pulumi"),
-		"PULUMI_JOURNALING_MIRROR="+r.github.Downloads(r.tag), "PULUMI_JOURNALING_CACHE="+t.TempDir()))
+		"PULUMI_JOURNALING_MIRROR="+r.github.Downloads(r.tag), "PULUMI_JOURNALING_CACHE="+t.TempDir(), "PYTHONPATH="+libraries))
 }
 
 // releasable commits and tags a copy of the working tree, pinned to stand-in archives with a real YAML host.
