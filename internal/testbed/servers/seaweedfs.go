@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -55,19 +54,22 @@ func startSeaweedFS(ctx context.Context) (_ Server, err error) {
 	return s, err
 }
 
-// acceptsWrites is the test of readiness because the S3 port opens before there is a volume to write to. A
-// conditional write that comes too early stalls for 13 s, so the probe is one, and is abandoned soon.
+// acceptsWrites is the test of readiness because the S3 port opens before there is a volume to write to. It writes
+// several times, since a new server takes its first write at once and then stalls one for 13 s.
 func (s *seaweedServer) acceptsWrites(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
 	once := func(o *s3.Options) { o.Retryer = aws.NopRetryer{} }
-	// The bucket may be left from the last probe; the upload tells.
+	// The bucket may be left from the last probe; the uploads tell.
 	_, _ = s.client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: aws.String(seaweedBucket)}, once)
-	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: aws.String(seaweedBucket), Key: aws.String("ready/" + newBucketName()),
-		Body: strings.NewReader(strings.Repeat("x", 4096)), IfNoneMatch: aws.String("*"),
-	}, once)
-	return err
+	for range 3 {
+		_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
+			Bucket: aws.String(seaweedBucket), Key: aws.String(newBucketName() + "/probe/key"),
+			Body: strings.NewReader("x"), IfNoneMatch: aws.String("*"),
+		}, once)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *seaweedServer) NewBackend(ctx context.Context, options Options) (Backend, error) {
