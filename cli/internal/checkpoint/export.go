@@ -69,7 +69,7 @@ func exportOf(stored []byte) (apitype.UntypedDeployment, error) {
 	if err != nil {
 		return apitype.UntypedDeployment{}, fmt.Errorf("the checkpoint cannot be imported: %w", err)
 	}
-	if body.Latest == nil {
+	if body.Latest == nil || string(body.Latest) == "null" {
 		body.Latest = json.RawMessage("{}")
 	}
 	return apitype.UntypedDeployment{Version: c.Version, Features: c.Features, Deployment: body.Latest}, nil

@@ -1,10 +1,19 @@
 package journal
 
-import "sync"
-
-// background starts work, and returns a function that waits for its result.
+// background starts work, and returns a function that waits for its result. It waits on a channel, because the
+// simulation cannot tell that a goroutine is waiting for a mutex.
 func background[T any](work func() (T, error)) func() (T, error) {
-	result := sync.OnceValues(work)
-	go result() //nolint:errcheck // The caller gets the result.
-	return result
+	var (
+		result T
+		err    error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		result, err = work()
+	}()
+	return func() (T, error) {
+		<-done
+		return result, err
+	}
 }

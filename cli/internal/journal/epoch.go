@@ -35,9 +35,10 @@ type Epoch struct {
 	*wal.Writer
 
 	session *Session
-	log     wal.Log
 	base    *Head
-	guard   checkpoint.Guard
+	// log and guard are settled once prepared has returned.
+	log   wal.Log
+	guard checkpoint.Guard
 
 	// prepared waits for the manifest and the .bak. It returns the sink, if there is one, with an error too.
 	prepared func() (*wal.Sink, error)
@@ -52,28 +53,40 @@ func (s *Session) Begin(ctx context.Context, author Author, update backend.Updat
 	if err != nil {
 		return nil, err
 	}
-	e := &Epoch{session: s, log: s.stack.log(wal.NewID()), base: s.head}
+	e := &Epoch{session: s, base: s.head}
 	e.guard = checkpoint.Guard{
-		Format: checkpoint.Format, Epoch: e.log.Epoch.String(), BodySHA256: base.Hash(),
+		Format: checkpoint.Format, BodySHA256: base.Hash(),
 		Version: base.Version, Features: base.Features,
 		Kind: update.Kind, User: author.User, Host: author.Host, PID: author.PID,
 		StartedAt: time.Now().UTC().Truncate(time.Second),
 	}
-	first, err := checkpoint.Marshal(manifest{Guard: e.guard, Update: update})
-	if err != nil {
-		return nil, fmt.Errorf("serializing the journal's manifest: %w", err)
-	}
-	e.prepared = background(func() (*wal.Sink, error) { return e.prepare(ctx, first) })
+	e.prepared = background(func() (*wal.Sink, error) { return e.prepare(ctx, update) })
 	e.Writer = wal.NewWriter(ctx, e.placeGuard)
 	return e, nil
 }
 
-func (e *Epoch) prepare(ctx context.Context, manifest []byte) (*wal.Sink, error) {
+func (e *Epoch) prepare(ctx context.Context, update backend.UpdateInfo) (*wal.Sink, error) {
 	// The .bak is written now, since later there is only a guard to copy.
 	bak := background(func() (struct{}, error) { return struct{}{}, e.session.stack.saveBak(ctx, e.base) })
-	sink, err := e.log.Create(ctx, manifest, e.base.Version)
+	sink, err := e.createLog(ctx, update)
+	// No guard names the log yet, so one whose stream was lost can be given up for another.
+	for attempts := 1; attempts < maxAttempts && errors.Is(err, wal.ErrStreamLost); attempts++ {
+		lost := e.log
+		e.session.cleanLater(lost, func() error { return lost.DeleteIfEmpty(ctx) })
+		sink, err = e.createLog(ctx, update)
+	}
 	_, bakErr := bak()
 	return sink, cmp.Or(err, bakErr)
+}
+
+func (e *Epoch) createLog(ctx context.Context, update backend.UpdateInfo) (*wal.Sink, error) {
+	e.log = e.session.stack.log(wal.NewID())
+	e.guard.Epoch = e.log.Epoch.String()
+	first, err := checkpoint.Marshal(manifest{Guard: e.guard, Update: update})
+	if err != nil {
+		return nil, fmt.Errorf("serializing the journal's manifest: %w", err)
+	}
+	return e.log.Create(ctx, first, e.base.Version)
 }
 
 func (e *Epoch) placeGuard(ctx context.Context) (*wal.Sink, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -31,7 +30,7 @@ type Head struct {
 
 	stored []byte
 	// siblings are the stack's other checkpoint objects, which a change of compression left behind.
-	siblings []string
+	siblings []*Head
 }
 
 // Exists reports whether the stack has a checkpoint, readable or not.
@@ -88,53 +87,53 @@ func (s *Stack) Locate(ctx context.Context) ([]string, error) {
 
 // Load reads the checkpoint. It fails only if the store does.
 func (s *Stack) Load(ctx context.Context) (*Head, error) {
+	var previous *Head
 	for range maxAttempts {
-		head, err := s.tryLoad(ctx)
-		if !errors.Is(err, store.ErrNotFound) {
+		head, err := s.tryLoad(ctx, previous == nil)
+		if errors.Is(err, store.ErrNotFound) {
+			continue
+		}
+		// A copy counts only if a listing between two reads of it shows nothing better.
+		if err != nil || !head.isCopy() || previous != nil && previous.Same(head) {
 			return head, err
 		}
+		previous = head
 	}
 	return nil, fmt.Errorf("the store lists a checkpoint for %s, and then does not find it; check its permissions",
 		s.FullName())
 }
 
-func (s *Stack) tryLoad(ctx context.Context) (*Head, error) {
+func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (*Head, error) {
 	// The key is nearly always the one that this process would write, so that read need not wait for the listing.
 	likelyKey := s.DefaultKey()
-	likely := background(func() (*Head, error) { return s.read(ctx, likelyKey) })
-	defer likely()
+	likely := func() (*Head, error) { return s.read(ctx, likelyKey) }
+	if guessKey {
+		likely = background(likely)
+		defer likely()
+	}
 	keys, err := s.Locate(ctx)
 	if err != nil {
 		return nil, err
 	}
-
-	var chosen *Head
-	for _, key := range keys {
-		read := likely
-		if key != likelyKey {
-			read = func() (*Head, error) { return s.read(ctx, key) }
+	if len(keys) == 0 {
+		if head, err := likely(); err == nil {
+			return head, nil
 		}
-		head, err := read()
+		return &Head{Key: likelyKey}, nil
+	}
+
+	heads := make([]*Head, len(keys))
+	for i, key := range keys {
+		if key == likelyKey {
+			heads[i], err = likely()
+		} else {
+			heads[i], err = s.read(ctx, key)
+		}
 		if err != nil {
 			return nil, err
 		}
-		// A copy counts only when it is all there is: a stalled process can make one after its source has moved on.
-		isCopy := head.Checkpoint != nil && head.Checkpoint.ConvertedFrom != ""
-		if chosen == nil || !isCopy {
-			chosen = head
-		}
-		if !isCopy {
-			break
-		}
 	}
-	if chosen != nil {
-		chosen.siblings = slices.DeleteFunc(keys, func(key string) bool { return key == chosen.Key })
-		return chosen, nil
-	}
-	if head, err := likely(); err == nil {
-		return head, nil
-	}
-	return &Head{Key: likelyKey}, nil
+	return choose(heads), nil
 }
 
 func (s *Stack) read(ctx context.Context, key string) (*Head, error) {
@@ -197,38 +196,4 @@ func (s *Stack) replace(ctx context.Context, head *Head, next *checkpoint.Checkp
 		return nil, err
 	}
 	return &Head{Key: head.Key, Version: version, Checkpoint: next, stored: stored, siblings: head.siblings}, nil
-}
-
-// convert moves a clean checkpoint that this process has just written to the key for its compression.
-// It returns the head that stands, which is the old one if it fails.
-func (s *Stack) convert(ctx context.Context, head *Head) (*Head, error) {
-	// Only now are they safe to delete: the write to head means that no stalled process will delete that instead.
-	if len(head.siblings) > 0 {
-		if err := s.Store.Delete(ctx, head.siblings...); err != nil {
-			return head, err
-		}
-		head.siblings = nil
-	}
-	if head.compression() == s.Options.Compression {
-		return head, nil
-	}
-	duplicate := *head.Checkpoint
-	duplicate.ConvertedFrom = path.Base(head.Key)
-	moved, err := s.replace(ctx, &Head{Key: s.DefaultKey()}, &duplicate)
-	if err != nil {
-		return head, err
-	}
-	err = s.Store.DeleteVersion(ctx, head.Key, head.Version)
-	if err == nil {
-		return moved, nil
-	}
-	// The delete may have landed. The copy may go only if its source is known to have a newer life.
-	source, readErr := s.read(ctx, head.Key)
-	if errors.Is(readErr, store.ErrNotFound) {
-		return moved, nil
-	}
-	if readErr == nil && !source.Same(head) {
-		err = errors.Join(err, s.Store.DeleteVersion(ctx, moved.Key, moved.Version))
-	}
-	return head, err
 }

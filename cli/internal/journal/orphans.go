@@ -82,7 +82,7 @@ func (s *Session) sweep(ctx context.Context, logs []wal.Log, policy Policy) erro
 		case o.fate == leftOver:
 			s.deleteLater(ctx, log, o.scan.Keys())
 		case o.fate == neverBegun:
-			s.emptyLogs = append(s.emptyLogs, o)
+			s.emptyLogs = append(s.emptyLogs, log)
 		case o.fate == restoredOver && policy == RecoverRestored:
 			err = s.recover(ctx, log.Epoch)
 		case o.fate == superseded:

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -31,7 +30,7 @@ type Session struct {
 	Recovered []*Recovery
 
 	// emptyLogs are deleted after the session's first write. Until then their writers might still place a guard.
-	emptyLogs []orphan
+	emptyLogs []wal.Log
 	cleaning  sync.WaitGroup
 }
 
@@ -127,19 +126,20 @@ func (s *Session) Remove(ctx context.Context, keepBak bool) error {
 			return err
 		}
 	}
-	if err := s.stack.Store.DeleteVersion(ctx, head.Key, head.Version); errors.Is(err, store.ErrConflict) {
-		// A delete that landed and lost its reply looks like this too.
-		if _, err := s.stack.read(ctx, head.Key); !errors.Is(err, store.ErrNotFound) {
-			return errors.Join(fmt.Errorf("%w (%s)", ErrChanged, head.Key), err)
-		}
-	} else if err != nil {
+	// An older sibling must not be left to pass for the stack.
+	if err := s.stack.deleteIfUnchanged(ctx, append(head.siblings, head)...); err != nil {
 		return err
+	}
+	// No reply tells a delete that landed from a checkpoint that has moved to another key.
+	keys, err := s.stack.Locate(ctx)
+	if err != nil {
+		return err
+	}
+	if len(keys) > 0 {
+		return fmt.Errorf("%w (%s)", ErrChanged, keys[0])
 	}
 	s.head = &Head{Key: head.Key}
 	s.deleteEmptyLogs(ctx)
-	if len(head.siblings) > 0 {
-		return s.stack.Store.Delete(ctx, head.siblings...)
-	}
 	return nil
 }
 
@@ -153,16 +153,20 @@ func (s *Session) settle(ctx context.Context, written *Head) {
 }
 
 func (s *Session) deleteEmptyLogs(ctx context.Context) {
-	for _, empty := range s.emptyLogs {
-		s.deleteLater(ctx, empty.log, empty.scan.Keys())
+	for _, log := range s.emptyLogs {
+		s.cleanLater(log, func() error { return log.DeleteIfEmpty(ctx) })
 	}
 	s.emptyLogs = nil
 }
 
 // deleteLater removes a log that nothing needs. A failure loses nothing, and the next run tries again.
 func (s *Session) deleteLater(ctx context.Context, log wal.Log, keys []string) {
+	s.cleanLater(log, func() error { return log.Delete(ctx, keys) })
+}
+
+func (s *Session) cleanLater(log wal.Log, clean func() error) {
 	s.cleaning.Go(func() {
-		if err := log.Delete(ctx, keys); err != nil {
+		if err := clean(); err != nil {
 			s.stack.warnf("the finished journal in %s could not be deleted; the next update will try again: %v",
 				log.Folder(), err)
 		}

@@ -78,7 +78,7 @@ func (l Log) sealStream(ctx context.Context) error {
 }
 
 // FenceAll stops the log's writer without trusting anything in the log: it fences each empty slot within a
-// writer's window of the highest one, and reaches further for as long as the writer gets there first.
+// writer's window of the last records, and reaches further for as long as the writer gets there first.
 func (l Log) FenceAll(ctx context.Context) error {
 	for reach := uint64(maxSegmentsInFlight); ; reach *= 2 {
 		entries, err := l.Store.List(ctx, l.Folder(), store.Deep)
@@ -90,8 +90,14 @@ func (l Log) FenceAll(ctx context.Context) error {
 			if entry.Key == l.streamKey() {
 				return l.sealStream(ctx)
 			}
-			if slot, ok := l.slotOf(entry.Key); ok {
-				filled[slot], highest = true, max(highest, slot)
+			slot, ok := l.slotOf(entry.Key)
+			if !ok {
+				continue
+			}
+			filled[slot] = true
+			// A fence says nothing of where the writer is: an earlier attempt may have got no other one in.
+			if entry.Size != fenceSize {
+				highest = max(highest, slot)
 			}
 		}
 

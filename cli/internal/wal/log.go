@@ -23,6 +23,8 @@ var (
 	ErrFenced = errors.New("another process has taken over this update's journal")
 	// ErrNoConditions means that the store rejects or ignores conditional writes, so no log on it is safe.
 	ErrNoConditions = errors.New("the store does not honour conditional writes")
+	// ErrStreamLost means that the reply that started a stream never came. Only a new epoch can go on.
+	ErrStreamLost = errors.New("the journal's stream could not be started")
 )
 
 // DamageError reports an object that is not what a writer left there.
@@ -117,4 +119,22 @@ func (l Log) Delete(ctx context.Context, keys []string) error {
 		return nil
 	}
 	return l.Store.Delete(ctx, rest...)
+}
+
+// DeleteIfEmpty removes a log that has no records. It stops the writer first, so that none can be on its way.
+func (l Log) DeleteIfEmpty(ctx context.Context) error {
+	var err error
+	if l.Store.Streams() != nil {
+		err = l.sealStream(ctx)
+	} else if _, err = l.createFence(ctx, 1); errors.Is(err, store.ErrConflict) {
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	scan, err := l.Scan(ctx)
+	if err != nil || !scan.Empty() {
+		return err
+	}
+	return l.Delete(ctx, scan.Keys())
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
+// probeAttempts is how often a store must accept a false condition before it is blamed.
+const probeAttempts = 4
+
 // Sink is where a created log's segments go: its slots, or its stream.
 type Sink struct {
 	log    Log
@@ -35,24 +38,42 @@ func (l Log) Create(ctx context.Context, manifest []byte, foreign store.Version)
 	}
 	if streams != nil {
 		// Zonal buckets are one product, whose conditions need no proof.
-		if sink.stream, err = streams.Start(ctx, l.streamKey()); err != nil {
+		sink.stream, err = streams.Start(ctx, l.streamKey())
+		if errors.Is(err, store.ErrConflict) {
+			err = fmt.Errorf("%w: %w", ErrStreamLost, err)
+		}
+		if err != nil {
 			return nil, err
 		}
 		return sink, nil
 	}
 
-	// Other bytes than the manifest's, or a refused write would read back as one that landed.
-	first.nonce = NewID()
-	probe := first.encode()
 	var probes errgroup.Group
-	probes.Go(func() error { return mustConflict(l.Store.Create(ctx, l.ManifestKey(), probe)) })
+	probes.Go(func() error { return l.probeCreate(ctx) })
 	if foreign != version {
-		probes.Go(func() error { return mustConflict(l.Store.Replace(ctx, l.ManifestKey(), probe, foreign)) })
+		probes.Go(func() error { return mustConflict(l.Store.Replace(ctx, l.ManifestKey(), newProbe(), foreign)) })
 	}
 	if err := probes.Wait(); err != nil {
 		return nil, err
 	}
 	return sink, nil
+}
+
+// newProbe returns bytes of its own, or a refused write would read back as one that landed. They are no
+// segment, so a probe that lands late cannot pass for the manifest of a log that is being deleted.
+func newProbe() []byte { return []byte(NewID().String()) }
+
+// probeCreate does not trust one success: a process that replaces this one deletes its manifest.
+func (l Log) probeCreate(ctx context.Context) (err error) {
+	for attempt := range probeAttempts {
+		if err = mustConflict(l.Store.Create(ctx, l.ManifestKey(), newProbe())); err == nil && attempt > 0 {
+			return ErrFenced
+		}
+		if !errors.Is(err, ErrNoConditions) {
+			break
+		}
+	}
+	return err
 }
 
 func mustConflict(_ store.Version, err error) error {

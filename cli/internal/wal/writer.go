@@ -3,6 +3,7 @@ package wal
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -94,6 +95,9 @@ func (w *Writer) Flush() {
 func (w *Writer) Sync(p Position) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if p > w.appended {
+		return fmt.Errorf("record %d was never appended to the journal", p)
+	}
 	w.wanted = max(w.wanted, p)
 	w.advance()
 	for w.durable < p && w.err == nil {
