@@ -1,0 +1,176 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/fixture"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+var ctx = context.Background()
+
+var (
+	recoverer = role{name: "recoverer", play: func(a *actor) {
+		a.withSession(journal.RecoverRestored, func(*journal.Session) {})
+	}}
+	discarder = role{name: "discarder", play: func(a *actor) {
+		_, err := a.stack.Discard(ctx)
+		a.world.oracle.refused(a, err)
+	}}
+	reader  = role{name: "reader", play: (*actor).read}
+	editor  = role{name: "editor", play: (*actor).edit}
+	remover = role{name: "remover", play: func(a *actor) {
+		a.withSession(journal.RecoverGuarded, func(session *journal.Session) {
+			a.world.oracle.mayRemove(session.Head())
+			a.world.oracle.refused(a, session.Remove(ctx, true))
+		})
+	}}
+	// importer and restorer write without a condition, as upstream's CLI and a person's copy command do.
+	importer = role{name: "importer", play: func(a *actor) {
+		a.pause("overwrite", func() { a.world.oracle.overwrite(fixture.State(a.name)) })
+	}}
+	restorer = role{name: "restorer", play: func(a *actor) { a.pause("put back", a.world.oracle.putBack) }}
+)
+
+func (a *actor) withSession(policy journal.Policy, use func(*journal.Session)) {
+	session, err := a.stack.Open(ctx, policy)
+	a.world.oracle.refused(a, err)
+	if err == nil {
+		defer session.Close()
+		use(session)
+	}
+}
+
+// writer is an update that creates resources side by side.
+func writer(resources int) role { return updater("writer", resources, true) }
+
+// quitter is an update that ends without a commit, and so leaves work for a recovery.
+func quitter(resources int) role { return updater("quitter", resources, false) }
+
+func updater(name string, resources int, commits bool) role {
+	return role{name: name, play: func(a *actor) {
+		a.withSession(journal.RecoverGuarded, func(session *journal.Session) {
+			if !session.Head().Exists() {
+				return
+			}
+			info := backend.UpdateInfo{Kind: apitype.UpdateUpdate}
+			epoch, err := session.Begin(ctx, journal.Author{User: a.name}, info)
+			if err != nil {
+				a.world.oracle.failf("%s could not begin: %v", a.name, err)
+				return
+			}
+			u := &update{actor: a, epoch: epoch}
+			u.create(resources)
+			if !commits {
+				epoch.Abandon(ctx)
+			} else if u.commit() {
+				_ = session.Record(ctx, info) // A failure here is only ever a warning.
+			}
+		})
+	}}
+}
+
+type update struct {
+	*actor
+	epoch     *journal.Epoch
+	submitted []fact
+}
+
+func (u *update) create(resources int) {
+	var steps sync.WaitGroup
+	for i := range resources {
+		name := fmt.Sprintf("%s-%d", u.name, i)
+		steps.Go(func() {
+			if u.submit(fact{name + "?", u.name, fixture.Intent(i+1, name)}) {
+				u.submit(fact{name, u.name, fixture.Result(i+1, name)})
+			}
+		})
+	}
+	steps.Wait()
+}
+
+func (u *update) submit(f fact) bool {
+	var position wal.Position
+	var prefix []fact
+	alive := u.pause("submit "+f.name, func() {
+		u.submitted = append(u.submitted, f)
+		position, prefix = u.epoch.Append(f.record), u.submitted
+	})
+	if !alive || u.epoch.Sync(position) != nil {
+		return false
+	}
+	u.world.oracle.acknowledged(prefix...)
+	return true
+}
+
+func (u *update) commit() bool {
+	clean, err := u.finalState()
+	if err != nil {
+		u.world.oracle.failf("%s could not build its state: %v", u.name, err)
+		u.epoch.Abandon(ctx)
+		return false
+	}
+	if err = u.epoch.Commit(ctx, clean); err == nil {
+		u.world.oracle.acknowledged(u.submitted...)
+	}
+	u.world.oracle.refused(u.actor, err)
+	return err == nil
+}
+
+func (u *update) finalState() (*checkpoint.Checkpoint, error) {
+	replayer, err := replay.New(u.epoch.Base())
+	if err != nil {
+		return nil, err
+	}
+	var records [][]byte
+	for _, f := range u.submitted {
+		records = append(records, f.record)
+	}
+	if err := replayer.AddStored(records); err != nil {
+		return nil, err
+	}
+	result, err := replayer.Finish()
+	if err != nil {
+		return nil, err
+	}
+	return checkpoint.New(u.stack.FullName(), result.TypedDeployment)
+}
+
+// edit adds a resource by writing the whole state, as the `state` commands do. It creates the stack if need be.
+func (a *actor) edit() {
+	a.withSession(journal.RecoverGuarded, func(session *journal.Session) {
+		names := []string{a.name}
+		if head := session.Head(); head.Exists() {
+			for name := range a.world.oracle.holdings(head.Checkpoint.Body) {
+				names = append(names, name)
+			}
+		}
+		err := session.Write(ctx, stateOf(names))
+		if err == nil {
+			a.world.oracle.acknowledged(fact{name: a.name})
+		}
+		a.world.oracle.refused(a, err)
+	})
+}
+
+func (a *actor) read() {
+	oracle := a.world.oracle
+	since := oracle.now()
+	if head, err := a.stack.Load(ctx); err == nil {
+		oracle.saw(head, since)
+	}
+	found, err := a.stack.Inspect(ctx)
+	if err == nil {
+		oracle.saw(found.Head, since)
+		err = found.Problem
+	}
+	oracle.refused(a, err)
+}
