@@ -35,6 +35,7 @@ import (
 const (
 	repository = "example/pulumi-journaling"
 
+	forked      = "v3.0.0" // replaces a dependency
 	older       = "v3.0.1"
 	pinned      = "v3.0.2"
 	shifted     = "v3.0.3" // moves the patched lines, and raises a dependency
@@ -149,6 +150,8 @@ var publishAll = sync.OnceFunc(func() {
 	publish("github.com/pulumi/pulumi-yaml", "v1.0.0", "", texts{
 		"cmd/pulumi-language-yaml/main.go": "package main\n\nfunc main() { println(\"yaml\") }\n",
 	})
+	publish("example.com/fork", "v1.0.0", "", texts{"dep.go": "package dep\n"})
+	publishUpstream(forked, "v1.1.0\nreplace example.com/dep => example.com/fork v1.0.0", nil)
 	publishUpstream(older, "v1.0.0", nil)
 	publishUpstream(pinned, "v1.1.0", nil)
 	publishUpstream(shifted, "v1.2.0", texts{mainFile: strings.Replace(mainText, "// three", "// 2.5\n// 3", 1)})

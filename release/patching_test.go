@@ -86,6 +86,8 @@ func TestUnexportedEditsAreNeverOverwritten(t *testing.T) {
 	for name, edit := range map[string]func(*checkout){
 		"changed file": func(c *checkout) { c.write(patchedMain, "edited") },
 		"new file":     func(c *checkout) { c.write(tree.Dir+"/new.go", "edited") },
+		"ignored file": func(c *checkout) { c.write(tree.Dir+"/testdata/new", "edited") },
+		"crashed git":  func(c *checkout) { c.write(patchedMain, "half"); c.write(tree.Dir+"/.git/index.lock", "") },
 		"commit":       func(c *checkout) { c.write(patchedMain, "edited"); c.commit(tree.Dir, "Edit") },
 		"stash":        func(c *checkout) { c.write(patchedMain, "edited"); c.git(tree.Dir, "stash") },
 		"not our copy": func(c *checkout) { require.NoError(c.t, os.RemoveAll(c.path(tree.Dir+"/.git"))) },

@@ -75,6 +75,15 @@ func TestRebaseBackLowersDependencies(t *testing.T) {
 	c.ok("deps")
 }
 
+func TestRebaseRepeatsUpstreamsReplacements(t *testing.T) {
+	c := miniature(t)
+	c.ok(onto(t, forked)...)
+	assert.Contains(t, c.read("go.mod"), "replace example.com/dep => example.com/fork v1.0.0")
+	c.ok("deps")
+	c.ok(onto(t, pinned)...)
+	assert.NotContains(t, c.read("go.mod"), "replace")
+}
+
 func TestRebaseConflict(t *testing.T) {
 	const conflict, file = "first.patch conflicts in " + mainFile, rebase.MergeDir + "/" + mainFile
 	c := miniature(t)

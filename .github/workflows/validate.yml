@@ -36,4 +36,5 @@ jobs:
         with:
           micromamba-binary-path: /home/runner/.local/bin/micromamba
           init-shell: none
+      - run: sudo apt-get update && sudo apt-get install --yes quilt
       - run: .ci/run

@@ -194,9 +194,10 @@ func (r Repo) patch(ctx context.Context, commit string) (series.Patch, error) {
 	return series.New(patchName(message), nameTrailer.ReplaceAllString(message, ""), indexLine.ReplaceAllString(diff, ""))
 }
 
-// Uncommitted lists the changes that no commit holds, as `git status --short` does.
+// Uncommitted lists the changes that no commit holds, as `git status --short` does. The compiler
+// reads the files that upstream's .gitignore hides, so they count too.
 func (r Repo) Uncommitted(ctx context.Context) (string, error) {
-	out, err := r.Git().Output(ctx, "status", "--porcelain")
+	out, err := r.Git().Output(ctx, "status", "--porcelain", "--ignored")
 	return strings.TrimRight(out, "\n"), err
 }
 

@@ -63,7 +63,8 @@ func Prepare(ctx context.Context, p *project.Project, discard bool) error {
 				return err
 			}
 		}
-		if have.Module == p.Lock.PkgSum && !repo.Rebasing() {
+		// Discarding starts afresh, so that it also mends a repository that a crash left broken.
+		if have.Module == p.Lock.PkgSum && !discard {
 			err = apply(ctx, p, repo, s)
 		} else {
 			err = create(ctx, p, repo, s)
@@ -170,10 +171,8 @@ func apply(ctx context.Context, p *project.Project, repo Repo, s series.Series) 
 	}
 	// From here an interrupt would leave a mix of two series.
 	ctx = context.WithoutCancel(ctx)
-	for _, args := range [][]string{{"reset", "--quiet", "--hard", head}, {"clean", "-fdxq"}, {"stash", "clear"}} {
-		if err := repo.Git().Run(ctx, args...); err != nil {
-			return err
-		}
+	if err := repo.Git().Run(ctx, "reset", "--quiet", "--hard", head); err != nil {
+		return err
 	}
 	return stamp{Module: p.Lock.PkgSum, Series: s.Hash(), Head: head}.write(repo)
 }
