@@ -44,15 +44,20 @@ func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
 		apitype.UntypedDeployment
 		Checkpoint json.RawMessage `json:"checkpoint"`
 	}
-	if err := json.NewDecoder(bytes.NewReader(data)).Decode(&file); err != nil {
-		return apitype.UntypedDeployment{}, fmt.Errorf(
-			"the state to import is not an export or a checkpoint of a stack: %w", err)
-	}
-	if file.Deployment != nil || file.Checkpoint == nil {
+	err = json.NewDecoder(bytes.NewReader(data)).Decode(&file)
+	switch {
+	case err != nil:
+	case file.Deployment != nil:
 		return file.UntypedDeployment, nil
+	case !isAbsent(file.Checkpoint):
+		return exportOf(data)
+	default:
+		err = errors.New(`it has no "deployment" and no "checkpoint"`)
 	}
-	return exportOf(data)
+	return apitype.UntypedDeployment{}, fmt.Errorf("the state to import is not an export or a checkpoint of a stack: %w", err)
 }
+
+func isAbsent(value json.RawMessage) bool { return value == nil || string(value) == "null" }
 
 func exportOf(stored []byte) (apitype.UntypedDeployment, error) {
 	c, err := Decode(stored)
@@ -69,7 +74,7 @@ func exportOf(stored []byte) (apitype.UntypedDeployment, error) {
 	if err != nil {
 		return apitype.UntypedDeployment{}, fmt.Errorf("the checkpoint cannot be imported: %w", err)
 	}
-	if body.Latest == nil || string(body.Latest) == "null" {
+	if isAbsent(body.Latest) {
 		body.Latest = json.RawMessage("{}")
 	}
 	return apitype.UntypedDeployment{Version: c.Version, Features: c.Features, Deployment: body.Latest}, nil

@@ -85,6 +85,9 @@ func decodeFrame(data []byte) (segment, []byte, error) {
 	if !checksumFollows(data, headerSize-checksumSize) {
 		return segment{}, nil, errChecksum
 	}
+	if data[6] != 0 || data[7] != 0 {
+		return segment{}, nil, errors.New("it has flags that this CLI does not know; a newer release may read it")
+	}
 	size := int64(binary.BigEndian.Uint32(data[56:]))
 	if size > maxPayload {
 		return segment{}, nil, fmt.Errorf("it claims %d bytes, and the limit is %d", size, maxPayload)
@@ -117,6 +120,9 @@ func decodePayload(k kind, payload []byte) ([][]byte, error) {
 	case kindManifest, kindStreamManifest:
 		return [][]byte{payload}, nil
 	case kindFence:
+		if len(payload) > 0 {
+			return nil, errors.New("it is a fence with a payload")
+		}
 		return nil, nil
 	case kindRecords:
 		var records [][]byte

@@ -1,0 +1,94 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const export = `{"version":4,"features":["taint"],"deployment":` + deployment + "}\r\n"
+
+// savedForms returns a text in each form that people's tools leave it in.
+func savedForms(t testing.TB, text []byte) map[string][]byte {
+	t.Helper()
+	must := func(data []byte, err error) []byte {
+		require.NoError(t, err)
+		return data
+	}
+	utf16 := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(text))
+	return map[string][]byte{
+		"plain":           text,
+		"UTF-8 with BOM":  append([]byte("\xef\xbb\xbf"), text...),
+		"UTF-16LE":        utf16,
+		"UTF-16BE":        must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().Bytes(text)),
+		"gzip":            must(Compress(text, compressions[1])),
+		"zstd":            must(Compress(text, compressions[2])),
+		"UTF-16 and gzip": must(Compress(utf16, compressions[1])),
+	}
+}
+
+func TestReadImportTakesExportsAndCheckpointsInAnyForm(t *testing.T) {
+	want := apitype.UntypedDeployment{Version: 4, Features: []string{"taint"}, Deployment: []byte(deployment)}
+	for source, text := range map[string]string{
+		"export":                      export,
+		"our .bak, backup or history": string(clean().plain()),
+		"upstream's":                  "{\n  \"version\": 4,\n  \"features\": [\"taint\"],\n  \"checkpoint\": " + body + "\n}\n",
+	} {
+		for form, data := range savedForms(t, []byte(text)) {
+			got, err := ReadImport(bytes.NewReader(data))
+			require.NoError(t, err, "%s, %s", source, form)
+			assert.Equal(t, want, got, "%s, %s", source, form)
+		}
+	}
+}
+
+func TestReadImportRefusesAGuardInAnyForm(t *testing.T) {
+	for form, data := range savedForms(t, guarded().plain()) {
+		_, err := ReadImport(bytes.NewReader(data))
+		assert.ErrorContains(t, err, "pulumi state journal recover", form)
+	}
+}
+
+func TestReadImportTakesANewStacksCheckpoint(t *testing.T) {
+	for _, empty := range []string{`{"stack":"dev"}`, `{"stack":"dev","latest":null}`} {
+		got, err := ReadImport(strings.NewReader(`{"version":3,"checkpoint":` + empty + `}`))
+		require.NoError(t, err)
+		assert.Equal(t, "{}", string(got.Deployment))
+	}
+}
+
+func TestReadImportRefusesWhatHoldsNoState(t *testing.T) {
+	history := `{"kind":"update","startTime":1,"result":"succeeded","version":3}`
+	for _, text := range []string{"", "null", "[]", "name: app", history, `{"version":3,"checkpoint":null}`} {
+		_, err := ReadImport(strings.NewReader(text))
+		assert.ErrorContains(t, err, "not an export or a checkpoint", text)
+	}
+}
+
+func TestReadImportRefusesEveryTruncation(t *testing.T) {
+	for form, data := range savedForms(t, clean().plain()) {
+		for size := range data {
+			_, err := ReadImport(bytes.NewReader(data[:size]))
+			require.Error(t, err, "%s cut at %d", form, size)
+		}
+	}
+}
+
+func FuzzReadImport(f *testing.F) {
+	for _, text := range [][]byte{[]byte(export), clean().plain(), guarded().plain()} {
+		for _, data := range savedForms(f, text) {
+			f.Add(data)
+		}
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if got, err := ReadImport(bytes.NewReader(data)); err == nil {
+			require.True(t, json.Valid(got.Deployment), "%q", got.Deployment)
+		}
+	})
+}
