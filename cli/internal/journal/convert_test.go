@@ -1,0 +1,92 @@
+package journal
+
+import (
+	"context"
+	"io"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/fixture"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
+)
+
+var (
+	gzip = Options{Compression: encoding.CompressionGzip}
+	zstd = Options{Compression: encoding.CompressionZstd}
+)
+
+// inFlight holds requests that timed out, and can land later.
+type inFlight []intercept.Request
+
+func (f *inFlight) stalling(key string, ops ...intercept.Op) intercept.Hook {
+	return func(_ context.Context, request intercept.Request) intercept.Reply {
+		for _, op := range ops {
+			if request.Op == op && request.Key == key {
+				*f = append(*f, request)
+				return intercept.Reply{Err: io.EOF}
+			}
+		}
+		return request.Send()
+	}
+}
+
+func (f inFlight) land(t *testing.T) {
+	require.NotEmpty(t, f)
+	time.Sleep(time.Second)
+	for _, request := range f {
+		request.Send()
+	}
+}
+
+func TestALateCopyNeverCounts(t *testing.T) {
+	for name, successor := range map[string]Options{"beside an original": {}, "beside a copy": zstd} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r, late := newRig(t, memstore.New()), inFlight{}
+				r.process(gzip, late.stalling(stateKey+".gz", intercept.Create)).write("old")
+				r.process(successor, nil).write("new")
+				late.land(t)
+				r.requireClean("new")
+
+				require.NoError(t, r.open(RecoverNothing).Remove(ctx, false))
+				keys, err := r.Locate(ctx)
+				require.NoError(t, err)
+				assert.Empty(t, keys)
+			})
+		})
+	}
+}
+
+func TestALateDeleteOfASiblingSparesItsNextLife(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, late := newRig(t, memstore.New()), inFlight{}
+		r.process(gzip, new(inFlight).stalling(stateKey, intercept.DeleteVersion)).write("leaves a sibling")
+		r.process(Options{}, late.stalling(stateKey+".gz", intercept.Delete, intercept.DeleteVersion)).write("old")
+		r.process(gzip, nil).write("new")
+		late.land(t)
+		r.requireClean("new")
+	})
+}
+
+func TestAStalledConverterDoesNotAdoptItsStaleCopy(t *testing.T) {
+	r := newRig(t, memstore.New())
+	session := r.process(gzip, before(intercept.Create, ".gz", func() { r.process(zstd, nil).write("new") })).
+		open(RecoverNothing)
+	require.NoError(t, session.Write(ctx, fixture.State("old")))
+	assert.ErrorIs(t, session.Write(ctx, fixture.State("older")), ErrChanged)
+	r.requireClean("new")
+}
+
+func TestRemoveNoticesThatTheStackHasMovedToAnotherKey(t *testing.T) {
+	r := newRig(t, memstore.New())
+	session := r.open(RecoverNothing)
+	r.process(gzip, nil).write("new")
+	assert.ErrorIs(t, session.Remove(ctx, false), ErrChanged)
+	r.requireClean("new")
+}

@@ -1,0 +1,211 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/fixture"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+func (r *rig) edit(key, old, replacement string) string {
+	r.t.Helper()
+	require.Contains(r.t, string(r.get(key)), old)
+	r.put(key, bytes.Replace(r.get(key), []byte(old), []byte(replacement), 1))
+	return key
+}
+
+// requireRefused checks that damage names its object and the way out, changes nothing, and is refused again.
+func (r *rig) requireRefused(key string) {
+	r.t.Helper()
+	untouched := r.objects("")
+	for _, policy := range []Policy{RecoverGuarded, RecoverRestored} {
+		_, err := r.Open(ctx, policy)
+		damage, ok := errors.AsType[*DamagedError](err)
+		require.True(r.t, ok, "got %v", err)
+		require.Equal(r.t, key, damage.Key)
+		require.ErrorContains(r.t, err, r.Command("discard --yes"))
+	}
+	found, err := r.Inspect(ctx)
+	require.NoError(r.t, err)
+	require.ErrorContains(r.t, found.Problem, key)
+	require.Equal(r.t, untouched, r.objects(""))
+}
+
+// requireDiscarded checks that a discard restores "first", archives all that there is, and stops the writer.
+func (r *rig) requireDiscarded(epoch *Epoch) *Discarded {
+	r.t.Helper()
+	evidence := r.objects(epoch.log.Folder())
+	evidence["dev.json.guard"] = r.get(stateKey)
+	result, err := r.Discard(ctx)
+	require.NoError(r.t, err)
+	archived := map[string][]byte{}
+	for _, folder := range result.Archives {
+		for key, data := range r.objects(folder) {
+			archived[path.Base(key)] = data
+		}
+	}
+	for key, data := range evidence {
+		require.Equal(r.t, data, archived[path.Base(key)], key)
+	}
+	r.open(RecoverNothing)
+	r.requireClean("first")
+	require.Empty(r.t, r.warnings)
+	return result
+}
+
+func TestDamageIsRefusedUntilItIsDiscarded(t *testing.T) {
+	// Each case damages an update of three segments, and returns the object to blame.
+	for name, damage := range map[string]func(r *rig, e *Epoch, log []string) string{
+		"manifest gone":    func(r *rig, _ *Epoch, log []string) string { r.delete(log[0]); return log[0] },
+		"manifest changed": func(r *rig, _ *Epoch, log []string) string { return r.edit(log[0], "update", "import") },
+		"segment gone":     func(r *rig, _ *Epoch, log []string) string { r.delete(log[2]); return log[2] },
+		"segment changed":  func(r *rig, _ *Epoch, log []string) string { return r.edit(log[3], "::c", "::d") },
+		"segment emptied":  func(r *rig, _ *Epoch, log []string) string { r.put(log[1], nil); return log[1] },
+		"segment swapped":  func(r *rig, _ *Epoch, log []string) string { r.put(log[1], r.get(log[2])); return log[1] },
+		"log gone":         func(r *rig, _ *Epoch, log []string) string { r.delete(log...); return log[0] },
+		"log and .bak gone": func(r *rig, _ *Epoch, log []string) string {
+			r.delete(append(log, stateKey+bakSuffix)...)
+			return log[0]
+		},
+		"record makes no sense": func(r *rig, e *Epoch, _ []string) string {
+			require.NoError(r.t, e.Sync(e.Append([]byte(`{"version":1,"kind":1,"removeOld":99}`))))
+			return e.log.Folder()
+		},
+		"guard's body changed":    func(r *rig, _ *Epoch, _ []string) string { return r.edit(stateKey, "::first", "::worst") },
+		"guard's author changed":  func(r *rig, _ *Epoch, _ []string) string { return r.edit(stateKey, `"pid":0`, `"pid":1`) },
+		"guard's format changed":  func(r *rig, _ *Epoch, _ []string) string { return r.edit(stateKey, `"format":1`, `"format":3`) },
+		"guard's feature changed": func(r *rig, _ *Epoch, _ []string) string { return r.edit(stateKey, "unfinished-", "") },
+		"guard cut short":         func(r *rig, _ *Epoch, _ []string) string { r.put(stateKey, r.get(stateKey)[:99]); return stateKey },
+		"guard's epoch changed": func(r *rig, e *Epoch, _ []string) string {
+			other := wal.NewID()
+			r.edit(stateKey, e.guard.Epoch, other.String())
+			return r.log(other).ManifestKey()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, memstore.New())
+			epoch := r.run("a", "b", "c")
+			r.requireRefused(damage(r, epoch, r.keys(r.logRoot())))
+			assert.False(t, r.requireDiscarded(epoch).Unverified)
+			assert.ErrorIs(t, epoch.Sync(epoch.Append(fixture.Intent(4, "d"))), wal.ErrFenced)
+			assert.ErrorIs(t, epoch.Commit(ctx, fixture.State()), ErrChanged)
+		})
+	}
+}
+
+func TestADamagedStreamIsRefusedUntilItIsDiscarded(t *testing.T) {
+	r := newRig(t, memstore.NewWithStreams())
+	epoch := r.run("a", "b")
+	r.requireRefused(r.edit(epoch.log.Folder()+"stream", "::b", "::d"))
+	assert.Len(t, r.requireDiscarded(epoch).Steps, 1)
+}
+
+func TestEveryFlippedBitOfAGuardIsRecoveredWholeOrRefusedAndDiscarded(t *testing.T) {
+	original := newRig(t, memstore.New())
+	epoch := original.run("a")
+	objects := original.objects("")
+	for bit := range 8 * len(objects[stateKey]) {
+		r := (&rig{t: t, raw: memstore.New()}).process(Options{}, nil)
+		for key, data := range objects {
+			r.put(key, data)
+		}
+		flipped := bytes.Clone(objects[stateKey])
+		flipped[bit/8] ^= 1 << (bit % 8)
+		r.put(stateKey, flipped)
+		if session, err := r.Open(ctx, RecoverGuarded); err == nil {
+			session.Close()
+			r.requireClean("first", "a")
+		} else {
+			r.requireDiscarded(epoch)
+		}
+	}
+}
+
+func TestDiscardOfAWholeJournalListsWhatIsGivenUp(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, r *rig) {
+		assert.Len(t, r.requireDiscarded(r.run("a", "b")).Steps, 2)
+		again, err := r.Discard(ctx)
+		require.NoError(t, err)
+		assert.Empty(t, again.Archives)
+	})
+}
+
+func TestDiscardSaysWhenNoHashVouchesForTheState(t *testing.T) {
+	r := newRig(t, memstore.New())
+	r.run("a")
+	r.edit(stateKey, "::first", "::worst")
+	r.delete(stateKey + bakSuffix)
+	result, err := r.Discard(ctx)
+	require.NoError(t, err)
+	assert.True(t, result.Unverified)
+	r.requireClean("worst")
+}
+
+func TestDiscardWithNoStateToGoBackToChangesNothing(t *testing.T) {
+	r := newRig(t, memstore.New())
+	epoch, bak := r.run("a"), r.get(stateKey+bakSuffix)
+	r.put(stateKey, nil)
+	r.delete(stateKey + bakSuffix)
+	untouched := r.objects("")
+	_, err := r.Discard(ctx)
+	assert.ErrorContains(t, err, "copy the newest backup")
+	assert.Equal(t, untouched, r.objects(""))
+
+	r.put(stateKey+bakSuffix, bak)
+	r.requireDiscarded(epoch)
+}
+
+func TestOtherWritersGuardsAreNeverTouched(t *testing.T) {
+	for want, guard := range map[error]string{
+		checkpoint.ErrForeignGuard: `{"version":4,"features":["pulumiJournalingV1"],"checkpoint":{}}`,
+		checkpoint.ErrNewerFormat:  `{"version":4,"features":["unfinished-journal-v2"],"unfinishedJournal":{"format":2}}`,
+	} {
+		r := newRig(t, memstore.New())
+		r.put(stateKey, []byte(guard))
+		_, err := r.Open(ctx, RecoverRestored)
+		assert.ErrorIs(t, err, want)
+		_, err = r.Discard(ctx)
+		assert.ErrorIs(t, err, want)
+		assert.Equal(t, map[string][]byte{stateKey: []byte(guard)}, r.objects(""))
+	}
+}
+
+func TestALogThatAnotherRecoveryHasDeletedIsNotDamage(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, r *rig) {
+		r.run("a")
+		loser := r.process(Options{}, before(intercept.Read, "0.seg", func() { r.open(RecoverGuarded) }))
+		assert.Empty(t, loser.open(RecoverGuarded).Recovered)
+		r.requireClean("first", "a")
+	})
+}
+
+func TestRecoveryKeepsTheKeyAndIsInTheHistory(t *testing.T) {
+	r := newRig(t, memstore.New()).process(Options{Compression: encoding.CompressionZstd}, nil)
+	r.write("first")
+	epoch := r.run("a")
+	require.NoError(t, epoch.Sync(epoch.Append(fixture.Intent(2, "b"))))
+
+	_, err := r.Open(ctx, RecoverNothing)
+	require.ErrorAs(t, err, new(*UnfinishedError))
+	session := r.process(Options{}, nil).open(RecoverGuarded)
+	assert.Equal(t, stateKey+".zst", session.Head().Key)
+	r.requireClean("first", "a", "b?")
+
+	history := r.keys(r.HistoryFolder())
+	require.Len(t, history, 2)
+	require.True(t, strings.HasSuffix(history[1], ".history.json.zst"))
+	entry, err := checkpoint.Decompress(r.get(history[1]))
+	require.NoError(t, err)
+	assert.Contains(t, string(entry), "Recovered from the journal of an interrupted update")
+}

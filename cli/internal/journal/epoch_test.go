@@ -1,0 +1,206 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/fixture"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+func TestARunWritesTheStateTwiceOrOnce(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, r *rig) {
+		var uploads atomic.Int32
+		counted := r.process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+			if request.Writes() && request.Key == stateKey {
+				uploads.Add(1)
+			}
+			return request.Send()
+		})
+		counted.finish(counted.run("a", "b", "c"), "first", "a", "b", "c")
+		assert.EqualValues(t, 2, uploads.Swap(0))
+		counted.finish(counted.run(), "first", "a", "b", "c")
+		assert.EqualValues(t, 1, uploads.Load(), "a run with nothing durable needs no guard")
+		assert.Empty(t, r.keys(r.logRoot()))
+	})
+}
+
+func TestWhatARunLeavesBesideTheCheckpoint(t *testing.T) {
+	for name, c := range map[string]struct {
+		options Options
+		want    string
+	}{
+		"default":    {Options{}, "backups/dev.N.json history/dev-N.checkpoint.json history/dev-N.history.json stacks/dev.json stacks/dev.json.bak"},
+		"no backups": {Options{DisableBackups: true}, "history/dev-N.checkpoint.json history/dev-N.history.json stacks/dev.json stacks/dev.json.bak"},
+		"retained": {
+			Options{DisableBackups: true, RetainCheckpoints: true},
+			"history/dev-N.checkpoint.json history/dev-N.history.json stacks/dev.json stacks/dev.json.N stacks/dev.json.bak",
+		},
+		"gzip": {
+			Options{Compression: encoding.CompressionGzip},
+			"backups/dev.N.json.gz history/dev-N.checkpoint.json.gz history/dev-N.history.json.gz stacks/dev.json.bak stacks/dev.json.gz",
+		},
+		"zstd": {
+			Options{Compression: encoding.CompressionZstd},
+			"backups/dev.N.json.zst history/dev-N.checkpoint.json.zst history/dev-N.history.json.zst stacks/dev.json.bak stacks/dev.json.zst",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, memstore.New()).process(c.options, nil)
+			preRun := r.get(stateKey)
+			epoch := r.run("a")
+			assert.Equal(t, []string{stateKey, stateKey + bakSuffix}, r.keys(stateKey), "an epoch has one key")
+			r.finish(epoch, "first", "a")
+
+			keys := strings.NewReplacer(".pulumi/", "", "app/dev/", "", "app/", "").Replace(strings.Join(r.keys(""), " "))
+			assert.Equal(t, c.want, regexp.MustCompile(`\d+`).ReplaceAllString(keys, "N"))
+			assert.Equal(t, preRun, r.get(stateKey+bakSuffix))
+			for key, data := range r.objects("") {
+				if key != stateKey+bakSuffix {
+					assert.Equal(t, c.options.Compression, encoding.DetectCompression(data), key)
+				}
+			}
+			r.requireClean("first", "a")
+		})
+	}
+}
+
+func TestASuccessorsGuardReachesNoCopy(t *testing.T) {
+	r := newRig(t, memstore.New()).process(Options{RetainCheckpoints: true}, nil)
+	slow := r.run("a")
+	require.NoError(t, slow.Commit(ctx, fixture.State("first", "a")))
+	slow.session.Close()
+	r.run("b")
+
+	require.NoError(t, slow.session.Record(ctx, update))
+	assert.ErrorIs(t, slow.session.Write(ctx, fixture.State()), ErrChanged)
+	assert.ErrorIs(t, slow.session.Remove(ctx, true), ErrChanged)
+	assert.ErrorIs(t, slow.session.Remove(ctx, false), ErrChanged)
+	for key, data := range r.objects("") {
+		if state, err := checkpoint.Decode(data); err == nil && state.Guard != nil {
+			assert.Equal(t, stateKey, key)
+		}
+	}
+}
+
+func TestAReplacedWriterCanDoNoHarm(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, r *rig) {
+		stalled := r.run("a")
+		require.NoError(t, stalled.Verify(ctx))
+		r.open(RecoverGuarded)
+		assert.ErrorIs(t, stalled.Verify(ctx), ErrChanged)
+		assert.ErrorIs(t, stalled.Sync(stalled.Append(fixture.Intent(2, "b"))), wal.ErrFenced)
+		assert.ErrorIs(t, stalled.Commit(ctx, fixture.State()), ErrChanged)
+		r.requireClean("first", "a")
+	})
+}
+
+func TestTheFenceOutlivesTheStack(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, r *rig) {
+		stalled := r.run("a")
+		require.NoError(t, r.open(RecoverGuarded).Remove(ctx, false))
+		r.write("again")
+		assert.ErrorIs(t, stalled.Sync(stalled.Append(fixture.Intent(2, "b"))), wal.ErrFenced)
+		assert.Empty(t, r.warnings)
+	})
+}
+
+func TestAWriteThatLandsAndReportsAnErrorHasNotFailed(t *testing.T) {
+	for _, reported := range []error{store.ErrConflict, store.ErrNotFound, io.EOF} {
+		r := newRig(t, memstore.New()).process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+			reply := request.Send()
+			if reply.Err == nil && (request.Op == intercept.Create || request.Op == intercept.Replace) {
+				return intercept.Reply{Err: reported}
+			}
+			return reply
+		})
+		r.finish(r.run("a", "b"), "first", "a", "b")
+		r.requireClean("first", "a", "b")
+	}
+}
+
+func TestALostReplyToStartingAStreamCostsOnlyAnEpoch(t *testing.T) {
+	var lost atomic.Bool
+	r := newRig(t, memstore.NewWithStreams()).process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+		reply := request.Send()
+		if request.Op == intercept.Start && !lost.Swap(true) {
+			return intercept.Reply{Err: io.EOF}
+		}
+		return reply
+	})
+	r.run("a").session.Close()
+	r.open(RecoverGuarded)
+	r.requireClean("first", "a")
+	assert.Empty(t, r.keys(r.logRoot()))
+}
+
+func TestTheCommitSavesARunWhoseLogHasFailed(t *testing.T) {
+	outage := errors.New("outage")
+	r := newRig(t, memstore.New()).process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+		if request.Op == intercept.Create && strings.HasSuffix(request.Key, "2.seg") {
+			return intercept.Reply{Err: outage}
+		}
+		return request.Send()
+	})
+	epoch := r.run("a")
+	require.ErrorIs(t, epoch.Sync(epoch.Append(fixture.Result(2, "b"))), outage)
+	r.finish(epoch, "first", "a", "b")
+	r.requireClean("first", "a", "b")
+}
+
+func TestAStoreWithoutConditionsFailsTheRunBeforeAnyChange(t *testing.T) {
+	for _, op := range []intercept.Op{intercept.Create, intercept.Replace} {
+		for _, behaviour := range []string{"rejects", "ignores"} {
+			t.Run(behaviour+" "+string(op), func(t *testing.T) {
+				r := newRig(t, memstore.New())
+				untouched := r.get(stateKey)
+				epoch := r.process(Options{}, func(ctx context.Context, request intercept.Request) intercept.Reply {
+					switch {
+					case request.Op != op:
+						return request.Send()
+					case behaviour == "rejects":
+						return intercept.Reply{Err: store.ErrUnsupported}
+					}
+					return intercept.Reply{Value: store.Version("any"), Err: r.raw.Put(ctx, request.Key, request.Data)}
+				}).run()
+				assert.ErrorIs(t, epoch.Sync(epoch.Append(fixture.Intent(1, "a"))), wal.ErrNoConditions)
+				assert.ErrorIs(t, epoch.Commit(ctx, fixture.State()), wal.ErrNoConditions)
+				epoch.session.Close()
+				assert.Equal(t, untouched, r.get(stateKey))
+				assert.Empty(t, r.keys(r.logRoot()))
+			})
+		}
+	}
+}
+
+func TestNotFoundIsNotProof(t *testing.T) {
+	r := newRig(t, memstore.New())
+	r.run("a", "b")
+	hiding := func(suffix string) *rig {
+		return r.process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+			if request.Op == intercept.Read && strings.HasSuffix(request.Key, suffix) {
+				return intercept.Reply{Err: store.ErrNotFound}
+			}
+			return request.Send()
+		})
+	}
+	untouched := r.objects("")
+	for _, suffix := range []string{stateKey, "0.seg", "1.seg", "2.seg"} {
+		_, err := hiding(suffix).Open(ctx, RecoverGuarded)
+		assert.Error(t, err, suffix)
+		assert.Equal(t, untouched, r.objects(""), suffix)
+	}
+}
