@@ -25,7 +25,7 @@ type replayJSON struct {
 func describeReplay(stack tokens.QName, recovery *journal.Recovery) replayJSON {
 	out := replayJSON{Stack: stack, Steps: []replay.Step{}, Pending: []replay.Step{}}
 	if recovery != nil {
-		out.Journal, out.Pending = describeRun(&recovery.Guard, recovery), report.Pending(recovery)
+		out.Journal, out.Pending = describeRun(&recovery.Guard, recovery), report.Pending(recovery.Deployment)
 		out.Steps = append(out.Steps, recovery.Steps...)
 	}
 	return out
@@ -36,7 +36,7 @@ func noUnfinishedUpdate(stack tokens.QName) string {
 }
 
 func pendingSection(recovery *journal.Recovery) string {
-	pending := report.Pending(recovery)
+	pending := report.Pending(recovery.Deployment)
 	if len(pending) == 0 {
 		return ""
 	}

@@ -51,7 +51,7 @@ type invocation struct {
 
 func newInvocation(cmd *cobra.Command, run func(*invocation) error) *invocation {
 	in := &invocation{Command: cmd}
-	cmd.RunE = func(*cobra.Command, []string) error { return run(in) }
+	cmd.RunE = func(*cobra.Command, []string) error { return terminal.Error(run(in)) }
 	constrictor.AttachArguments(cmd, constrictor.NoArgs)
 	cmd.Flags().StringVarP(&in.stackName, "stack", "s", "",
 		"The name of the stack to operate on. Defaults to the current stack")
@@ -103,7 +103,9 @@ func (in *invocation) stacks() ([]*bridge.Stack, error) {
 	refs, _, err := b.ListStackNames(in.Context(), backend.ListStackNamesFilter{}, nil)
 	var stacks []*bridge.Stack
 	for _, ref := range refs {
-		stacks = append(stacks, bridge.Of(b).Stack(ref))
+		if stack := bridge.Of(b).Stack(ref); stack != nil {
+			stacks = append(stacks, stack)
+		}
 	}
 	slices.SortFunc(stacks, func(a, b *bridge.Stack) int { return cmp.Compare(a.Journal.FullName(), b.Journal.FullName()) })
 	return slices.Compact(stacks), err

@@ -18,6 +18,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
 
 const parallelStacks = 8
@@ -125,6 +126,9 @@ func runStatus(in *invocation) error {
 	}
 
 	var text strings.Builder
+	if len(statuses) == 0 {
+		text.WriteString("The backend has no stacks.\n")
+	}
 	worst := 0
 	for _, s := range statuses {
 		text.WriteString(s.String())
@@ -167,8 +171,8 @@ func statusOf(ctx context.Context, stack *bridge.Stack) (*status, error) {
 	switch {
 	case found.Problem != nil:
 		s.Status = damaged
-		if _, canDiscard := errors.AsType[*journal.DamagedError](found.Problem); canDiscard {
-			s.Next = append(s.Next, stack.Journal.Command("discard --yes"))
+		if err := s.adviseOnDamage(ctx, stack, found); err != nil {
+			return nil, err
 		}
 	case mayBeRunning(holders):
 		s.Status = running
@@ -177,6 +181,29 @@ func statusOf(ctx context.Context, stack *bridge.Stack) (*status, error) {
 		s.Status, s.Next = interrupted, append(s.Next, stack.Journal.Command("recover"))
 	}
 	return s, nil
+}
+
+func (s *status) adviseOnDamage(ctx context.Context, stack *bridge.Stack, found *journal.Inspection) (err error) {
+	if errors.Is(found.Problem, checkpoint.ErrForeignGuard) || errors.Is(found.Problem, checkpoint.ErrNewerFormat) {
+		return nil // Only another CLI can help, as the problem says.
+	}
+	_, canDiscard := errors.AsType[*journal.DamagedError](found.Problem)
+	if !canDiscard {
+		if canDiscard, err = stack.HasJournal(ctx); err != nil {
+			return err
+		}
+		if canDiscard {
+			s.details = append(s.details, fmt.Sprintf("To keep the unfinished update's changes, copy %s.bak over %[1]s "+
+				"and run `%s` instead of discarding.", found.Head.Key, stack.Journal.Command("recover")))
+		}
+	}
+	if canDiscard {
+		s.Next = append(s.Next, stack.Journal.Command("discard --yes"))
+	} else {
+		s.details = append(s.details, fmt.Sprintf("Fetch the newest backup in %s, and give it to "+
+			"`pulumi stack import --stack %s --file FILE`.", stack.Journal.BackupFolder(), s.Stack))
+	}
+	return nil
 }
 
 func (s *status) describe(found *journal.Inspection, holders []lease.Holder) {
@@ -196,7 +223,7 @@ func (s *status) describe(found *journal.Inspection, holders []lease.Holder) {
 	}
 	if found.Problem != nil {
 		s.Problem = found.Problem.Error()
-		s.details = append(s.details, strings.Split("Problem: "+s.Problem, "\n")...)
+		s.details = append(s.details, strings.Split("Problem: "+terminal.Lines(s.Problem), "\n")...)
 	}
 }
 

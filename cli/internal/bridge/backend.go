@@ -26,6 +26,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/asbucket"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/connect"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -41,6 +42,8 @@ type Backend struct {
 
 	// engineStarted is set once a program may be reading other stacks, which must never be recovered for that.
 	engineStarted atomic.Bool
+	// signalled is set once a signal was held off for a lock's sake. The command may take no further lock.
+	signalled atomic.Bool
 
 	mu     sync.Mutex
 	stacks map[tokens.QName]*Stack
@@ -124,7 +127,7 @@ func (b *Backend) newStack(project, name string) *Stack {
 }
 
 func (b *Backend) warn(message string) {
-	b.sink.Warningf(diag.RawMessage("", strings.TrimSpace(message)))
+	b.sink.Warningf(diag.RawMessage("", terminal.Lines(strings.TrimSpace(message))))
 }
 
 // locate gives a key's URL without the user and the query, either of which can hold a credential.

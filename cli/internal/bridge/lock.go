@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
 
 // releaseTimeout bounds giving up the lock for a process that has been told to stop.
@@ -44,6 +45,11 @@ func (s *Stack) Lock(ctx context.Context) error {
 	} else if overwriting {
 		policy = journal.RecoverNothing
 	}
+	if overwriting && s.lock.Timeout > 0 {
+		if err := s.lookBeforeWaiting(ctx); err != nil {
+			return err
+		}
+	}
 	t, err := s.open(ctx, policy)
 	if err != nil {
 		return explainRefusal(err, overwriting)
@@ -51,16 +57,26 @@ func (s *Stack) Lock(ctx context.Context) error {
 	for _, recovery := range t.session.Recovered {
 		s.backend.warn(report.Recovered(s.Journal.FullName(), recovery))
 	}
-	if overwriting {
-		if err := s.mayOverwrite(t); err != nil {
-			s.release(t)
-			return err
-		}
+	if err = t.signals.interrupted(); err == nil && overwriting {
+		err = s.mayOverwrite(t)
+	}
+	if err != nil {
+		s.release(t)
+		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tenure, s.guard = t, nil
 	return nil
+}
+
+// lookBeforeWaiting keeps an import, which reads nothing, from erasing the very update that it waits for.
+func (s *Stack) lookBeforeWaiting(ctx context.Context) error {
+	if s.lastSeen() != nil {
+		return nil
+	}
+	_, err := s.head(ctx)
+	return err
 }
 
 func explainRefusal(err error, overwriting bool) error {
@@ -73,13 +89,11 @@ func explainRefusal(err error, overwriting bool) error {
 }
 
 func (s *Stack) mayOverwrite(t *tenure) error {
-	s.mu.Lock()
-	seen := s.seen
-	s.mu.Unlock()
-	if seen != nil && !seen.Same(t.session.Head()) {
-		return runAgain(journal.ErrChanged)
-	}
+	// Only a forced import recovers on its way to overwriting.
 	if len(t.session.Recovered) == 0 {
+		if seen := s.lastSeen(); seen != nil && !seen.Same(t.session.Head()) {
+			return runAgain(journal.ErrChanged)
+		}
 		return nil
 	}
 	key, err := t.session.KeepRecovered(t.signals.durable)
@@ -90,14 +104,19 @@ func (s *Stack) mayOverwrite(t *tenure) error {
 }
 
 func (s *Stack) acquire(ctx context.Context) (*tenure, error) {
+	if s.backend.signalled.Load() {
+		return nil, errInterrupted
+	}
 	t := &tenure{signals: watchSignals(ctx, s.Journaling())}
 	defer t.timing.measure("lock")()
+	// The lock file can be in the store long before a slow store says so.
+	t.signals.beforeExit(func() { s.releaseLock(t, s.lock.Withdraw) })
 	var err error
 	if t.held, err = s.lock.Acquire(t.signals.waiting); err != nil {
 		t.signals.stop()
 		return nil, advise(err)
 	}
-	t.signals.beforeExit(func() { s.releaseLock(t) })
+	t.signals.beforeExit(func() { s.releaseLock(t, t.held.Release) })
 	return t, nil
 }
 
@@ -109,7 +128,7 @@ func (s *Stack) open(ctx context.Context, policy journal.Policy) (*tenure, error
 	defer t.timing.measure("open")()
 	if t.session, err = s.Journal.Open(t.signals.durable, policy); err != nil {
 		s.release(t)
-		return nil, err
+		return nil, terminal.Error(err)
 	}
 	t.opened = t.session.Head().Identity()
 	return t, nil
@@ -133,23 +152,25 @@ func (s *Stack) Unlock(context.Context) {
 
 func (s *Stack) release(t *tenure) {
 	stop := t.timing.measure("unlock and clean up")
-	s.releaseLock(t)
+	s.releaseLock(t, t.held.Release)
 	if t.session != nil {
 		t.session.Close()
 	}
 	stop()
-	t.signals.stop()
+	if signalled := t.signals.stop(); signalled {
+		s.backend.signalled.Store(true)
+	}
 	t.timing.log(s.backend.store.Stats())
 }
 
-func (s *Stack) releaseLock(t *tenure) {
+func (s *Stack) releaseLock(t *tenure, release func(context.Context) error) {
 	ctx := context.WithoutCancel(t.signals.durable)
 	if t.signals.interrupted() != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, releaseTimeout)
 		defer cancel()
 	}
-	if err := t.held.Release(ctx); err != nil {
+	if err := release(ctx); err != nil {
 		s.backend.sink.Errorf(diag.RawMessage("", fmt.Sprintf(
 			"there was a problem deleting the lock at %s; `pulumi cancel` removes it: %v", s.backend.locate(s.lock.Key), err)))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
 
@@ -24,12 +26,16 @@ func (s *Stack) rescue(state apitype.TypedDeployment, cause error) error {
 			"What reached the journal is safe; run `%s` when the store is back", cause, err, s.Journal.Command("status"))
 	}
 	load := fmt.Sprintf("pulumi stack import --force --stack %s --file %s", name, terminal.ShellWord(file))
-	next := fmt.Sprintf("Keep that file: it may hold results that never reached the journal. When the store is back, run\n"+
-		"  pulumi cancel --yes --stack %s\n  %s", name, load)
+	next := fmt.Sprintf("Keep that file: it may hold results that never reached the journal. When the store is back, and "+
+		"unless another run has changed the stack since, run\n  pulumi cancel --yes --stack %s\n  %s", name, load)
 	if errors.Is(cause, journal.ErrChanged) {
 		next = fmt.Sprintf("The other process's state stands. Compare the file with `pulumi stack export --stack %s`: "+
 			"a resource that only the file has exists and is not managed, so import or delete it.\n"+
 			"To replace the other process's state with this run's instead, run\n  %s", name, load)
+	}
+	if pending := report.Pending(state.Deployment); len(pending) > 0 {
+		next += "\nAn import forgets pending operations. These may or may not have happened:\n" +
+			strings.TrimRight(report.Steps(pending), "\n")
 	}
 	return fmt.Errorf("the state could not be saved: %w\nAll that this run knows is in a rescue file, "+
 		"with secrets encrypted:\n  %s\n%s", cause, terminal.Text(file), next)

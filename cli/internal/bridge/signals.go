@@ -99,10 +99,13 @@ func (s *signals) setRunning(running bool) {
 
 func (s *signals) interrupted() error { return context.Cause(s.waiting) }
 
-func (s *signals) stop() {
+// stop gives signals their usual effect again, and reports whether one was held off.
+func (s *signals) stop() (signalled bool) {
 	signal.Stop(s.incoming)
 	close(s.stopped)
 	s.watcher.Wait()
+	signalled = errors.Is(s.interrupted(), errInterrupted) || len(s.incoming) > 0
 	s.stopWaiting(nil)
 	s.stopWriting()
+	return signalled
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -11,6 +12,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 // Stack is the fork's half of one stack.
@@ -121,10 +123,22 @@ func (s *Stack) recoverFirst(ctx context.Context) error {
 	return nil
 }
 
+func (s *Stack) lastSeen() *journal.Head {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.seen
+}
+
 func (s *Stack) lastGuard() *checkpoint.Guard {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.guard
+}
+
+// HasJournal reports whether the stack has a log, whatever its checkpoint says.
+func (s *Stack) HasJournal(ctx context.Context) (bool, error) {
+	logs, err := wal.Find(ctx, s.Journal.Store, path.Join(".pulumi/journal", s.Journal.Project, s.Journal.Name)+"/")
+	return len(logs) > 0, err
 }
 
 // MayExport refuses the state just read if it came from a guard: an export, an edit and an import would erase

@@ -102,9 +102,10 @@ func (h *Held) lose(cause error) error {
 // as after a pause or an outage.
 func (h *Held) Check() error {
 	h.mu.Lock()
-	lost, lapsed := h.lost, h.lock.Lease > 0 && time.Since(h.renewed) >= h.lock.Lease
+	// The monotonic clock stands still while a machine sleeps, and the wall clock can be set back.
+	lost, silence := h.lost, max(time.Since(h.renewed), time.Since(h.renewed.Round(0)))
 	h.mu.Unlock()
-	if lost == nil && lapsed {
+	if lost == nil && h.lock.Lease > 0 && silence >= h.lock.Lease {
 		return h.renew()
 	}
 	return lost
@@ -114,5 +115,5 @@ func (h *Held) Check() error {
 func (h *Held) Release(ctx context.Context) error {
 	h.stop()
 	h.renewer.Wait()
-	return h.lock.Store.Delete(ctx, h.lock.Key)
+	return h.lock.Withdraw(ctx)
 }

@@ -154,11 +154,14 @@ func (l Lock) claim(ctx context.Context) (held *Held, others []Holder, err error
 	}
 	ctx, cancel := context.WithTimeout(ctx, cleanupTimeout)
 	defer cancel()
-	if deleteErr := l.Store.Delete(ctx, l.Key); err == nil {
+	if deleteErr := l.Withdraw(ctx); err == nil {
 		err = deleteErr
 	}
 	return nil, others, err
 }
+
+// Withdraw deletes this process's file, if it is there.
+func (l Lock) Withdraw(ctx context.Context) error { return l.Store.Delete(ctx, l.Key) }
 
 // sighting is when this process first saw a lock at a version.
 type sighting struct {

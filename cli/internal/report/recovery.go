@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
@@ -55,10 +56,10 @@ func Steps(steps []replay.Step) string {
 	return out.String()
 }
 
-// Pending returns the operations whose outcome the recovered state does not know.
-func Pending(r *journal.Recovery) []replay.Step {
+// Pending returns the operations whose outcome a state does not know.
+func Pending(state *apitype.DeploymentV3) []replay.Step {
 	steps := []replay.Step{}
-	for _, operation := range r.Deployment.PendingOperations {
+	for _, operation := range state.PendingOperations {
 		steps = append(steps, replay.PendingStep(operation))
 	}
 	return steps
@@ -68,26 +69,10 @@ func Pending(r *journal.Recovery) []replay.Step {
 func Recovered(stack tokens.QName, r *journal.Recovery) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Recovered %s from the %s: %s.\n", stack, Run(r.Guard), Summary(r))
-	pending := Pending(r)
+	pending := Pending(r.Deployment)
 	if len(pending) == 0 {
 		return out.String()
 	}
-	fmt.Fprintf(&out, "\nThese had begun, and may or may not have happened:\n%s\n", Steps(pending))
-
-	refresh := "pulumi refresh --stack " + string(stack)
-	var adopt strings.Builder
-	for _, step := range pending {
-		if step.Operation == "create" {
-			fmt.Fprintf(&adopt, "  %s --import-pending-creates %s --import-pending-creates ID\n",
-				refresh, terminal.ShellWord(step.URN))
-		}
-	}
-	if adopt.Len() == 0 {
-		fmt.Fprintf(&out, "To settle them, run in the project's folder:\n  %s\n", refresh)
-		return out.String()
-	}
-	fmt.Fprintf(&out, "Look for each pending create at its provider. In the project's folder, adopt those that are "+
-		"there, with their id for ID:\n%sThen drop the others, which also settles all other operations:\n"+
-		"  %s --clear-pending-creates\n", adopt.String(), refresh)
+	fmt.Fprintf(&out, "\nThese had begun, and may or may not have happened:\n%s\n%s", Steps(pending), Settle(stack, r.Deployment))
 	return out.String()
 }

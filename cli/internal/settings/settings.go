@@ -42,7 +42,7 @@ func (s Settings) Journaling() bool { return s.OffBecause == "" }
 
 // Load reads the process's environment.
 func Load() (Settings, error) {
-	s := Settings{RescueDir: os.Getenv(RescueDirVar)}
+	s := Settings{RescueDir: lookUp(RescueDirVar)}
 	on, onErr := read(JournalingVar, false, parseSwitch)
 	switch {
 	case !on:
@@ -58,9 +58,11 @@ func Load() (Settings, error) {
 	return s, errors.Join(onErr, timeoutErr, leaseErr)
 }
 
+// lookUp drops the quotes and spaces that env files keep around a value.
+func lookUp(name string) string { return strings.Trim(os.Getenv(name), " \t\r\n\"'") }
+
 func read[T any](name string, unset T, parse func(string) (T, error)) (T, error) {
-	// Env files and Windows' `set` keep the quotes and spaces around a value.
-	text := strings.Trim(os.Getenv(name), " \t\r\n\"'")
+	text := lookUp(name)
 	if text == "" {
 		return unset, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -27,6 +28,29 @@ func Text[S ~string](text S) string {
 	}
 	return strings.ReplaceAll(out.String(), colourTag, `<{\x25`)
 }
+
+// Lines is [Text] for a message of several lines.
+func Lines(message string) string {
+	lines := strings.Split(message, "\n")
+	for i, line := range lines {
+		lines[i] = Text(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Error makes printable an error that may quote what is stored. It leaves any other error as it is, since
+// upstream picks exit codes by type.
+func Error(err error) error {
+	if err == nil || Lines(err.Error()) == err.Error() {
+		return err
+	}
+	return printable{err}
+}
+
+type printable struct{ cause error }
+
+func (p printable) Error() string { return Lines(p.cause.Error()) }
+func (p printable) Unwrap() error { return p.cause }
 
 // ShellWord quotes text as one word for bash or zsh, and on one printable line.
 func ShellWord[S ~string](text S) string {
@@ -52,10 +76,12 @@ func ShellWord[S ~string](text S) string {
 func JSON(encoded []byte) string {
 	var out strings.Builder
 	for _, r := range string(encoded) {
-		if r == '\n' || unicode.IsPrint(r) || r > 0xffff {
+		if r == '\n' || unicode.IsPrint(r) {
 			out.WriteRune(r)
-		} else {
-			fmt.Fprintf(&out, `\u%04x`, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
 		}
 	}
 	return out.String()
