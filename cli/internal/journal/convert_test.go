@@ -63,6 +63,32 @@ func TestALateCopyNeverCounts(t *testing.T) {
 	}
 }
 
+func TestAMoveWaitsWhileAStaleCopyIsThere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, late := newRig(t, memstore.New()), inFlight{}
+		r.process(gzip, late.stalling(stateKey+".gz", intercept.Create)).write("old")
+		r.process(zstd, before(intercept.Create, ".zst", func() {
+			late.land(t)
+			time.Sleep(time.Second)
+		})).write("new")
+		r.requireClean("new")
+	})
+}
+
+func TestACopyThatWentStaleAfterTheListingIsNotRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, late := newRig(t, memstore.New()), inFlight{}
+		r.process(gzip, late.stalling(stateKey+".gz", intercept.Create)).write("old")
+		r.process(gzip, nil).write("listed")
+		head, err := r.process(zstd, before(intercept.Read, ".gz", func() {
+			r.write("new")
+			late.land(t)
+		})).Load(ctx)
+		require.NoError(t, err)
+		assert.Equal(t, fixture.State("new").Body, head.Checkpoint.Body)
+	})
+}
+
 func TestALateDeleteOfASiblingSparesItsNextLife(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, late := newRig(t, memstore.New()), inFlight{}

@@ -102,6 +102,7 @@ func (u *update) submit(f fact) bool {
 	var prefix []fact
 	alive := u.pause("submit "+f.name, func() {
 		u.submitted = append(u.submitted, f)
+		u.world.oracle.submitted[u.name] = u.submitted
 		position, prefix = u.epoch.Append(f.record), u.submitted
 	})
 	if !alive || u.epoch.Sync(position) != nil {

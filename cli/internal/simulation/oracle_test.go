@@ -2,14 +2,13 @@ package simulation
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
@@ -69,8 +68,9 @@ type oracle struct {
 	// preRun is the object that the last guard replaced, and clean is the last one that a guard could replace.
 	preRun, clean []byte
 	wasPutBack    bool
-	// fences maps each log to the fences in it.
-	fences map[string]set
+	logs          map[string]*logWatch
+	// submitted is each author's facts, in the order of its log.
+	submitted map[string][]fact
 
 	// recovered is what a recovery would make of the store. It is nil when the store has changed.
 	recovered *outcome
@@ -85,7 +85,8 @@ type outcome struct {
 func newOracle(s *memstore.Store, kind storeKind) *oracle {
 	o := &oracle{
 		store: s, kind: kind, promised: map[string]fact{}, erased: set{}, setAside: set{}, removable: set{},
-		fences: map[string]set{}, parsed: map[string]set{}, heads: []*journal.Head{{Key: stackIn(s).DefaultKey()}},
+		logs: map[string]*logWatch{}, submitted: map[string][]fact{}, parsed: map[string]set{},
+		heads: []*journal.Head{{Key: stackIn(s).DefaultKey()}},
 	}
 	o.overwrite(fixture.State("first"))
 	return o
@@ -218,24 +219,28 @@ func (o *oracle) wrote(r *request) {
 	}
 }
 
-// checkFences lets a log lose its last fence only to its own writer, which the fence was there to stop.
+// logWatch follows one log's fences.
+type logWatch struct {
+	writer *actor
+	// ended is set once the writer has begun to delete its own log, and so needs no stopping.
+	ended  bool
+	fences set
+}
+
 func (o *oracle) checkFences(r *request, data []byte) {
 	const kindOffset, kindFence = 5, 4
-	folder := r.Key[:strings.LastIndex(r.Key, "/")]
-	fences := o.fences[folder]
-	switch {
-	case r.Op == intercept.Create && fences == nil:
-		fences = set{}
-		o.fences[folder], o.fences[folder+" by "+r.actor.name] = fences, set{}
-		fallthrough
-	case r.Op == intercept.Create:
-		if data[kindOffset] == kindFence {
-			fences[r.Key] = true
-		}
-	case r.Op == intercept.Delete && o.fences[folder+" by "+r.actor.name] != nil:
-		delete(o.fences, folder)
-	case r.Op == intercept.Delete && fences[r.Key]:
-		if delete(fences, r.Key); len(fences) == 0 {
+	folder := path.Dir(r.Key)
+	if o.logs[folder] == nil {
+		o.logs[folder] = &logWatch{writer: r.actor, fences: set{}}
+	}
+	switch log := o.logs[folder]; {
+	case r.Op == intercept.Create && data[kindOffset] == kindFence:
+		log.fences[r.Key] = true
+	case r.Op != intercept.Delete:
+	case r.actor == log.writer:
+		log.ended = true
+	case log.fences[r.Key] && !log.ended:
+		if delete(log.fences, r.Key); len(log.fences) == 0 {
 			o.failf("the fence must outlive the log, and %s deleted %s", r.actor.name, r.Key)
 		}
 	}
@@ -289,6 +294,9 @@ func (o *oracle) check() {
 		return
 	}
 	head := o.head()
+	if guard := head.Guard(); guard != nil {
+		o.checkPrefix(o.submitted[guard.User])
+	}
 	visible := o.held(head)
 	for name, f := range o.promised {
 		switch {
@@ -301,6 +309,16 @@ func (o *oracle) check() {
 			o.failf("promises 1 and 4: %s is lost", name)
 		case !visible[name] && head.Guard() == nil:
 			o.failf("promise 3: upstream would read a state without %s", name)
+		}
+	}
+}
+
+// checkPrefix requires that a recovery takes no record without all that were submitted before it.
+func (o *oracle) checkPrefix(submitted []fact) {
+	holds := o.recover().holds
+	for i := 1; i < len(submitted); i++ {
+		if holds[submitted[i].name] && !holds[submitted[i-1].name] {
+			o.failf("a recovery would replay %s past the gap at %s", submitted[i].name, submitted[i-1].name)
 		}
 	}
 }
@@ -350,34 +368,4 @@ func (o *oracle) checkAtRest() {
 	if err != nil || len(keys) != 1 || len(left) > 0 {
 		o.failf("promise 2: a write at rest left the checkpoints %v and %d logs, with the error %v", keys, len(left), err)
 	}
-}
-
-// aged is a copy of a store that lists the times of the original, by which checkpoints are chosen.
-type aged struct {
-	store.Store
-	times map[string]time.Time
-}
-
-func (a aged) List(ctx context.Context, prefix string, depth store.Depth) ([]store.Entry, error) {
-	entries, err := a.Store.List(ctx, prefix, depth)
-	for i, entry := range entries {
-		if written, ok := a.times[entry.Key]; ok {
-			entries[i].ModTime = written
-		}
-	}
-	return entries, err
-}
-
-func (o *oracle) clone() store.Store {
-	// Its versions are counters, which cost less: nothing puts bytes back in a clone.
-	clone := aged{storeKind{streams: o.kind.streams}.open(), map[string]time.Time{}}
-	entries, _ := o.store.List(ctx, "", store.Deep)
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Key, checkpoints) || strings.HasPrefix(entry.Key, logs) {
-			object, _ := o.store.Read(ctx, entry.Key)
-			_ = clone.Put(ctx, entry.Key, object.Data)
-			clone.times[entry.Key] = entry.ModTime
-		}
-	}
-	return clone
 }

@@ -63,13 +63,13 @@ func randomSchedule(t *testing.T, seed uint64) *world {
 	d := &dice{Rand: r, faultEvery: pick(r, 8, 20, 60), switchEvery: pick(r, 2, 8, 30)}
 	updater := func() role { return pick(r, writer, writer, quitter)(r.IntN(4)) }
 
-	if r.IntN(12) == 0 {
+	if r.IntN(16) == 0 {
 		// Processes that disagree on compression. Compressors are slow to start, so these are few and small.
-		for range 3 {
+		for range 3 + r.IntN(2) {
 			compression := pick(r, encoding.CompressionNone, encoding.CompressionGzip, encoding.CompressionZstd)
-			s.roles = append(s.roles, pick(r, editor, editor, writer(1)).compressing(compression))
+			s.roles = append(s.roles, pick(r, editor, editor, editor, writer(1), quitter(1)).compressing(compression))
 		}
-		s.roles = append(s.roles, pick(r, reader, recoverer))
+		s.roles = append(s.roles, pick(r, reader, reader, recoverer, discarder))
 		return simulate(t, fmt.Sprint("seed ", seed), seed, s, d)
 	}
 
