@@ -126,15 +126,11 @@ func decodeGuard(h header, body json.RawMessage) (*Checkpoint, error) {
 	err := json.Unmarshal(h.Guard, guard)
 	c := &Checkpoint{Version: guard.Version, Features: guard.Features, Body: body, Guard: guard}
 	_, validEpoch := wal.ParseID(guard.Epoch)
-	// A later format changes the feature too. One mark without the other is damage, which a discard can mend.
-	ourFeature := slices.Equal(h.Features, []string{guardFeature})
 	switch {
-	case guard.Format > Format && !ourFeature:
-		return nil, fmt.Errorf("%w (it is in format %d)", ErrNewerFormat, guard.Format)
 	case guard.Format > Format:
-		return nil, &GuardError{Checkpoint: c, Reason: fmt.Sprintf(
-			"it claims format %d; if a newer release wrote it, upgrade pulumi-journaling", guard.Format)}
-	case err != nil || guard.Format != Format || !validEpoch || h.Version != guardVersion || !ourFeature:
+		return nil, fmt.Errorf("%w (it is in format %d)", ErrNewerFormat, guard.Format)
+	case err != nil || guard.Format != Format || !validEpoch ||
+		h.Version != guardVersion || !slices.Equal(h.Features, []string{guardFeature}):
 		return nil, &GuardError{Reason: "the record of its unfinished update is not readable", Checkpoint: c}
 	case c.Hash() != guard.BodySHA256:
 		return nil, &GuardError{Reason: "the state in it does not match its hash", Checkpoint: c}

@@ -84,7 +84,7 @@ func TestDamageIsRefusedUntilItIsDiscarded(t *testing.T) {
 		},
 		"guard's body changed":    func(r *rig, _ *Epoch, _ []string) string { return r.edit(stateKey, "::first", "::worst") },
 		"guard's author changed":  func(r *rig, _ *Epoch, _ []string) string { return r.edit(stateKey, `"pid":0`, `"pid":1`) },
-		"guard's format changed":  func(r *rig, _ *Epoch, _ []string) string { return r.edit(stateKey, `"format":1`, `"format":3`) },
+		"guard's format changed":  func(r *rig, _ *Epoch, _ []string) string { return r.edit(stateKey, `"format":1`, `"format":0`) },
 		"guard's feature changed": func(r *rig, _ *Epoch, _ []string) string { return r.edit(stateKey, "unfinished-", "") },
 		"guard cut short":         func(r *rig, _ *Epoch, _ []string) string { r.put(stateKey, r.get(stateKey)[:99]); return stateKey },
 		"guard's epoch changed": func(r *rig, e *Epoch, _ []string) string {
@@ -115,7 +115,11 @@ func TestEveryFlippedBitOfAGuardIsRecoveredWholeOrRefusedAndDiscarded(t *testing
 	original := newRig(t, memstore.New())
 	epoch := original.run("a")
 	objects := original.objects("")
-	for bit := range 8 * len(objects[stateKey]) {
+	stride := 1
+	if testing.Short() {
+		stride = 17
+	}
+	for bit := 0; bit < 8*len(objects[stateKey]); bit += stride {
 		r := (&rig{t: t, raw: memstore.New()}).process(Options{}, nil)
 		for key, data := range objects {
 			r.put(key, data)
@@ -126,6 +130,9 @@ func TestEveryFlippedBitOfAGuardIsRecoveredWholeOrRefusedAndDiscarded(t *testing
 		if session, err := r.Open(ctx, RecoverGuarded); err == nil {
 			session.Close()
 			r.requireClean("first", "a")
+		} else if errors.Is(err, checkpoint.ErrNewerFormat) {
+			// Nothing tells this from a later release's guard, which not even a discard may touch.
+			require.True(t, bytes.HasSuffix(flipped[:bit/8], []byte(`"format":`)), "%s", flipped)
 		} else {
 			r.requireDiscarded(epoch)
 		}

@@ -3,6 +3,8 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
@@ -23,14 +25,14 @@ var (
 	}}
 	discarder = role{name: "discarder", play: func(a *actor) {
 		_, err := a.stack.Discard(ctx)
-		a.world.oracle.refused(a, err)
+		a.report(err)
 	}}
 	reader  = role{name: "reader", play: (*actor).read}
 	editor  = role{name: "editor", play: (*actor).edit}
 	remover = role{name: "remover", play: func(a *actor) {
 		a.withSession(journal.RecoverGuarded, func(session *journal.Session) {
-			a.world.oracle.mayRemove(session.Head())
-			a.world.oracle.refused(a, session.Remove(ctx, true))
+			a.world.consult(func(o *oracle) { o.mayRemove(session.Head()) })
+			a.report(session.Remove(ctx, true))
 		})
 	}}
 	// importer and restorer write without a condition, as upstream's CLI and a person's copy command do.
@@ -42,7 +44,7 @@ var (
 
 func (a *actor) withSession(policy journal.Policy, use func(*journal.Session)) {
 	session, err := a.stack.Open(ctx, policy)
-	a.world.oracle.refused(a, err)
+	a.report(err)
 	if err == nil {
 		defer session.Close()
 		use(session)
@@ -64,7 +66,7 @@ func updater(name string, resources int, commits bool) role {
 			info := backend.UpdateInfo{Kind: apitype.UpdateUpdate}
 			epoch, err := session.Begin(ctx, journal.Author{User: a.name}, info)
 			if err != nil {
-				a.world.oracle.failf("%s could not begin: %v", a.name, err)
+				a.world.consult(func(o *oracle) { o.failf("%s could not begin: %v", a.name, err) })
 				return
 			}
 			u := &update{actor: a, epoch: epoch}
@@ -108,21 +110,21 @@ func (u *update) submit(f fact) bool {
 	if !alive || u.epoch.Sync(position) != nil {
 		return false
 	}
-	u.world.oracle.acknowledged(prefix...)
+	u.world.consult(func(o *oracle) { o.acknowledged(prefix...) })
 	return true
 }
 
 func (u *update) commit() bool {
 	clean, err := u.finalState()
 	if err != nil {
-		u.world.oracle.failf("%s could not build its state: %v", u.name, err)
+		u.world.consult(func(o *oracle) { o.failf("%s could not build its state: %v", u.name, err) })
 		u.epoch.Abandon(ctx)
 		return false
 	}
 	if err = u.epoch.Commit(ctx, clean); err == nil {
-		u.world.oracle.acknowledged(u.submitted...)
+		u.world.consult(func(o *oracle) { o.acknowledged(u.submitted...) })
 	}
-	u.world.oracle.refused(u.actor, err)
+	u.report(err)
 	return err == nil
 }
 
@@ -149,29 +151,27 @@ func (u *update) finalState() (*checkpoint.Checkpoint, error) {
 func (a *actor) edit() {
 	a.withSession(journal.RecoverGuarded, func(session *journal.Session) {
 		names := []string{a.name}
-		if head := session.Head(); head.Exists() {
-			for name := range a.world.oracle.holdings(head.Checkpoint.Body) {
-				names = append(names, name)
-			}
-		}
+		a.world.consult(func(o *oracle) { names = slices.AppendSeq(names, maps.Keys(o.held(session.Head()))) })
 		err := session.Write(ctx, stateOf(names))
 		if err == nil {
-			a.world.oracle.acknowledged(fact{name: a.name})
+			a.world.consult(func(o *oracle) { o.acknowledged(fact{name: a.name}) })
 		}
-		a.world.oracle.refused(a, err)
+		a.report(err)
 	})
 }
 
 func (a *actor) read() {
-	oracle := a.world.oracle
-	since := oracle.now()
+	var since int
+	a.world.consult(func(o *oracle) { since = o.now() })
 	if head, err := a.stack.Load(ctx); err == nil {
-		oracle.saw(head, since)
+		a.world.consult(func(o *oracle) { o.saw(head, since) })
 	}
 	found, err := a.stack.Inspect(ctx)
 	if err == nil {
-		oracle.saw(found.Head, since)
+		a.world.consult(func(o *oracle) { o.saw(found.Head, since) })
 		err = found.Problem
 	}
-	oracle.refused(a, err)
+	a.report(err)
 }
+
+func (a *actor) report(err error) { a.world.consult(func(o *oracle) { o.refused(a, err) }) }

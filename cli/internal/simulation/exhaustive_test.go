@@ -36,6 +36,13 @@ func kindsToTry() []storeKind {
 	return storeKinds[1:3]
 }
 
+func faultsToTry(step int) []fault {
+	if testing.Short() {
+		return faults[step%len(faults):][:1]
+	}
+	return faults
+}
+
 func TestEveryFaultAtEveryStep(t *testing.T) {
 	gzip, zstd := encoding.CompressionGzip, encoding.CompressionZstd
 	for name, roles := range map[string][]role{
@@ -53,7 +60,7 @@ func TestEveryFaultAtEveryStep(t *testing.T) {
 			for _, kind := range kindsToTry() {
 				s := scenario{kind: kind, attempts: 2, roles: roles}
 				for at := range simulate(t, "no fault", 0, s, &script{backwards: true}).steps {
-					for _, f := range faults {
+					for _, f := range faultsToTry(at) {
 						simulate(t, fmt.Sprintf("step %d %s", at, f), 0, s, &script{faults: map[int]fault{at: f}, backwards: true})
 						runs++
 					}

@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
@@ -52,7 +51,6 @@ type oracle struct {
 	store *memstore.Store
 	kind  storeKind
 
-	mu     sync.Mutex
 	broken error
 	// promised is all that was acknowledged, or was ever in a checkpoint.
 	promised map[string]fact
@@ -93,22 +91,12 @@ func newOracle(s *memstore.Store, kind storeKind) *oracle {
 }
 
 func (o *oracle) failf(format string, args ...any) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	if o.broken == nil {
 		o.broken = fmt.Errorf(format, args...)
 	}
 }
 
-func (o *oracle) verdict() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.broken
-}
-
 func (o *oracle) acknowledged(facts ...fact) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	for _, f := range facts {
 		o.promised[f.name] = f
 	}
@@ -116,24 +104,21 @@ func (o *oracle) acknowledged(facts ...fact) {
 
 // holdings returns the facts in a body. A resource implies the intent to create it.
 func (o *oracle) holdings(body []byte) set {
-	names, err := []string(nil), error(nil)
-	o.mu.Lock()
-	holds, known := o.parsed[string(body)]
-	if !known {
-		holds = set{}
-		names, err = fixture.Names(body)
-		for _, name := range names {
-			if holds[name] {
-				err = fmt.Errorf("%s is there twice", name)
-			}
-			holds[name], holds[strings.TrimSuffix(name, "?")+"?"] = true, true
-		}
-		o.parsed[string(body)] = holds
+	if holds, known := o.parsed[string(body)]; known {
+		return holds
 	}
-	o.mu.Unlock()
+	holds := set{}
+	names, err := fixture.Names(body)
+	for _, name := range names {
+		if holds[name] {
+			err = fmt.Errorf("%s is there twice", name)
+		}
+		holds[name], holds[strings.TrimSuffix(name, "?")+"?"] = true, true
+	}
 	if err != nil {
 		o.failf("a state is not valid: %v\n%s", err, body)
 	}
+	o.parsed[string(body)] = holds
 	return holds
 }
 
@@ -166,8 +151,6 @@ func (o *oracle) refused(a *actor, err error) {
 }
 
 func (o *oracle) mayRemove(head *journal.Head) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	o.removable[bodyOf(head)] = true
 }
 
@@ -290,7 +273,7 @@ func (o *oracle) observeHead() {
 
 // check holds the store to promises 1, 3, 4 and 5 as it is now.
 func (o *oracle) check() {
-	if o.verdict() != nil {
+	if o.broken != nil {
 		return
 	}
 	head := o.head()

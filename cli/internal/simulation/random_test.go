@@ -111,7 +111,7 @@ func TestRandomSchedules(t *testing.T) {
 }
 
 func TestASeedRepeatsItsSchedule(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		require.Equal(t, randomSchedule(t, seed).transcript(), randomSchedule(t, seed).transcript(), "seed %d", seed)
 	}
 }

@@ -126,6 +126,8 @@ type world struct {
 	actors   []*actor
 	steps    []step
 
+	// judging guards the oracle.
+	judging sync.Mutex
 	mu      sync.Mutex
 	pending []*request
 }
@@ -143,7 +145,7 @@ func simulate(t *testing.T, label string, seed uint64, s scenario, d director) *
 		}
 		w.run()
 	})
-	if broken := w.oracle.verdict(); broken != nil {
+	if broken := w.oracle.broken; broken != nil {
 		t.Fatalf("%s (%v):\n%s\n%s: %v", label, s.kind, w.transcript(), label, broken)
 	}
 	return w
@@ -178,7 +180,7 @@ func (a *actor) send(ctx context.Context, r intercept.Request) intercept.Reply {
 	return <-reply
 }
 
-// pause runs do as a step of its own. It returns false if the actor has crashed.
+// pause runs do as a step of its own, with the oracle to itself. It returns false if the actor has crashed.
 func (a *actor) pause(what string, do func()) bool {
 	send := func() intercept.Reply {
 		do()
@@ -187,15 +189,25 @@ func (a *actor) pause(what string, do func()) bool {
 	return a.send(context.Background(), intercept.Request{Op: pause, Key: what, Send: send}).Err == nil
 }
 
+func (w *world) consult(ask func(*oracle)) {
+	w.judging.Lock()
+	defer w.judging.Unlock()
+	ask(w.oracle)
+}
+
 func (w *world) run() {
 	for turn := 0; ; turn++ {
 		time.Sleep(stepTime)
 		synctest.Wait()
-		w.oracle.check()
-		if turn == maxTurns {
-			w.oracle.failf("the actors have not finished after %d turns", turn)
-		}
-		if w.oracle.verdict() != nil {
+		broken := false
+		w.consult(func(o *oracle) {
+			o.check()
+			if turn == maxTurns {
+				o.failf("the actors have not finished after %d turns", turn)
+			}
+			broken = o.broken != nil
+		})
+		if broken {
 			w.crash(w.actors...)
 			time.Sleep(time.Hour)
 			return
@@ -206,7 +218,7 @@ func (w *world) run() {
 			w.perform(w.director.next(ready))
 			synctest.Wait()
 		case !slices.ContainsFunc(w.actors, func(a *actor) bool { return !a.done.Load() }):
-			w.oracle.checkAtRest()
+			w.consult((*oracle).checkAtRest)
 			return
 		}
 	}
@@ -272,6 +284,8 @@ func (w *world) perform(r *request, f fault) {
 
 func (w *world) land(r *request, send func() intercept.Reply) intercept.Reply {
 	w.forget(r)
+	w.judging.Lock()
+	defer w.judging.Unlock()
 	reply := send()
 	if r.Op != pause && r.Writes() && reply.Err == nil {
 		w.oracle.wrote(r)
@@ -302,7 +316,10 @@ func (w *world) crash(actors ...*actor) {
 	for _, a := range actors {
 		a.crashed.Store(true)
 	}
-	for _, r := range slices.Clone(w.pending) {
+	w.mu.Lock()
+	pending := slices.Clone(w.pending)
+	w.mu.Unlock()
+	for _, r := range pending {
 		if r.actor.crashed.Load() {
 			w.answer(r, intercept.Reply{Err: context.Canceled})
 		}
