@@ -109,7 +109,7 @@ func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (*Head, error) {
 	likely := func() (*Head, error) { return s.read(ctx, likelyKey) }
 	if guessKey {
 		likely = background(likely)
-		defer likely()
+		defer likely() //nolint:errcheck // This only waits for a read that may not be needed.
 	}
 	keys, err := s.Locate(ctx)
 	if err != nil {
