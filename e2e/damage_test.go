@@ -116,6 +116,8 @@ func TestALostGuardIsRecoveredFromTheBak(t *testing.T) {
 	s := stage(t, servers.Files, unfinished)
 	s.truncate(s.CheckpointKey())
 	assert.Contains(t, s.run(ours, "state", "journal", "status").Stdout, "copy "+s.CheckpointKey()+".bak over")
+	s.remove(s.CheckpointKey())
+	s.fail(ours, "up")
 
 	s.put(s.CheckpointKey(), s.object(s.CheckpointKey()+".bak"))
 	assert.Contains(t, s.fail(ours, "up").Stderr, "was put back to what it was")

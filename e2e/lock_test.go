@@ -82,9 +82,8 @@ func TestALockWithNoLeaseIsNeverTaken(t *testing.T) {
 func (s *stack) pause(process *testbed.Process, meanwhile func()) {
 	s.t.Helper()
 	require.NoError(s.t, process.Signal(syscall.SIGSTOP))
-	lapsed := time.After(1500 * time.Millisecond)
 	meanwhile()
-	<-lapsed
+	time.Sleep(1500 * time.Millisecond)
 	require.NoError(s.t, process.Signal(syscall.SIGCONT))
 }
 

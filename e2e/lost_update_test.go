@@ -85,6 +85,13 @@ func stateWriters() map[string]stateWriter {
 		"state repair": {
 			args: edit("repair"), spoil: []string{r1, r1 + `,"deletedWith":"` + urnOf("gone") + `"`}, afterRecovery: kept,
 		},
+		"state promote": {
+			args: edit("promote", "loose"),
+			spoil: []string{`"resources":[`, `"snippets":[{"uuid":"6f1d2c3e-0a4b-4c5d-8e6f-7a8b9c0d1e2f","name":"loose","type":"` +
+				testbed.ResourceType + `","code":"","descriptor":{"name":"testbed"}}],"resources":[`},
+			// The scene has no snippet, which the command may conclude only from the recovered state.
+			afterRecovery: refusesAfterRecovering("loose"),
+		},
 		"state edit": {
 			start: func(s *stack) testbed.Result {
 				editor := s.file("editor", []byte("#!/bin/sh\nsed -i.old s/::r1/::new/ \"$1\" && rm \"$1.old\"\n"))
@@ -194,9 +201,6 @@ func TestNoCommandLosesAnUnfinishedUpdate(t *testing.T) {
 	writers["stack init"] = stateWriter{
 		args: []string{"stack", "init", "dev"}, afterRecovery: refusesAfterRecovering("already exists"),
 	}
-	writers["state promote"] = stateWriter{
-		args: []string{"state", "promote", "--yes", "absent"}, afterRecovery: refusesAfterRecovering("absent"),
-	}
 	subtests(t, writers, func(t *testing.T, writer stateWriter) {
 		s := stage(t, servers.Files, unfinished)
 		writer.afterRecovery(s, writer.run(s))
@@ -215,7 +219,6 @@ func TestNoCommandWritesBesideARunningUpdate(t *testing.T) {
 
 	writers := stateWriters()
 	writers["stack init"] = stateWriter{args: []string{"stack", "init", "dev"}}
-	writers["state promote"] = stateWriter{args: []string{"state", "promote", "--yes", "absent"}}
 	for name, writer := range writers {
 		result := writer.run(s)
 		assert.Positive(t, result.ExitCode, name)

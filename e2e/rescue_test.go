@@ -97,6 +97,9 @@ func TestRescueWhenAnotherRunTakesTheStack(t *testing.T) {
 			s.succeed(waiting(), "up")
 			require.NoError(s.t, first.Signal(syscall.SIGCONT))
 		},
+		"checkpoint replaced under the lock": func(s *stack, first *testbed.Process) {
+			s.pause(first, func() { s.put(s.CheckpointKey(), imageOf(s.t, deployed).Objects[s.CheckpointKey()]) })
+		},
 		"upstream imports over the guard": func(s *stack, first *testbed.Process) {
 			s.cancel()
 			export := s.file("export.json", []byte(`{"version":3,"deployment":{}}`))

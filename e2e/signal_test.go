@@ -64,6 +64,23 @@ func TestASignalDuringRecoveryStopsTheCommand(t *testing.T) {
 	assert.Equal(t, []string{"r0", "r1", "r2"}, s.checkpoint().Names())
 }
 
+func TestASignalDuringOneLockStopsTheCommandBeforeItsNext(t *testing.T) {
+	t.Parallel()
+	s, tap := stageTapped(t, deployed)
+	editThenRefresh := stateWriters()["refresh --clear-pending-creates"]
+	s.rewrite(s.CheckpointKey(), editThenRefresh.spoil[0], editThenRefresh.spoil[1])
+	editing := testbed.NewGate()
+	tap.before(writeTo(s.CheckpointKey()), func() { _ = editing.Pass(t.Context()) })
+	process := s.start(ours, editThenRefresh.args...)
+	s.await(process, editing.Reached())
+	require.NoError(t, process.Signal(syscall.SIGINT))
+	editing.Open()
+
+	assert.NotZero(t, process.Wait().ExitCode)
+	assert.Empty(t, s.keys(".pulumi/history/"))
+	assert.Empty(t, s.keys(s.LockPrefix()))
+}
+
 func TestASignalEndsTheWaitForALock(t *testing.T) {
 	t.Parallel()
 	s := stage(t, servers.Files, killed)
@@ -165,7 +182,10 @@ func TestSignalsWorkWhileNoWriteAnswers(t *testing.T) {
 	t.Parallel()
 	s, tap := stageTapped(t, deployed)
 	s.Program = sceneProgram(4)
+	s.Program.Resources = append(s.Program.Resources, testbed.Resource{Name: "stuck"})
+	stuck := s.Provider.Hold(testbed.Before(testbed.Create, "stuck"))
 	process, gate := s.startUntil(testbed.After(testbed.Create, "r2"), ours, "up")
+	s.await(process, stuck.Reached())
 	stalled := tap.stall(t.Context(), anyWrite)
 	gate.Open()
 	s.await(process, stalled)
@@ -177,4 +197,5 @@ func TestSignalsWorkWhileNoWriteAnswers(t *testing.T) {
 	assert.Positive(t, result.ExitCode)
 	assert.Contains(t, result.Stderr, "context canceled", "the signal, and no deadline, should have ended the commit")
 	assert.Equal(t, []string{"r0", "r1", "r2"}, rescued(t, result).Names())
+	assert.Contains(t, result.Stderr, "create   pending  "+urnOf("stuck"))
 }

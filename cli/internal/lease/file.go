@@ -16,11 +16,14 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
 
+// The lengths that a lease may have.
 const (
-	// maxFileSize is the most that is read of a lock. Anything larger still counts as one.
-	maxFileSize = 64 << 10
-	maxSeconds  = 24 * 60 * 60
+	MinLength = time.Second
+	MaxLength = 24 * time.Hour
 )
+
+// maxFileSize is the most that is read of a lock. Anything larger still counts as one.
+const maxFileSize = 64 << 10
 
 // File is upstream's lock file, with one more field that upstream ignores.
 type File struct {
@@ -75,7 +78,7 @@ func decodeFile(data []byte) *File {
 	if len(data) > maxFileSize || json.Unmarshal(data, &f) != nil {
 		return nil
 	}
-	if f.Lease != nil && (f.Lease.Seconds <= 0 || f.Lease.Seconds > maxSeconds) {
+	if f.Lease != nil && (f.Lease.Seconds < MinLength.Seconds() || f.Lease.Seconds > MaxLength.Seconds()) {
 		f.Lease = nil
 	}
 	return &f

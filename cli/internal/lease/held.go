@@ -80,13 +80,18 @@ func (h *Held) renew() error {
 	h.version = version
 
 	h.mu.Lock()
-	h.renewed = sent
 	verify := h.verify
 	h.mu.Unlock()
-	if verify == nil {
-		return nil
+	// The lease counts as renewed only after this, so that a holder that wakes starts nothing before it.
+	if verify != nil {
+		if err := verify(h.ctx); err != nil {
+			return h.lose(err)
+		}
 	}
-	return h.lose(verify(h.ctx))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.renewed = sent
+	return h.lost
 }
 
 func (h *Held) lose(cause error) error {

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 )
 
 // The variables.
@@ -22,11 +24,7 @@ const (
 	RescueDirVar   = "PULUMI_DIY_BACKEND_RESCUE_DIR"
 )
 
-const (
-	defaultLease = time.Minute
-	minLease     = time.Second
-	maxLease     = 24 * time.Hour
-)
+const defaultLease = time.Minute
 
 // Settings are the values in force.
 type Settings struct {
@@ -84,11 +82,11 @@ func parseSwitch(text string) (bool, error) {
 }
 
 func parseLease(text string) (time.Duration, error) {
-	lease, err := ParseDuration(text)
-	if err == nil && (lease < minLease || lease > maxLease) {
+	length, err := ParseDuration(text)
+	if err == nil && (length < lease.MinLength || length > lease.MaxLength) {
 		err = errors.New("use a duration from 1s to 24h")
 	}
-	return lease, err
+	return length, err
 }
 
 var durationPart = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*([a-z]+)\s*`)

@@ -1,0 +1,80 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
+)
+
+func TestVersionIsAllThatIsPrintedAndNoUpdateIsLookedFor(t *testing.T) {
+	t.Parallel()
+	var requests atomic.Int64
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer proxy.Close()
+	env := []string{"PULUMI_SKIP_UPDATE_CHECK=", "HTTPS_PROXY=" + proxy.URL, "HTTP_PROXY=" + proxy.URL}
+	s := stage(t, servers.Files, deployed)
+
+	version := s.succeed(ours.With(env...), "version")
+	assert.Regexp(t, `^v3\.\d+\.\d+\+journaling\.\d+\n$`, version.Output())
+	s.succeed(ours.With(env...), "preview")
+	assert.Zero(t, requests.Load())
+
+	s.succeed(upstream.With(env...), "preview")
+	assert.Positive(t, requests.Load(), "upstream's check should have been seen, or this test proves nothing")
+}
+
+func TestAboutShowsTheSettingAsPeopleTypeIt(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Files, deployed)
+	for setting, want := range map[string]string{
+		"PULUMI_DIY_BACKEND_JOURNALING=TRUE": "on",
+		"PULUMI_DIY_BACKEND_JOURNALING=":     "off (PULUMI_DIY_BACKEND_JOURNALING is not true)",
+		"PULUMI_SKIP_CHECKPOINTS=1":          "off (PULUMI_SKIP_CHECKPOINTS is set)",
+	} {
+		about := parseJSON[struct{ Backend struct{ Journaling string } }](t, s.succeed(ours.Bare().With(setting), "about", "--json").Stdout)
+		assert.Equal(t, want, about.Backend.Journaling)
+	}
+	assert.Regexp(t, `(?m)^Journaling +on *$`, s.succeed(ours.Bare(), "about").Stdout)
+}
+
+func TestASettingThatMakesNoSenseIsNamed(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Files, deployed)
+	refusal := s.fail(ours.With("PULUMI_DIY_BACKEND_JOURNALING=ture", "PULUMI_DIY_BACKEND_LOCK_TIMEOUT=600"), "destroy").Stderr
+	assert.Contains(t, refusal, `PULUMI_DIY_BACKEND_JOURNALING is "ture"`)
+	assert.Contains(t, refusal, `PULUMI_DIY_BACKEND_LOCK_TIMEOUT is "600"`)
+	s.assertSettled("r0", "r1")
+}
+
+// The bridge knows commands by name, and a rebase that renames one would fail nothing else.
+func TestEveryCommandThatTheBridgeNamesExists(t *testing.T) {
+	t.Parallel()
+	source, err := os.ReadFile("../cli/internal/bridge/intent.go")
+	require.NoError(t, err)
+	var names []string
+	for _, mention := range regexp.MustCompile(`Commands = \[\]string\{[^}]*\}|name == "[^"]*"`).FindAllString(string(source), -1) {
+		for _, name := range regexp.MustCompile(`"([^"]+)"`).FindAllStringSubmatch(mention, -1) {
+			names = append(names, name[1])
+		}
+	}
+	require.Subset(t, names, []string{"up", "state move", "config refresh", "stack import"})
+
+	s := stage(t, servers.Files, deployed)
+	for _, name := range names {
+		// Help for an alias, or for a name that is gone, gives another command's usage.
+		help := s.succeed(ours.Bare(), append(strings.Fields(name), "--help")...).Stdout
+		assert.Contains(t, help, "Usage:\n  pulumi "+name+" ")
+	}
+}

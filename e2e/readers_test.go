@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed"
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
+)
+
+func TestReadersSeeTheLastCleanStateAndWriteNothing(t *testing.T) {
+	t.Parallel()
+	s, tap := stageTapped(t, unfinished)
+
+	preview := s.succeed(ours, "preview").Output()
+	assert.Contains(t, preview, "warning: "+s.FullName()+" has an unfinished update")
+	assert.Contains(t, preview, "3 to create")
+	assert.Contains(t, s.succeed(ours, "destroy", "--preview-only", "--yes=false", "--skip-preview=false").Output(), "3 to delete")
+	assert.Equal(t, "r0-1\n", s.succeed(ours, "stack", "output", "first").Stdout)
+	assert.Equal(t, []struct{ ResourceCount int }{{4}},
+		parseJSON[[]struct{ ResourceCount int }](t, s.succeed(ours, "stack", "ls", "--json").Stdout))
+
+	export := s.fail(ours, "stack", "export")
+	assert.Empty(t, export.Stdout)
+	assert.Contains(t, export.Stderr, "pulumi state journal recover --stack "+s.FullName())
+	assert.Empty(t, tap.takeWrites())
+}
+
+func TestAStackReferenceDoesNotRecoverItsTarget(t *testing.T) {
+	t.Parallel()
+	target := stage(t, servers.Files, unfinished)
+	before := target.contents("")
+	reader := newStackOn(t, target.backend, testbed.StackOptions{Project: "reader"})
+	reader.file("Pulumi.yaml", []byte(`name: reader
+runtime: yaml
+resources:
+  target:
+    type: pulumi:pulumi:StackReference
+    properties: {name: `+target.FullName()+`}
+outputs:
+  borrowed: ${target.outputs["first"]}
+`))
+	// The flag in front keeps the testbed from supplying a program.
+	assert.Contains(t, reader.succeed(ours, "--non-interactive", "up", "--yes").Stdout, `borrowed: "r0-1"`)
+	assert.Subset(t, target.contents(""), before)
+	assert.True(t, target.checkpoint().IsGuarded())
+}
+
+func TestWhatUpstreamDoesToAnUnfinishedStack(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Files, unfinished)
+	before := s.contents("")
+	for _, args := range [][]string{{"stack", "ls"}, {"stack", "output"}, {"stack", "rm", "--yes", "--force"}} {
+		assert.Contains(t, s.fail(upstream, args...).Output(), "unfinished-journal-v1", args)
+	}
+	assert.Equal(t, before, s.contents(""))
+
+	s.succeed(upstream, "stack", "import", "--file", s.file("empty.json", []byte(`{"version":3,"deployment":{}}`)))
+	assert.Contains(t, s.succeed(ours, "refresh").Output(), "They were moved to .pulumi/backups/project/dev/journal-")
+	assert.NotEmpty(t, s.keys(".pulumi/backups/project/dev/journal-"))
+}
