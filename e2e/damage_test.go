@@ -131,7 +131,7 @@ func TestAJournalThatOnlyAnotherCLICanReadIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	subtests(t, map[string]struct{ old, replacement, advice string }{
 		"another fork": {"unfinished-journal-v1", "pulumiJournalingV1", "recover it with the CLI that wrote it"},
-		"newer format": {`"format":1`, `"format":2`, "upgrade pulumi-journaling"},
+		"newer format": {`-v1"],"unfinishedJournal":{"format":1`, `-v2"],"unfinishedJournal":{"format":2`, "upgrade pulumi-journaling"},
 	}, func(t *testing.T, c struct{ old, replacement, advice string }) {
 		s := stage(t, servers.Files, unfinished)
 		s.rewrite(s.CheckpointKey(), c.old, c.replacement)

@@ -97,9 +97,12 @@ func TestAKilledDestroyRefreshOrImportIsRecovered(t *testing.T) {
 	subtests(t, map[string]func(*stack){
 		"destroy": func(s *stack) {
 			s.killAt(testbed.Nth(2, testbed.Before(testbed.Delete)), ours, "destroy", "--parallel", "1")
-			s.recoverAfterKill("destroy")
+			commands := printedCommands(s.recoverAfterKill("destroy"))
 			assert.Len(s.t, s.checkpoint().Names(), 1)
 			assert.Equal(s.t, s.Provider.Names(), s.checkpoint().Pending(apitype.OperationTypeDeleting))
+			require.Len(s.t, commands, 1)
+			s.paste(ours.With("PULUMI_SKIP_CONFIRMATIONS=true"), commands[0])
+			s.assertSettled(s.Provider.Names()...)
 		},
 		"refresh": func(s *stack) {
 			require.NoError(s.t, s.Provider.Change("r0-1", testbed.Values{"drift": "seen"}))
@@ -122,10 +125,12 @@ func TestAKilledDestroyRefreshOrImportIsRecovered(t *testing.T) {
 	}, func(t *testing.T, test func(*stack)) { test(stage(t, servers.Files, deployed)) })
 }
 
-func (s *stack) recoverAfterKill(kind string) {
+func (s *stack) recoverAfterKill(kind string) (report string) {
 	s.t.Helper()
 	s.remove(s.keys(s.LockPrefix())...)
-	require.Contains(s.t, s.recoverJournal().Stdout, "from the "+kind+" started by")
+	report = s.recoverJournal().Stdout
+	require.Contains(s.t, report, "from the "+kind+" started by")
+	return report
 }
 
 func (s *stack) importTwo(flags ...string) []string {
@@ -200,12 +205,12 @@ func TestVerbosity7LogsEachRequestAndASummary(t *testing.T) {
 	s.Program = sceneProgram(3)
 	log := s.succeed(ours, "up", "--logtostderr", "-v=7").Stderr
 
-	// One batch of deletes is one line, however the store sends it.
+	// A line for deletes covers a batch, and one for a failed write covers the HEAD that checks the failure.
 	lines := regexp.MustCompile(`store: (\w+) .* bytes up, \d+ down`).FindAllStringSubmatch(log, -1)
 	assert.Regexp(t, fmt.Sprintf(`persistence time: lock .*commit .*history and backup .*; %d requests, \d+ bytes up`, len(lines)), log)
 	assert.Len(t,
 		slices.DeleteFunc(lines, func(line []string) bool { return line[1] == "delete" }),
-		len(slices.DeleteFunc(tap.take(), func(r tapped) bool { return r.method == http.MethodDelete || r.method == http.MethodPost })))
+		len(slices.DeleteFunc(tap.take(), func(r tapped) bool { return r.method != http.MethodGet && r.method != http.MethodPut })))
 	for _, secret := range []string{scenePassword, "test-secret-key"} {
 		assert.NotContains(t, log, secret)
 	}

@@ -183,26 +183,24 @@ func statusOf(ctx context.Context, stack *bridge.Stack) (*status, error) {
 	return s, nil
 }
 
-func (s *status) adviseOnDamage(ctx context.Context, stack *bridge.Stack, found *journal.Inspection) (err error) {
+func (s *status) adviseOnDamage(ctx context.Context, stack *bridge.Stack, found *journal.Inspection) error {
 	if errors.Is(found.Problem, checkpoint.ErrForeignGuard) || errors.Is(found.Problem, checkpoint.ErrNewerFormat) {
 		return nil // Only another CLI can help, as the problem says.
 	}
-	_, canDiscard := errors.AsType[*journal.DamagedError](found.Problem)
-	if !canDiscard {
-		if canDiscard, err = stack.HasJournal(ctx); err != nil {
-			return err
-		}
-		if canDiscard {
-			s.details = append(s.details, fmt.Sprintf("To keep the unfinished update's changes, copy %s.bak over %[1]s "+
-				"and run `%s` instead of discarding.", found.Head.Key, stack.Journal.Command("recover")))
-		}
+	hasJournal, err := stack.HasJournal(ctx)
+	if err != nil {
+		return err
 	}
-	if canDiscard {
-		s.Next = append(s.Next, stack.Journal.Command("discard --yes"))
-	} else {
+	if _, isUnfinished := errors.AsType[*journal.DamagedError](found.Problem); !isUnfinished && !hasJournal {
 		s.details = append(s.details, fmt.Sprintf("Fetch the newest backup in %s, and give it to "+
 			"`pulumi stack import --stack %s --file FILE`.", stack.Journal.BackupFolder(), s.Stack))
+		return nil
 	}
+	if hasJournal && found.Head.Unreadable != nil {
+		s.details = append(s.details, fmt.Sprintf("To keep the unfinished update's changes, copy %s.bak over %[1]s "+
+			"and run `%s` instead of discarding.", found.Head.Key, stack.Journal.Command("recover")))
+	}
+	s.Next = append(s.Next, stack.Journal.Command("discard --yes"))
 	return nil
 }
 
