@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -88,6 +89,9 @@ func makeScenes(t *testing.T) map[scene]testbed.Image {
 	s.await(process, created.Reached())
 	process.Kill()
 	process.Wait()
+	// No process can have an id this large, whereas the real one may be given out again while the tests run.
+	lock := s.keys(s.LockPrefix())[0]
+	s.put(lock, regexp.MustCompile(`"pid":\d+`).ReplaceAll(s.object(lock), []byte(`"pid":99999999`)))
 	capture(killed)
 	s.remove(s.keys(s.LockPrefix())...)
 	capture(unfinished)

@@ -46,9 +46,10 @@ func TestStatusOfAKilledRunGivesCommandsThatWork(t *testing.T) {
 	require.NoError(t, err)
 	require.NotNil(t, status.Journal)
 	require.Len(t, status.Locks, 1)
+	assert.Positive(t, status.Journal.PID)
 	assert.Equal(t, "gone", status.Locks[0].Holder)
 	assert.Equal(t, journalJSON{
-		Kind: "update", Host: host, User: status.Locks[0].User, PID: status.Locks[0].PID, Resources: 5, PendingOperations: 2,
+		Kind: "update", Host: host, User: status.Locks[0].User, PID: status.Journal.PID, Resources: 5, PendingOperations: 2,
 		Epoch: status.Journal.Epoch, StartedAt: status.Journal.StartedAt, Entries: status.Journal.Entries,
 	}, *status.Journal)
 	assert.Contains(t, s.keys(s.JournalPrefix())[0], "/"+status.Journal.Epoch+"/")
