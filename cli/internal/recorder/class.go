@@ -1,6 +1,10 @@
 package recorder
 
-import "github.com/pulumi/pulumi/pkg/v3/engine"
+import (
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+)
 
 // class is what an entry asks of storage.
 type class int
@@ -19,6 +23,27 @@ const (
 	// result must be durable before the program or a dependent step sees it.
 	result
 )
+
+// classify never lets an entry for a view or a provider fail. Neither step changes anything in the cloud by itself.
+func (r *Recorder) classify(entry engine.JournalEntry) class {
+	class := classify(entry)
+	if class == intent && mustNotFail(entry.Operation.Resource) {
+		r.unfailing.Store(entry.OperationID, true)
+		return settled
+	}
+	if class == result {
+		if _, ok := r.unfailing.Load(entry.OperationID); ok || entry.State != nil && mustNotFail(entry.State) {
+			return settled
+		}
+	}
+	return class
+}
+
+// An error for a view reaches a provider that is already at work on the view's owner, and would cost us the owner's
+// result. An error for a default provider panics the engine under --continue-on-error.
+func mustNotFail(state *resource.State) bool {
+	return state.ViewOf != "" || providers.IsProviderType(state.Type)
+}
 
 func classify(entry engine.JournalEntry) class {
 	switch {
@@ -45,3 +70,10 @@ func (c class) waits() bool { return c >= settled }
 // mayFail reports whether the engine can be given an error. For any other entry it may panic or hang under
 // --continue-on-error, so the error is kept until the run ends.
 func (c class) mayFail() bool { return c >= intent }
+
+// renumbers reports whether an entry changes what later entries' indices mean. The engine must not go on as if
+// one had been applied when it was not, and it can be told so safely.
+func renumbers(entry engine.JournalEntry) bool {
+	return entry.Kind == engine.JournalEntryWrite || entry.Kind == engine.JournalEntryRebuiltBaseState ||
+		entry.Kind == engine.JournalEntryStateMigration
+}

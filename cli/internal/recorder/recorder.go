@@ -3,6 +3,7 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,11 +50,15 @@ type Recorder struct {
 	*engine.JournalSnapshotManager
 	ctx    context.Context
 	config Config
+	// unfailing are the operations whose results the engine must not be refused.
+	unfailing sync.Map
 
 	mu       sync.Mutex
 	replayer func() (*replay.Replayer, error)
 	// failure is the first thing that went wrong. Nothing new starts after it.
-	failure  error
+	failure error
+	// held are the entries from the first that could not be recorded. Finish applies them, in order.
+	held     []engine.JournalEntry
 	finished bool
 	flusher  *time.Timer
 	waited   time.Duration
@@ -66,14 +71,34 @@ func New(ctx context.Context, cfg Config) (*Recorder, error) {
 	r.replayer = sync.OnceValues(func() (*replay.Replayer, error) { return replay.New(cfg.Base) })
 	go r.replayer() //nolint:errcheck // The first entry gets the result.
 
+	// With a nil base, upstream's manager would not remove or mark a resource that this same run has made.
 	var err error
 	r.JournalSnapshotManager, err = engine.NewJournalSnapshotManagerWithVersion(
-		journal{r}, cfg.Snapshot, cfg.Secrets, apitype.LatestJournalVersion)
+		journal{r}, cmp.Or(cfg.Snapshot, &deploy.Snapshot{}), cfg.Secrets, apitype.LatestJournalVersion)
 	if err == nil && cfg.Snapshot != nil && !secrets.AreCompatible(cfg.Secrets, cfg.Snapshot.SecretsManager) {
 		cfg.Snapshot.SecretsManager = cfg.Secrets
 		err = r.Write(cfg.Snapshot)
 	}
 	return r, errors.Join(err, r.failure)
+}
+
+// RebuiltBaseState follows a refresh. Later entries name resources by their place in the engine's base, so if that
+// has come out differently from the replayed one, as it can with views, it is recorded whole.
+func (r *Recorder) RebuiltBaseState() error {
+	if err := r.JournalSnapshotManager.RebuiltBaseState(); err != nil || r.config.Snapshot == nil {
+		return err
+	}
+	replayer, err := r.replayer()
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	agree := r.finished || replayer.NumbersLike(r.config.Snapshot)
+	r.mu.Unlock()
+	if agree {
+		return nil
+	}
+	return r.Write(r.config.Snapshot)
 }
 
 // journal keeps [engine.Journal] apart from the snapshot manager's methods, since both have a Close.
@@ -84,7 +109,7 @@ func (j journal) AddJournalEntry(entry engine.JournalEntry) error { return j.add
 func (journal) Close() error { return nil }
 
 func (r *Recorder) add(entry engine.JournalEntry) error {
-	class := classify(entry)
+	class := r.classify(entry)
 	if class == noise || entry.Kind == engine.JournalEntrySecretsManager && r.config.Snapshot != nil {
 		// Either the base has this manager, or New writes both in one record. Apart, a crash between the two
 		// would leave state that nothing can decrypt.
@@ -96,9 +121,15 @@ func (r *Recorder) add(entry engine.JournalEntry) error {
 		}
 	}
 
+	if entry.Kind == engine.JournalEntryFailure {
+		entry = engine.JournalEntry{
+			Kind: entry.Kind, SequenceID: entry.SequenceID, OperationID: entry.OperationID, IsRefresh: entry.IsRefresh,
+		}
+	}
+
 	position, err := r.append(entry, class)
-	if err != nil && entry.Kind == engine.JournalEntryStateMigration {
-		return err // As with upstream's manager, the migration is then not applied.
+	if err != nil && renumbers(entry) {
+		return err // The engine then stops, or goes on without the migration, as with upstream's manager.
 	}
 	if err == nil && class.waits() {
 		err = r.sync(position)
@@ -124,31 +155,44 @@ func (r *Recorder) mayBegin() error {
 
 // append applies an entry in memory and queues it for the log, in the same order.
 func (r *Recorder) append(entry engine.JournalEntry, class class) (wal.Position, error) {
-	serialized, err := r.serialize(entry)
-	if err != nil {
-		return 0, err
-	}
 	replayer, err := r.replayer()
 	if err != nil {
 		return 0, err
 	}
+	serialized, err := r.serialize(entry)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.finished {
+	var stored []byte
+	switch {
+	case r.finished:
 		return 0, wal.ErrClosed
-	}
-	record := replayer.Shorten(serialized, r.sameSecret)
-	stored, err := record.Encode()
-	if err == nil {
-		err = replayer.Add(record)
+	case len(r.held) > 0:
+		err = r.failure
+	case err == nil:
+		stored, err = apply(replayer, replayer.Shorten(serialized, r.sameSecret))
 	}
 	if err != nil {
-		return 0, fmt.Errorf("recording the engine's %v entry: %w", entry.Kind, err)
+		if len(r.held) == 0 {
+			err = fmt.Errorf("recording the engine's %v entry: %w", entry.Kind, err)
+		}
+		if class != intent && !renumbers(entry) {
+			r.held, r.failure = append(r.held, entry), cmp.Or(r.failure, err)
+		}
+		return 0, err
 	}
 	if class == refreshed && r.flusher == nil {
 		r.flusher = time.AfterFunc(refreshDelay, r.flush)
 	}
 	return r.config.Log.Append(stored), nil
+}
+
+// apply changes the state in memory only if the record can be stored.
+func apply(replayer *replay.Replayer, record replay.Record) ([]byte, error) {
+	stored, err := record.Encode()
+	if err == nil {
+		err = replayer.Add(record)
+	}
+	return stored, err
 }
 
 func (r *Recorder) serialize(entry engine.JournalEntry) (apitype.JournalEntry, error) {
@@ -226,6 +270,9 @@ func (r *Recorder) Finish() (replay.Result, error) {
 	replayer, err := r.replayer()
 	if err != nil {
 		return replay.Result{}, err
+	}
+	for _, entry := range r.held {
+		r.applyHeld(replayer, entry)
 	}
 	return replayer.Finish()
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"runtime"
 	"slices"
@@ -60,6 +61,12 @@ type SameSecret func(a, b string) bool
 // Shorten returns the record for the next entry. It compares the entry with the base itself: the engine's word
 // that nothing changed is loose, and is given even after it has made an output secret in place.
 func (r *Replayer) Shorten(entry apitype.JournalEntry, same SameSecret) Record {
+	// The engine may name the state of a step that failed. That is in no snapshot, so there is nothing to remove.
+	for _, operation := range []**int64{&entry.RemoveNew, &entry.DeleteNew, &entry.PendingReplacementNew} {
+		if *operation != nil && !r.producers[**operation] {
+			*operation = nil
+		}
+	}
 	record := Record{JournalEntry: entry}
 	base, ok := r.baseResource(entry.RemoveOld)
 	if !ok || entry.State == nil ||
@@ -98,43 +105,6 @@ func (r *Replayer) expand(record Record) (apitype.JournalEntry, error) {
 	return detach(entry), nil
 }
 
-// detach copies the lists that replay rewrites in place. A serialized state shares them with the engine.
-func detach(entry apitype.JournalEntry) apitype.JournalEntry {
-	if entry.State != nil {
-		entry.State = new(detachState(*entry.State))
-	}
-	if entry.NewSnapshot != nil {
-		entry.NewSnapshot = new(*entry.NewSnapshot)
-		entry.NewSnapshot.Resources = detachAll(entry.NewSnapshot.Resources, itself)
-	}
-	entry.States = detachAll(entry.States, itself)
-	entry.BaseStatePatches = detachAll(entry.BaseStatePatches,
-		func(p *apitype.JournalBaseStatePatch) *apitype.ResourceV3 { return &p.State })
-	entry.NewStatePatches = detachAll(entry.NewStatePatches,
-		func(p *apitype.JournalNewStatePatch) *apitype.ResourceV3 { return &p.State })
-	return entry
-}
-
-func itself(state *apitype.ResourceV3) *apitype.ResourceV3 { return state }
-
-func detachAll[T any](items []T, stateOf func(*T) *apitype.ResourceV3) []T {
-	items = slices.Clone(items)
-	for i := range items {
-		state := stateOf(&items[i])
-		*state = detachState(*state)
-	}
-	return items
-}
-
-func detachState(state apitype.ResourceV3) apitype.ResourceV3 {
-	state.Dependencies = slices.Clone(state.Dependencies)
-	state.PropertyDependencies = maps.Clone(state.PropertyDependencies)
-	for key, urns := range state.PropertyDependencies {
-		state.PropertyDependencies[key] = slices.Clone(urns)
-	}
-	return state
-}
-
 func sameProperties(a, b map[string]any, same SameSecret) bool {
 	return maps.EqualFunc(a, b, func(a, b any) bool { return sameValue(a, b, same) })
 }
@@ -152,6 +122,9 @@ func sameValue(a, b any, same SameSecret) bool {
 	case []any:
 		b, ok := b.([]any)
 		return ok && slices.EqualFunc(a, b, func(a, b any) bool { return sameValue(a, b, same) })
+	case float64:
+		b, ok := b.(float64)
+		return ok && math.Float64bits(a) == math.Float64bits(b)
 	default:
 		return reflect.DeepEqual(a, b)
 	}

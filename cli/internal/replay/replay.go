@@ -4,6 +4,7 @@ package replay
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -12,14 +13,21 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
+	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/env"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 )
 
-const byteStringFeature = "byteString"
+const (
+	byteStringFeature = "byteString"
+	snippetsFeature   = "snippets-prototype"
+)
 
 // Replayer holds the state that the records so far describe. It is not safe for concurrent use.
 type Replayer struct {
@@ -30,7 +38,11 @@ type Replayer struct {
 	producers map[int64]bool
 	// byteString is sticky, since an encrypted secret hides whether it still needs the feature.
 	byteString bool
-	steps      steps
+	// setSnippets says that the run has chosen the snippets, so that a new base does not bring the old ones back.
+	setSnippets bool
+	// refreshed says that a refresh has changed the resources since the base.
+	refreshed bool
+	steps     steps
 }
 
 // New starts from a checkpoint's body.
@@ -40,7 +52,11 @@ func New(base *checkpoint.Checkpoint) (*Replayer, error) {
 		return nil, err
 	}
 	r := &Replayer{byteString: slices.Contains(base.Features, byteStringFeature)}
-	r.rebase(cmp.Or(state.Latest, &apitype.DeploymentV3{}))
+	deployment := cmp.Or(state.Latest, &apitype.DeploymentV3{})
+	for i, state := range deployment.Resources {
+		deployment.Resources[i] = stowReplaceWith(state)
+	}
+	r.rebase(deployment)
 	return r, nil
 }
 
@@ -60,13 +76,22 @@ func (r *Replayer) AddStored(stored [][]byte) error {
 
 func (r *Replayer) rebase(base *apitype.DeploymentV3) {
 	r.upstream, r.base, r.producers = backend.NewJournalReplayer(base), base, map[int64]bool{}
+	r.refreshed = false
 }
 
 func (r *Replayer) baseResource(index *int64) (apitype.ResourceV3, bool) {
 	if index == nil || r.base == nil || *index < 0 || *index >= int64(len(r.base.Resources)) {
 		return apitype.ResourceV3{}, false
 	}
-	return r.base.Resources[*index], true
+	return restoreReplaceWith(r.base.Resources[*index]), true
+}
+
+// NumbersLike reports whether an index means the same resource here as in the engine's base.
+func (r *Replayer) NumbersLike(base *deploy.Snapshot) bool {
+	return r.base != nil && slices.EqualFunc(r.base.Resources, base.Resources,
+		func(a apitype.ResourceV3, b *pkgresource.State) bool {
+			return a.URN == b.URN && a.ID == b.ID && a.Delete == b.Delete
+		})
 }
 
 // Add applies the next record, in submission order. A record that it refuses changes nothing.
@@ -91,10 +116,15 @@ func (r *Replayer) Add(record Record) (err error) {
 		r.rebase(rebuilt.Deployment)
 		return nil
 	}
+	if entry.Kind == apitype.JournalEntryKindWrite && r.setSnippets && r.base != nil {
+		entry.NewSnapshot.Snippets = r.base.Snippets
+	}
 	if err := r.upstream.Add(entry); err != nil {
 		return err
 	}
 	switch {
+	case entry.Kind == apitype.JournalEntryKindSnippets:
+		r.setSnippets = true
 	case entry.Kind == apitype.JournalEntryKindWrite:
 		r.base = entry.NewSnapshot
 	case entry.Kind == apitype.JournalEntryKindStateMigration:
@@ -102,6 +132,7 @@ func (r *Replayer) Add(record Record) (err error) {
 	case entry.Kind == apitype.JournalEntryKindSuccess && entry.State != nil:
 		r.producers[entry.OperationID] = true
 	}
+	r.refreshed = r.refreshed || entry.IsRefresh && entry.Kind != apitype.JournalEntryKindFailure
 	r.byteString = r.byteString || entry.RequiresByteString
 	r.steps.observe(entry, record.Shares, replaced)
 	return nil
@@ -110,6 +141,9 @@ func (r *Replayer) Add(record Record) (err error) {
 func (r *Replayer) checkReferences(entry apitype.JournalEntry) error {
 	if entry.Kind == apitype.JournalEntryKindFailure {
 		return nil // Its references are never followed.
+	}
+	if entry.Kind == apitype.JournalEntryKindWrite && entry.NewSnapshot == nil {
+		return errors.New("it replaces the state with nothing")
 	}
 	for _, operation := range []*int64{entry.RemoveNew, entry.DeleteNew, entry.PendingReplacementNew} {
 		if operation != nil && !r.producers[*operation] {
@@ -146,11 +180,17 @@ func (r *Replayer) Finish() (result Result, err error) {
 	slices.SortStableFunc(deployment.PendingOperations, func(a, b apitype.OperationV2) int {
 		return cmp.Compare(a.Resource.URN, b.Resource.URN)
 	})
-	maps.DeleteFunc(deployment.Extensions, func(ref apitype.ExtensionRef, _ apitype.Extension) bool {
-		return !slices.ContainsFunc(deployment.Resources, func(r apitype.ResourceV3) bool { return r.ExtensionRef == ref })
-	})
-	if r.byteString && len(deployment.Resources)+len(deployment.PendingOperations) > 0 {
-		result.Features = slices.Compact(slices.Sorted(slices.Values(append(result.Features, byteStringFeature))))
+	if r.refreshed {
+		pruneLaterParents(deployment.Resources)
+	}
+	extensions := map[apitype.ExtensionRef]bool{}
+	for i, state := range deployment.Resources {
+		deployment.Resources[i] = restoreReplaceWith(state)
+		extensions[state.ExtensionRef] = true
+	}
+	maps.DeleteFunc(deployment.Extensions, func(ref apitype.ExtensionRef, _ apitype.Extension) bool { return !extensions[ref] })
+	result.Version = apitype.DeploymentSchemaVersionCurrent
+	if result.Features = r.features(deployment); len(result.Features) > 0 {
 		result.Version = apitype.DeploymentSchemaVersionLatest
 	}
 
@@ -164,6 +204,33 @@ func (r *Replayer) Finish() (result Result, err error) {
 		}
 	}
 	return result, nil
+}
+
+// pruneLaterParents does as upstream's snapshot manager when a refreshed resource moves behind its child, as a
+// view's owner does. Upstream's replayer prunes only a parent that is gone, and leaves the state invalid.
+func pruneLaterParents(resources []apitype.ResourceV3) {
+	earlier := make(map[resource.URN]bool, len(resources))
+	for i, state := range resources {
+		if !earlier[state.Parent] {
+			resources[i].Parent = ""
+		}
+		earlier[state.URN] = true
+	}
+}
+
+// features are those that upstream's snapshot manager would require of a reader.
+func (r *Replayer) features(deployment *apitype.DeploymentV3) []string {
+	features := map[string]bool{}
+	for _, state := range deployment.Resources {
+		stack.ApplyFeatures(state, r.byteString, features)
+	}
+	if r.byteString && len(deployment.PendingOperations) > 0 {
+		features[byteStringFeature] = true
+	}
+	if len(deployment.Snippets) > 0 {
+		features[snippetsFeature] = true
+	}
+	return slices.Sorted(maps.Keys(features))
 }
 
 // catch turns a failed assertion of upstream's into an error, since records come from storage.

@@ -1,0 +1,68 @@
+package replay
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+)
+
+// replaceWithKey holds a resource's ReplaceWith while upstream's replayer has it. That replayer follows aliases in
+// property dependencies but not in ReplaceWith, which would leave it dangling. No property has this name, because
+// the engine and JSON both take names to be UTF-8.
+const replaceWithKey resource.PropertyKey = "\xffreplaceWith"
+
+func stowReplaceWith(state apitype.ResourceV3) apitype.ResourceV3 {
+	if len(state.ReplaceWith) > 0 {
+		stowed := map[resource.PropertyKey][]resource.URN{replaceWithKey: slices.Clone(state.ReplaceWith)}
+		maps.Copy(stowed, state.PropertyDependencies)
+		state.ReplaceWith, state.PropertyDependencies = nil, stowed
+	}
+	return state
+}
+
+func restoreReplaceWith(state apitype.ResourceV3) apitype.ResourceV3 {
+	if urns, ok := state.PropertyDependencies[replaceWithKey]; ok {
+		state.ReplaceWith, state.PropertyDependencies = urns, maps.Clone(state.PropertyDependencies)
+		delete(state.PropertyDependencies, replaceWithKey)
+	}
+	return state
+}
+
+// detach copies all that replay rewrites in place. A serialized entry shares it with the engine.
+func detach(entry apitype.JournalEntry) apitype.JournalEntry {
+	if entry.State != nil {
+		entry.State = new(*entry.State)
+		detachState(entry.State)
+	}
+	if entry.NewSnapshot != nil {
+		entry.NewSnapshot = new(*entry.NewSnapshot)
+		entry.NewSnapshot.Resources = cloneWith(entry.NewSnapshot.Resources, detachState)
+		entry.NewSnapshot.Snippets = cloneWith(entry.NewSnapshot.Snippets, detachSnippet)
+	}
+	entry.Snippets = cloneWith(entry.Snippets, detachSnippet)
+	entry.States = cloneWith(entry.States, detachState)
+	entry.BaseStatePatches = cloneWith(entry.BaseStatePatches, func(p *apitype.JournalBaseStatePatch) { detachState(&p.State) })
+	entry.NewStatePatches = cloneWith(entry.NewStatePatches, func(p *apitype.JournalNewStatePatch) { detachState(&p.State) })
+	return entry
+}
+
+func cloneWith[T any](items []T, detach func(*T)) []T {
+	items = slices.Clone(items)
+	for i := range items {
+		detach(&items[i])
+	}
+	return items
+}
+
+func detachSnippet(snippet *apitype.SnippetV1) { snippet.References = maps.Clone(snippet.References) }
+
+func detachState(state *apitype.ResourceV3) {
+	state.Dependencies = slices.Clone(state.Dependencies)
+	state.PropertyDependencies = maps.Clone(state.PropertyDependencies)
+	for key, urns := range state.PropertyDependencies {
+		state.PropertyDependencies[key] = slices.Clone(urns)
+	}
+	*state = stowReplaceWith(*state)
+}
