@@ -62,6 +62,11 @@ func (p *pair) compare(theirs, ours apitype.TypedDeployment) (err error) {
 		}
 	}
 	for _, deployment := range []*apitype.DeploymentV3{theirs.Deployment, ours.Deployment} {
+		// `refresh --run-program` ends by reading what the program no longer has. Upstream then drops what their
+		// providers said of their views, and the journal keeps it.
+		if p.refreshing {
+			deployment.Resources = slices.DeleteFunc(deployment.Resources, func(state apitype.ResourceV3) bool { return state.ViewOf != "" })
+		}
 		// Both prune an empty list of property dependencies, but at different moments. It means the same as none.
 		for _, state := range deployment.Resources {
 			maps.DeleteFunc(state.PropertyDependencies, func(_ resource.PropertyKey, urns []resource.URN) bool { return len(urns) == 0 })

@@ -62,6 +62,7 @@ func secret(suffix string) property.Value { return property.New(secretMark + suf
 func (c *cloud) up(p program) run { return run{op: engine.Update, host: c.host(p, false)} }
 
 func (c *cloud) host(p program, concurrent bool) deploytest.PluginHostFactory {
+	p = slices.Clone(p) // A failed run does not wait for its program, and the test goes on to edit it.
 	runtime := deploytest.NewLanguageRuntimeF(func(_ plugin.RunInfo, monitor *deploytest.ResourceMonitor) error {
 		return p.run(monitor, concurrent)
 	})
