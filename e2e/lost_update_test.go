@@ -352,3 +352,19 @@ func TestInitNeverOverwritesAStackThatItCannotCheck(t *testing.T) {
 		s.assertSettled("r0", "r1", "r2")
 	})
 }
+
+func TestARunWithJournalingOffRefusesAGuardThatAppearsUnderItsLock(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Files, deployed)
+	s.Program = sceneProgram(3)
+	process, keyboard := s.startOnTerminal(ours.WithoutJournal(), "up", "--yes=false", "--skip-preview=false")
+	s.awaitOutput(process, "Do you want to perform this update?")
+	guard := imageOf(t, unfinished).Objects[s.CheckpointKey()]
+	s.put(s.CheckpointKey(), guard)
+	_, err := keyboard.WriteString("yes\r")
+	require.NoError(t, err)
+
+	assert.Positive(t, process.Wait().ExitCode)
+	assert.Contains(t, process.Output(), "has an unfinished update")
+	assert.Equal(t, string(guard), string(s.object(s.CheckpointKey())))
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -59,4 +60,11 @@ func TestWhatUpstreamDoesToAnUnfinishedStack(t *testing.T) {
 	s.succeed(upstream, "stack", "import", "--file", s.file("empty.json", []byte(`{"version":3,"deployment":{}}`)))
 	assert.Contains(t, s.succeed(ours, "refresh").Output(), "They were moved to .pulumi/backups/project/dev/journal-")
 	assert.NotEmpty(t, s.keys(".pulumi/backups/project/dev/journal-"))
+}
+
+func TestAReaderNeedsNoRightToList(t *testing.T) {
+	t.Parallel()
+	s, tap := stageTapped(t, unfinished)
+	tap.refuse(func(r *http.Request) bool { return r.URL.Query().Has("list-type") }, http.StatusForbidden, "AccessDenied")
+	assert.Equal(t, "r0-1\n", s.succeed(ours, "stack", "output", "first").Stdout)
 }

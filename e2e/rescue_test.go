@@ -37,6 +37,7 @@ func TestRescueWhenTheStoreFails(t *testing.T) {
 	subtests(t, map[string]func(*tap){
 		"credentials expire": func(p *tap) { p.refuse(anyWrite, http.StatusForbidden, "ExpiredToken") },
 		"outage":             func(p *tap) { p.refuse(anyRequest, http.StatusServiceUnavailable, "ServiceUnavailable") },
+		"gateway refuses":    func(p *tap) { p.refuse(anyWrite, http.StatusNotImplemented, "NotImplemented") },
 	}, func(t *testing.T, fail func(*tap)) {
 		s, tap := stageTapped(t, deployed)
 		// r2 and slow are running when the store fails, and r3 waits for r2.

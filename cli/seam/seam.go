@@ -38,8 +38,8 @@ func Open(ctx context.Context, mux *blob.URLMux, url string) (*Backend, *blob.Bu
 func Describe(b backend.Backend) string { return bridge.Of(b).Describe() }
 
 // WithCommand notes which command is running.
-func WithCommand(ctx context.Context, cmd *cobra.Command) context.Context {
-	return bridge.WithCommand(ctx, cmd)
+func WithCommand(ctx context.Context, cmd *cobra.Command, args []string) context.Context {
+	return bridge.WithCommand(ctx, cmd, args)
 }
 
 // Overwriting marks the lock of a write that replaces the whole state.

@@ -187,7 +187,7 @@ func (s *status) adviseOnDamage(ctx context.Context, stack *bridge.Stack, found 
 	if errors.Is(found.Problem, checkpoint.ErrForeignGuard) || errors.Is(found.Problem, checkpoint.ErrNewerFormat) {
 		return nil // Only another CLI can help, as the problem says.
 	}
-	hasJournal, err := stack.HasJournal(ctx)
+	hasJournal, err := stack.Journal.HasLog(ctx)
 	if err != nil {
 		return err
 	}

@@ -32,15 +32,18 @@ var (
 		"state edit", "state move", "state promote", "state protect", "state remove", "state rename", "state repair",
 		"state taint", "state unprotect", "state untaint",
 	}
+	writingVerbs    = []string{"create", "upsert", "patch", "delete"}
 	lookingCommands = []string{"config refresh", "logs decrypt"}
 )
 
 // WithCommand notes which command is running.
-func WithCommand(ctx context.Context, cmd *cobra.Command) context.Context {
+func WithCommand(ctx context.Context, cmd *cobra.Command, args []string) context.Context {
 	name := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
 	isSet := func(flag string) bool { return cmd.Flag(flag) != nil && cmd.Flag(flag).Value.String() == "true" }
+	// `do` builds its subcommands later, from a provider's schema, so only its arguments tell.
+	doWrites := name == "do" && slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(writingVerbs, arg) })
 	return context.WithValue(ctx, intentKey{}, intent{
-		writes:              slices.Contains(writingCommands, name) && !isSet("preview-only"),
+		writes:              slices.Contains(writingCommands, name) && !isSet("preview-only") || doWrites,
 		rewritesConfigFirst: name == "stack change-secrets-provider",
 		forced:              name == "stack import" && isSet("force"),
 		exportsToLook:       slices.Contains(lookingCommands, name),

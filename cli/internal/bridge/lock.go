@@ -24,7 +24,9 @@ type tenure struct {
 	session *journal.Session
 	// opened is the checkpoint that the session started from.
 	opened *journal.Head
-	timing timing
+	// prepared is an epoch that no run has taken yet.
+	prepared *journal.Epoch
+	timing   timing
 }
 
 func (t *tenure) mayBegin() error {
@@ -152,6 +154,9 @@ func (s *Stack) Unlock(context.Context) {
 
 func (s *Stack) release(t *tenure) {
 	stop := t.timing.measure("unlock and clean up")
+	if t.prepared != nil {
+		t.prepared.Abandon(t.signals.durable)
+	}
 	s.releaseLock(t, t.held.Release)
 	if t.session != nil {
 		t.session.Close()

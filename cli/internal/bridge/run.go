@@ -51,9 +51,27 @@ type finalState struct {
 	clean *checkpoint.Checkpoint
 }
 
-// BeginRun starts a run on the target that was just read.
-func (s *Stack) BeginRun(kind apitype.UpdateKind, op backend.UpdateOperation, dryRun bool, target *deploy.Target) (*Run, error) {
-	r := &Run{stack: s, kind: kind, secrets: op.SecretsManager, snapshot: target.Snapshot}
+// PrepareRun starts a journaled update's epoch, so that its housekeeping overlaps with loading the state.
+func (s *Stack) PrepareRun(kind apitype.UpdateKind, op backend.UpdateOperation, dryRun bool) (err error) {
+	if s.session() == nil || dryRun || kind == apitype.PreviewUpdate {
+		return nil
+	}
+	t, self := s.current(), lease.Self()
+	if err := t.mayBegin(); err != nil {
+		return err
+	}
+	update := backend.UpdateInfo{Kind: kind, StartTime: time.Now().Unix(), Config: op.StackConfiguration.Config}
+	if op.M != nil {
+		update.Message, update.Environment = op.M.Message, op.M.Environment
+	}
+	author := journal.Author{User: self.Username, Host: self.Hostname, PID: self.PID}
+	t.prepared, err = t.session.Begin(t.signals.durable, author, update)
+	return err
+}
+
+// BeginRun starts a run on the snapshot that was just read. It is journaled if it was prepared.
+func (s *Stack) BeginRun(kind apitype.UpdateKind, manager secrets.Manager, snapshot *deploy.Snapshot) (*Run, error) {
+	r := &Run{stack: s, kind: kind, secrets: manager, snapshot: snapshot}
 	if s == nil {
 		return r, nil
 	}
@@ -67,32 +85,22 @@ func (s *Stack) BeginRun(kind apitype.UpdateKind, op backend.UpdateOperation, dr
 	}
 	r.tenure = s.current()
 	r.tenure.signals.setRunning(true)
-	if err := r.tenure.mayBegin(); err != nil {
-		return nil, err
+	if err := r.tenure.mayBegin(); err != nil || r.tenure.prepared == nil {
+		return r, err
 	}
-	if dryRun || kind == apitype.PreviewUpdate {
-		return r, nil
-	}
-	update := backend.UpdateInfo{Kind: kind, StartTime: time.Now().Unix(), Config: target.Config}
-	if op.M != nil {
-		update.Message, update.Environment = op.M.Message, op.M.Environment
-	}
-	return r, r.beginJournal(update)
+	return r, r.beginJournal()
 }
 
-func (r *Run) beginJournal(update backend.UpdateInfo) (err error) {
-	ctx, self := r.tenure.signals.durable, lease.Self()
-	author := journal.Author{User: self.Username, Host: self.Hostname, PID: self.PID}
-	if r.epoch, err = r.tenure.session.Begin(ctx, author, update); err != nil {
-		return err
-	}
+func (r *Run) beginJournal() (err error) {
+	ctx := r.tenure.signals.durable
+	r.epoch = r.tenure.prepared
 	r.recorder, err = recorder.New(ctx, recorder.Config{
 		Log: r.epoch, Base: r.epoch.Base(), Snapshot: r.snapshot, Secrets: r.secrets, MayBegin: r.tenure.mayBegin,
 	})
 	if err != nil {
-		r.epoch.Abandon(ctx)
 		return err
 	}
+	r.tenure.prepared = nil
 	r.final = sync.OnceValues(r.finalState)
 	r.tenure.held.OnRenewal(func(ctx context.Context) error {
 		if err := r.epoch.Verify(ctx); errors.Is(err, journal.ErrChanged) {
@@ -169,7 +177,7 @@ func (r *Run) commit() error {
 	defer r.tenure.timing.measure("commit")()
 	err = r.epoch.Commit(ctx, state.clean)
 	switch {
-	case errors.Is(err, wal.ErrNoConditions):
+	case errors.Is(err, wal.ErrNoConditions) && !r.epoch.Guarded():
 		return advise(err)
 	case err != nil:
 		return r.stack.rescue(state.TypedDeployment, err)

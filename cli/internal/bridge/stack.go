@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -12,7 +11,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
 // Stack is the fork's half of one stack.
@@ -67,6 +66,12 @@ func (s *Stack) Find(ctx context.Context, notFound error) (string, error) {
 		return session.Head().Key, nil
 	}
 	keys, err := s.Journal.Locate(ctx)
+	if errors.Is(err, store.ErrDenied) {
+		var head *journal.Head
+		if head, err = s.Journal.Peek(ctx); err == nil && head.Exists() {
+			keys = []string{head.Key}
+		}
+	}
 	if err != nil {
 		return "", fmt.Errorf("failed to load checkpoint: %w", err)
 	}
@@ -97,8 +102,13 @@ func (s *Stack) head(ctx context.Context) (*journal.Head, error) {
 	if session := s.session(); session != nil {
 		return session.Head(), nil
 	}
-	head, err := s.Journal.Load(ctx)
-	if err == nil && head.Guard() != nil && intentOf(ctx).writes && s.current() == nil && !s.backend.engineStarted.Load() {
+	head, err := s.Journal.Peek(ctx)
+	switch {
+	case err != nil || head.Guard() == nil:
+	case s.current() != nil:
+		// A run that lost the lock has placed it since, and upstream's next write would erase it.
+		err = s.Journal.Unfinished()
+	case intentOf(ctx).writes && !s.backend.engineStarted.Load():
 		if err = s.recoverFirst(ctx); err == nil {
 			head, err = s.Journal.Load(ctx)
 		}
@@ -120,6 +130,9 @@ func (s *Stack) recoverFirst(ctx context.Context) error {
 		return err
 	}
 	s.Unlock(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.seen = nil // The command has yet to read.
 	return nil
 }
 
@@ -133,12 +146,6 @@ func (s *Stack) lastGuard() *checkpoint.Guard {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.guard
-}
-
-// HasJournal reports whether the stack has a log, whatever its checkpoint says.
-func (s *Stack) HasJournal(ctx context.Context) (bool, error) {
-	logs, err := wal.Find(ctx, s.Journal.Store, path.Join(".pulumi/journal", s.Journal.Project, s.Journal.Name)+"/")
-	return len(logs) > 0, err
 }
 
 // MayExport refuses the state just read if it came from a guard: an export, an edit and an import would erase
@@ -164,16 +171,17 @@ func (s *Stack) Write(ctx context.Context, state *apitype.VersionedCheckpoint) (
 	return key + ".bak", key, runAgain(err)
 }
 
-// Remove deletes the checkpoint, unless it has changed since it was read. Upstream removes the rest.
-func (s *Stack) Remove(keepBak bool) error {
-	if s.session() == nil {
-		return nil
-	}
+// Remove deletes the checkpoint, unless it has changed since it was read. The caller holds the lock.
+func (s *Stack) Remove(withBackups bool) error {
 	t := s.current()
-	if err := t.mayBegin(); err != nil {
-		return err
+	err := t.mayBegin()
+	if err == nil {
+		err = t.session.Remove(t.signals.durable, !withBackups)
 	}
-	return runAgain(t.session.Remove(t.signals.durable, keepBak))
+	if err == nil && withBackups {
+		err = t.session.DeleteBackups(t.signals.durable)
+	}
+	return runAgain(err)
 }
 
 func runAgain(err error) error {

@@ -106,6 +106,9 @@ func (e *Epoch) placeGuard(ctx context.Context) (*wal.Sink, error) {
 // Base is the checkpoint that the epoch's records apply to.
 func (e *Epoch) Base() *checkpoint.Checkpoint { return e.base.Checkpoint }
 
+// Guarded reports whether the guard was placed. Until it is, no record has been acknowledged.
+func (e *Epoch) Guarded() bool { return e.guarded.Load() != nil }
+
 // Verify returns [ErrChanged] if the checkpoint is no longer this epoch's guard. Any goroutine may call it.
 func (e *Epoch) Verify(ctx context.Context) error {
 	guard := e.guarded.Load()

@@ -103,6 +103,20 @@ func (s *Stack) Load(ctx context.Context) (*Head, error) {
 		s.FullName())
 }
 
+// Peek is Load for a reader. Like upstream, it serves a role that may read the checkpoint and not list it.
+func (s *Stack) Peek(ctx context.Context) (*Head, error) {
+	head, err := s.Load(ctx)
+	if !errors.Is(err, store.ErrDenied) {
+		return head, err
+	}
+	for _, compression := range slices.Concat([]encoding.Compression{s.Options.Compression}, compressions) {
+		if head, readErr := s.read(ctx, s.checkpointKey(compression)); readErr == nil {
+			return head, nil
+		}
+	}
+	return nil, err
+}
+
 func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (*Head, error) {
 	// The key is nearly always the one that this process would write, so that read need not wait for the listing.
 	likelyKey := s.DefaultKey()

@@ -51,6 +51,19 @@ func (s *Session) KeepRecovered(ctx context.Context) (key string, err error) {
 	return key, s.stack.duplicate(ctx, s.head, key)
 }
 
+// DeleteBackups deletes a removed stack's .bak and all of its backup folder, archived journals included.
+func (s *Session) DeleteBackups(ctx context.Context) error {
+	entries, err := s.stack.Store.List(ctx, s.stack.BackupFolder(), store.Deep)
+	if err != nil {
+		return err
+	}
+	keys := []string{s.head.Key + bakSuffix}
+	for _, entry := range entries {
+		keys = append(keys, entry.Key)
+	}
+	return s.stack.Store.Delete(ctx, keys...)
+}
+
 func (s *Stack) retain(ctx context.Context, head *Head) error {
 	if !s.Options.RetainCheckpoints {
 		return nil

@@ -31,6 +31,12 @@ func (s *Stack) Inspect(ctx context.Context) (*Inspection, error) {
 	return nil, err
 }
 
+// HasLog reports whether the stack has a log, whatever its checkpoint says.
+func (s *Stack) HasLog(ctx context.Context) (bool, error) {
+	logs, err := wal.Find(ctx, s.Store, s.logRoot())
+	return len(logs) > 0, err
+}
+
 func (s *Stack) inspect(ctx context.Context) (*Inspection, error) {
 	head, logs, err := s.survey(ctx)
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
@@ -23,7 +25,7 @@ type Held struct {
 	renewer sync.WaitGroup
 
 	// renewing admits one renewal at a time, and guards file, version and unsure.
-	renewing sync.Mutex
+	renewing singleflight.Group
 	file     File
 	version  store.Version
 	// unsure is set after a renewal that may have landed. Sending the same bytes again finds out.
@@ -62,9 +64,13 @@ func (h *Held) OnRenewal(verify func(context.Context) error) {
 	h.verify = verify
 }
 
+// renew shares one attempt among all who ask while it runs, as every parallel step does after a lapse.
 func (h *Held) renew() error {
-	h.renewing.Lock()
-	defer h.renewing.Unlock()
+	_, err, _ := h.renewing.Do("", func() (any, error) { return nil, h.rewrite() })
+	return err
+}
+
+func (h *Held) rewrite() error {
 	if !h.unsure {
 		h.file.Lease.Renewals++
 	}

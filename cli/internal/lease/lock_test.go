@@ -279,3 +279,29 @@ func TestWaitersBehindADeadHolderTakeTurns(t *testing.T) {
 		assert.Empty(t, keys(t, s))
 	})
 }
+
+// slowRenewals counts renewals, each of which takes a second.
+type slowRenewals struct {
+	store.Store
+	count atomic.Int64
+}
+
+func (s *slowRenewals) Replace(ctx context.Context, key string, data []byte, current store.Version) (store.Version, error) {
+	s.count.Add(1)
+	time.Sleep(time.Second)
+	return s.Store.Replace(ctx, key, data, current)
+}
+
+func TestParallelStepsShareOneRenewalAfterALapse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &slowRenewals{Store: memstore.New()}
+		held := acquire(t, newLock(s, "a", 0))
+		held.renewed = held.renewed.Add(-time.Hour)
+		var steps sync.WaitGroup
+		for range 16 {
+			steps.Go(func() { assert.NoError(t, held.Check()) })
+		}
+		steps.Wait()
+		assert.EqualValues(t, 1, s.count.Load())
+	})
+}

@@ -48,6 +48,7 @@ func (l Log) Create(ctx context.Context, manifest []byte, foreign store.Version)
 		return sink, nil
 	}
 
+	ctx = store.ExpectConflict(ctx)
 	var probes errgroup.Group
 	probes.Go(func() error { return l.probeCreate(ctx) })
 	if foreign != version {

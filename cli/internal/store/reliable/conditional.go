@@ -38,7 +38,8 @@ func (s *Store) writeIf(
 			version, err = write(ctx)
 			return 0, err
 		})
-		if writeErr == nil || ctx.Err() != nil || errors.Is(writeErr, store.ErrNotDurable) {
+		if writeErr == nil || ctx.Err() != nil || errors.Is(writeErr, store.ErrNotDurable) ||
+			errors.Is(writeErr, store.ErrConflict) && store.ConflictExpected(ctx) {
 			return writeErr
 		}
 

@@ -211,7 +211,8 @@ func (s *Store) ifMatch(ctx context.Context, key string, version store.Version, 
 	var err error
 	if s.bareETags.Load() {
 		err = send(bare)
-	} else if err = send(aws.String(`"` + *bare + `"`)); statusOf(err) == http.StatusPreconditionFailed {
+	} else if err = send(aws.String(`"` + *bare + `"`)); statusOf(err) == http.StatusPreconditionFailed &&
+		!store.ConflictExpected(ctx) {
 		// Some versions of Ceph match only an ETag without quotes. Others might ignore such a header, so it is sent
 		// only to a server that has just refused the ETag that it still reports.
 		head, headErr := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: objectName(key)})
