@@ -164,10 +164,7 @@ func (h *history) edit() {
 	case 1:
 		h.program = slices.Delete(h.program, i, i+1)
 	case 2, 3:
-		// An update of a provider can panic upstream's engine, so providers are only replaced.
-		if value, output := h.value(), h.fresh("output"); d.kind != providerType {
-			d.inputs, d.outputs = d.inputs.Set("value", value), props("result", output)
-		}
+		d.inputs, d.outputs = d.inputs.Set("value", h.value()), props("result", h.fresh("output"))
 	case 4, 5:
 		d.inputs = d.inputs.Set("zone", property.New(h.fresh("zone")))
 	case 6, 7:
