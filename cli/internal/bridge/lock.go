@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
@@ -24,6 +26,8 @@ type tenure struct {
 	session *journal.Session
 	// opened is the checkpoint that the session started from.
 	opened *journal.Head
+	// parsed is what the last read of the session's checkpoint returned.
+	parsed atomic.Pointer[apitype.CheckpointV3]
 	// prepared is an epoch that no run has taken yet.
 	prepared *journal.Epoch
 	timing   timing

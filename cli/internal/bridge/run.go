@@ -95,7 +95,8 @@ func (r *Run) beginJournal() (err error) {
 	ctx := r.tenure.signals.durable
 	r.epoch = r.tenure.prepared
 	r.recorder, err = recorder.New(ctx, recorder.Config{
-		Log: r.epoch, Base: r.epoch.Base(), Snapshot: r.snapshot, Secrets: r.secrets, MayBegin: r.tenure.mayBegin,
+		Log: r.epoch, Base: r.epoch.Base(), Parsed: r.tenure.parsed.Swap(nil), Snapshot: r.snapshot,
+		Secrets: r.secrets, MayBegin: r.tenure.mayBegin,
 	})
 	if err != nil {
 		return err

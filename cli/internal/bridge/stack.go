@@ -95,6 +95,9 @@ func (s *Stack) Read(ctx context.Context) (*apitype.CheckpointV3, int, []string,
 		return nil, 0, nil, err
 	}
 	state, err := stored.State()
+	if s.session() != nil {
+		s.current().parsed.Store(state)
+	}
 	return state, stored.Version, stored.Features, err
 }
 

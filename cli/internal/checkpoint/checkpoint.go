@@ -91,7 +91,15 @@ type header struct {
 	ConvertedFrom string          `json:"convertedFrom,omitempty"`
 }
 
-// Decode reads a stored checkpoint, compressed or not.
+// borrowed is a [json.RawMessage] that points into the input of [json.Unmarshal], and saves a copy of the state.
+type borrowed []byte
+
+func (b *borrowed) UnmarshalJSON(data []byte) error {
+	*b = slices.Clip(data)
+	return nil
+}
+
+// Decode reads a stored checkpoint, compressed or not. The result may share the bytes of stored.
 func Decode(stored []byte) (*Checkpoint, error) {
 	data, err := Decompress(stored)
 	if err != nil {
@@ -99,7 +107,7 @@ func Decode(stored []byte) (*Checkpoint, error) {
 	}
 	var envelope struct {
 		header
-		Body json.RawMessage `json:"checkpoint"`
+		Body borrowed `json:"checkpoint"`
 	}
 	if err := json.Unmarshal(data, &envelope); err != nil {
 		return nil, err
@@ -111,12 +119,12 @@ func Decode(stored []byte) (*Checkpoint, error) {
 	case slices.Contains(envelope.Features, foreignFeature):
 		return nil, ErrForeignGuard
 	case guarded || envelope.Guard != nil:
-		return decodeGuard(envelope.header, envelope.Body)
+		return decodeGuard(envelope.header, json.RawMessage(envelope.Body))
 	case envelope.Version < apitype.DeploymentSchemaVersionCurrent:
 		return decodeOutdated(data)
 	}
 	return &Checkpoint{
-		Version: envelope.Version, Features: envelope.Features, Body: envelope.Body,
+		Version: envelope.Version, Features: envelope.Features, Body: json.RawMessage(envelope.Body),
 		Consumed: envelope.Consumed, ConvertedFrom: envelope.ConvertedFrom,
 	}, nil
 }

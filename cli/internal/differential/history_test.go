@@ -237,12 +237,20 @@ func (h *history) nextRun() run {
 		r.op, r.options.RefreshProgram = engine.Update, false
 	}
 	// With both, upstream's engine waits for ever on a refresh that the provider failed.
-	r.options.ContinueOnError = h.oneIn(2) && !r.options.RefreshProgram
+	r.options.ContinueOnError = h.oneIn(2) && !r.options.RefreshProgram && !h.maySkipProvider()
 	if h.oneIn(6) {
 		r.options.Targets, r.options.TargetDependents = h.someURNs(), h.oneIn(2)
 	}
 	r.host = h.cloud.host(h.program, r.options.Parallel > 1)
 	return r
+}
+
+// maySkipProvider finds a provider that is skipped when what it depends on fails. Upstream's engine then asks the
+// provider registry for an update that it never checked, and panics.
+func (h *history) maySkipProvider() bool {
+	return slices.ContainsFunc(h.program, func(d declared) bool {
+		return d.kind == providerType && (d.parent != "" || slices.ContainsFunc(d.dependsOn, func(name string) bool { return name != "" }))
+	})
 }
 
 // renamesUnreadable finds an alias of a resource that a refresh does not read. With --run-program, upstream's

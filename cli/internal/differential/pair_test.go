@@ -52,6 +52,8 @@ type pair struct {
 	// upstreamBroke is set once upstream's own state is invalid. The CLI would have stopped there.
 	upstreamBroke bool
 	mismatch      error
+	// refused is set once either manager has given the engine an error.
+	refused bool
 }
 
 // Save takes the checkpoints that upstream writes.
@@ -129,7 +131,16 @@ func (p *pair) call(name string, step deploy.Step, do func(engine.SnapshotManage
 			p.mismatch = fmt.Errorf("after\n  %s\n%w", strings.Join(p.calls, "\n  "), p.mismatch)
 		}
 	}
+	p.refused = p.refused || err != nil || theirErr != nil
 	return errors.Join(err, theirErr)
+}
+
+func (p *pair) idleAndWell() bool {
+	if !p.mu.TryLock() {
+		return false
+	}
+	defer p.mu.Unlock()
+	return !p.refused
 }
 
 func (p *pair) note(name string, step deploy.Step) {

@@ -47,8 +47,8 @@ func (h *Head) Guard() *checkpoint.Guard {
 // Same reports whether nothing was written between two reads.
 func (h *Head) Same(other *Head) bool { return h.Key == other.Key && h.Version == other.Version }
 
-// Identity returns just enough of a head for [Head.Same], so that the state itself can be freed.
-func (h *Head) Identity() *Head { return &Head{Key: h.Key, Version: h.Version} }
+// Identity returns a head without its state, so that the state can be freed. It can be compared, and replaced.
+func (h *Head) Identity() *Head { return &Head{Key: h.Key, Version: h.Version, siblings: h.siblings} }
 
 func (h *Head) guards(epoch wal.ID) bool {
 	return h.Guard() != nil && h.Guard().Epoch == epoch.String()

@@ -33,7 +33,7 @@ func (s *Stack) Inspect(ctx context.Context) (*Inspection, error) {
 
 // HasLog reports whether the stack has a log, whatever its checkpoint says.
 func (s *Stack) HasLog(ctx context.Context) (bool, error) {
-	logs, err := wal.Find(ctx, s.Store, s.logRoot())
+	logs, err := s.findLogs(ctx)()
 	return len(logs) > 0, err
 }
 

@@ -52,7 +52,10 @@ func (s *Stack) Open(ctx context.Context, policy Policy) (*Session, error) {
 }
 
 func (s *Session) open(ctx context.Context, policy Policy) error {
-	head, logs, err := s.stack.survey(ctx)
+	// Listing a long log takes a while, and its recovery need not wait for that.
+	find := s.stack.findLogs(ctx)
+	defer find() //nolint:errcheck // This only waits for a listing that may not be needed.
+	head, err := s.stack.Load(ctx)
 	if err != nil {
 		return err
 	}
@@ -60,22 +63,30 @@ func (s *Session) open(ctx context.Context, policy Policy) error {
 		return err
 	}
 	s.head, s.emptyLogs = head, nil
+	var recovered wal.ID
 	if guard := head.Guard(); guard != nil {
 		if policy == RecoverNothing {
 			return s.stack.Unfinished()
 		}
-		epoch, _ := wal.ParseID(guard.Epoch)
-		if err := s.recover(ctx, epoch); err != nil {
+		recovered, _ = wal.ParseID(guard.Epoch)
+		if err := s.recover(ctx, recovered); err != nil {
 			return err
 		}
-		logs = without(logs, epoch)
 	}
-	return s.sweep(ctx, logs, policy)
+	logs, err := find()
+	if err != nil {
+		return err
+	}
+	return s.sweep(ctx, without(logs, recovered), policy)
+}
+
+func (s *Stack) findLogs(ctx context.Context) func() ([]wal.Log, error) {
+	return background(func() ([]wal.Log, error) { return wal.Find(ctx, s.Store, s.logRoot()) })
 }
 
 // survey reads the checkpoint and looks for logs, side by side.
 func (s *Stack) survey(ctx context.Context) (*Head, []wal.Log, error) {
-	find := background(func() ([]wal.Log, error) { return wal.Find(ctx, s.Store, s.logRoot()) })
+	find := s.findLogs(ctx)
 	head, loadErr := s.Load(ctx)
 	logs, findErr := find()
 	if loadErr != nil {

@@ -16,7 +16,7 @@ const secretsLost = "its secrets could not be encrypted and were not saved; run 
 
 // applyHeld saves what it can of an entry that could not be recorded when it came. The run has already failed.
 // A result is never dropped: a resource that exists must stay in the state, if only by its id.
-func (r *Recorder) applyHeld(replayer *replay.Replayer, entry engine.JournalEntry) {
+func (r *Recorder) applyHeld(entry engine.JournalEntry) {
 	serialized, err := r.serialize(entry)
 	isResult := entry.Kind == engine.JournalEntrySuccess && entry.State != nil
 	if err != nil && isResult {
@@ -27,16 +27,16 @@ func (r *Recorder) applyHeld(replayer *replay.Replayer, entry engine.JournalEntr
 			kept.InitErrors = entry.State.InitErrors
 			record := replay.Record{JournalEntry: serialized, Shares: replay.SharesProperties}
 			record.State = &kept
-			if replayer.Add(record) == nil {
+			if r.replayer.Add(record) == nil {
 				return
 			}
 		}
 	}
-	if err != nil || replayer.Add(replayer.Shorten(serialized, r.sameSecret)) == nil || !isResult {
+	if err != nil || r.replayer.Add(r.replayer.Shorten(serialized, r.sameSecret)) == nil || !isResult {
 		return
 	}
 	serialized.RemoveOld, serialized.DeleteOld, serialized.PendingReplacementOld = nil, nil, nil
-	_ = replayer.Add(replayer.Shorten(serialized, r.sameSecret)) // It now refers to nothing that could be refused.
+	_ = r.replayer.Add(r.replayer.Shorten(serialized, r.sameSecret)) // It now refers to nothing that could be refused.
 }
 
 func withoutSecrets(entry engine.JournalEntry) engine.JournalEntry {

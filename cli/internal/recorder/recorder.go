@@ -38,6 +38,8 @@ type Log interface {
 type Config struct {
 	Log  Log
 	Base *checkpoint.Checkpoint
+	// Parsed is the body of Base that Snapshot was made from. Sharing its strings saves a copy of the state.
+	Parsed *apitype.CheckpointV3
 	// Snapshot is Base as the engine holds it: the very pointer. It is nil for a stack that was never updated.
 	Snapshot *deploy.Snapshot
 	Secrets  secrets.Manager
@@ -54,7 +56,7 @@ type Recorder struct {
 	unfailing sync.Map
 
 	mu       sync.Mutex
-	replayer func() (*replay.Replayer, error)
+	replayer *replay.Replayer
 	// failure is the first thing that went wrong. Nothing new starts after it.
 	failure error
 	// held are the entries from the first that could not be recorded. Finish applies them, in order.
@@ -66,10 +68,7 @@ type Recorder struct {
 
 // New returns a recorder. ctx must outlive any signal, since results are encrypted on it.
 func New(ctx context.Context, cfg Config) (*Recorder, error) {
-	r := &Recorder{ctx: ctx, config: cfg}
-	// Parsing a large base overlaps with the program's start.
-	r.replayer = sync.OnceValues(func() (*replay.Replayer, error) { return replay.New(cfg.Base) })
-	go r.replayer() //nolint:errcheck // The first entry gets the result.
+	r := &Recorder{ctx: ctx, config: cfg, replayer: replay.FromParsed(cfg.Base, cfg.Parsed)}
 
 	// With a nil base, upstream's manager would not remove or mark a resource that this same run has made.
 	var err error
@@ -88,12 +87,8 @@ func (r *Recorder) RebuiltBaseState() error {
 	if err := r.JournalSnapshotManager.RebuiltBaseState(); err != nil || r.config.Snapshot == nil {
 		return err
 	}
-	replayer, err := r.replayer()
-	if err != nil {
-		return err
-	}
 	r.mu.Lock()
-	agree := r.finished || replayer.NumbersLike(r.config.Snapshot)
+	agree := r.finished || r.replayer.NumbersLike(r.config.Snapshot)
 	r.mu.Unlock()
 	if agree {
 		return nil
@@ -155,10 +150,6 @@ func (r *Recorder) mayBegin() error {
 
 // append applies an entry in memory and queues it for the log, in the same order.
 func (r *Recorder) append(entry engine.JournalEntry, class class) (wal.Position, error) {
-	replayer, err := r.replayer()
-	if err != nil {
-		return 0, err
-	}
 	serialized, err := r.serialize(entry)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -169,7 +160,7 @@ func (r *Recorder) append(entry engine.JournalEntry, class class) (wal.Position,
 	case len(r.held) > 0:
 		err = r.failure
 	case err == nil:
-		stored, err = apply(replayer, replayer.Shorten(serialized, r.sameSecret))
+		stored, err = apply(r.replayer, r.replayer.Shorten(serialized, r.sameSecret))
 	}
 	if err != nil {
 		if len(r.held) == 0 {
@@ -267,12 +258,8 @@ func (r *Recorder) Finish() (replay.Result, error) {
 	if r.flusher != nil {
 		r.flusher.Stop()
 	}
-	replayer, err := r.replayer()
-	if err != nil {
-		return replay.Result{}, err
-	}
 	for _, entry := range r.held {
-		r.applyHeld(replayer, entry)
+		r.applyHeld(entry)
 	}
-	return replayer.Finish()
+	return r.replayer.Finish()
 }

@@ -41,7 +41,9 @@ func start(t *testing.T) (*Recorder, func() *epochs.Recovery) {
 	epoch, err := session.Begin(ctx, epochs.Author{}, backend.UpdateInfo{})
 	require.NoError(t, err)
 	t.Cleanup(func() { epoch.Abandon(ctx); session.Close() })
-	r, err := New(ctx, Config{Log: epoch, Base: base, Snapshot: &deploy.Snapshot{Resources: []*pkgresource.State{old}}})
+	parsed, err := base.State()
+	require.NoError(t, err)
+	r, err := New(ctx, Config{Log: epoch, Base: base, Parsed: parsed, Snapshot: &deploy.Snapshot{Resources: []*pkgresource.State{old}}})
 	require.NoError(t, err)
 	return r, func() *epochs.Recovery {
 		found, err := stack.Inspect(ctx)

@@ -37,15 +37,20 @@ func detach(entry apitype.JournalEntry) apitype.JournalEntry {
 		detachState(entry.State)
 	}
 	if entry.NewSnapshot != nil {
-		entry.NewSnapshot = new(*entry.NewSnapshot)
-		entry.NewSnapshot.Resources = cloneWith(entry.NewSnapshot.Resources, detachState)
-		entry.NewSnapshot.Snippets = cloneWith(entry.NewSnapshot.Snippets, detachSnippet)
+		entry.NewSnapshot = detachDeployment(entry.NewSnapshot)
 	}
 	entry.Snippets = cloneWith(entry.Snippets, detachSnippet)
 	entry.States = cloneWith(entry.States, detachState)
 	entry.BaseStatePatches = cloneWith(entry.BaseStatePatches, func(p *apitype.JournalBaseStatePatch) { detachState(&p.State) })
 	entry.NewStatePatches = cloneWith(entry.NewStatePatches, func(p *apitype.JournalNewStatePatch) { detachState(&p.State) })
 	return entry
+}
+
+func detachDeployment(shared *apitype.DeploymentV3) *apitype.DeploymentV3 {
+	deployment := *shared
+	deployment.Resources = cloneWith(shared.Resources, detachState)
+	deployment.Snippets = cloneWith(shared.Snippets, detachSnippet)
+	return &deployment
 }
 
 func cloneWith[T any](items []T, detach func(*T)) []T {

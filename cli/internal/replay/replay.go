@@ -51,13 +51,14 @@ func New(base *checkpoint.Checkpoint) (*Replayer, error) {
 	if err != nil {
 		return nil, err
 	}
+	return FromParsed(base, state), nil
+}
+
+// FromParsed is New for a body that is already parsed. It shares the properties, and changes nothing in state.
+func FromParsed(base *checkpoint.Checkpoint, state *apitype.CheckpointV3) *Replayer {
 	r := &Replayer{byteString: slices.Contains(base.Features, byteStringFeature)}
-	deployment := cmp.Or(state.Latest, &apitype.DeploymentV3{})
-	for i, state := range deployment.Resources {
-		deployment.Resources[i] = stowReplaceWith(state)
-	}
-	r.rebase(deployment)
-	return r, nil
+	r.rebase(detachDeployment(cmp.Or(state.Latest, &apitype.DeploymentV3{})))
+	return r
 }
 
 // AddStored applies records as the log holds them.

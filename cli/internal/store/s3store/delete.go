@@ -8,21 +8,28 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-const maxBatch = 1000
+const (
+	maxBatch = 1000
+	// parallelBatches stays under the 3,500 deletes a second that S3 allows a prefix.
+	parallelBatches = 3
+)
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, keys ...string) error {
+	batches, ctx := errgroup.WithContext(ctx)
+	batches.SetLimit(parallelBatches)
 	for batch := range slices.Chunk(keys, maxBatch) {
-		if err := s.deleteBatch(ctx, batch); err != nil {
-			return err
-		}
-		store.Progress(ctx, 0)
+		batches.Go(func() error {
+			defer store.Progress(ctx, 0)
+			return s.deleteBatch(ctx, batch)
+		})
 	}
-	return nil
+	return batches.Wait()
 }
 
 func (s *Store) deleteBatch(ctx context.Context, keys []string) error {
