@@ -2,7 +2,7 @@
 
 # The binaries are outside Go's view, so a cached result would say nothing about them.
 test-e2e: build build-upstream servers
-	go test -count=1 -timeout=20m ./e2e/...
+	go test -count=1 -timeout=20m -parallel=6 ./e2e/...
 
 # Takes KILL_STORES, KILL_COUNT and KILL_SEED: see e2e/kill_test.go. From inside the folder, Go shows the counts.
 test-kill: build build-upstream servers

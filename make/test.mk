@@ -3,10 +3,10 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint/bin/golangci-lint
 
 .PHONY: test test-go test-race soak lint lint-go
 
-test: test-go test-race test-upstream test-e2e demo test-launcher test-install check-deps test-release-route
+test: test-go test-race test-upstream test-e2e demo test-launcher test-install test-release-route
 
 # Every Go package but e2e, which needs the built binaries.
-test-go: servers
+test-go: build build-upstream servers
 	go test -timeout=20m $$(go list ./... | grep -v '/e2e$$')
 
 # The race detector needs cgo, and so a C compiler and a build cache of its own.
@@ -15,7 +15,7 @@ test-race: servers
 
 soak: soak-simulation soak-differential soak-upstream
 
-lint: lint-go lint-python lint-workflows
+lint: lint-go lint-python lint-workflows check-deps
 
 lint-go: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
