@@ -45,7 +45,9 @@ type benchCase struct {
 	action      action
 	// resources is the size of the stack, and changed is how many of them the measured command touches.
 	resources, changed int
+	payload            int
 	isChain            bool
+	runsProgram        bool
 	parallel           int
 	store              servers.Kind
 	latency            time.Duration
@@ -57,7 +59,7 @@ type benchCase struct {
 func newCase(suite, name string, action action, changed, resources int, targets []target) benchCase {
 	return benchCase{
 		suite: suite, name: name, action: action, resources: resources, changed: changed, targets: targets,
-		parallel: 16, store: servers.S3, latency: 30 * time.Millisecond, roles: allRoles,
+		payload: 2048, parallel: 16, store: servers.S3, latency: 30 * time.Millisecond, roles: allRoles,
 	}
 }
 
@@ -89,6 +91,13 @@ func (c benchCase) chained() benchCase {
 	return c
 }
 
+// withProgram is a refresh that runs the program, on resources of 120 KB. Upstream would upload gigabytes.
+func (c benchCase) withProgram() benchCase {
+	c.name, c.runsProgram, c.payload = fmt.Sprintf("refresh-program-%d", c.resources), true, 60<<10
+	c.roles = []string{skippingRole, oursRole}
+	return c
+}
+
 // large leaves out upstream, which would take hours.
 func (c benchCase) large() benchCase {
 	c.parallel, c.roles = 64, []string{skippingRole, oursRole}
@@ -113,6 +122,7 @@ func allCases() []benchCase {
 		changeCase(mainSuite, 1, 24, timeWithin(0.9, skippingRole)).quick(),
 		changeCase(mainSuite, 50, 152, timeWithin(1, skippingRole), fasterThanUpstream(8)).quick(),
 		refreshCase(mainSuite, 152, timeWithin(0.9, skippingRole)).quick(),
+		refreshCase(mainSuite, 130, timeWithin(1.25, skippingRole)).withProgram(),
 		createCase(mainSuite, 600, timeWithinFloor(1), atMost(requests, 400), atMost(uploaded, 12e6), fasterThanUpstream(30)),
 		createCase(mainSuite, 100, timeWithinFloor(1.1)).chained(),
 		createCase(mainSuite, 3222, timeWithinFloor(1)).large(),
@@ -193,11 +203,11 @@ func (c benchCase) floor() time.Duration {
 	return time.Duration(2*waves) * c.latency
 }
 
-// program gives each resource 2 KB of input and one secret. The first `changed` of them are at a second revision.
+// program gives each resource its payload and one secret. The first `changed` of them are at a second revision.
 func (c benchCase) program(changed int) testbed.Program {
 	resources := testbed.Resources(c.resources, nil)
 	for i, resource := range resources {
-		resource.Inputs["payload"] = testbed.Payload(2048, uint64(i))
+		resource.Inputs["payload"] = testbed.Payload(c.payload, uint64(i))
 		resource.Inputs["password"] = testbed.Secret(fmt.Sprintf("password-%d", i))
 		resource.Inputs["revision"] = 1
 		if i < changed {

@@ -83,7 +83,10 @@ func prepareCommand(c benchCase, s *site) (args []string, work testbed.Match, ca
 		s.Program = c.program(c.changed)
 		return []string{"up", parallel}, testbed.After(testbed.Update), c.changed
 	case refreshing:
-		return []string{"refresh", parallel}, testbed.After(testbed.Read), c.resources
+		if c.runsProgram {
+			s.Program = c.program(0)
+		}
+		return []string{"refresh", parallel, "--run-program=" + strconv.FormatBool(c.runsProgram)}, testbed.After(testbed.Read), c.resources
 	default:
 		return []string{"state", "journal", "recover", "--yes", "--stack", s.FullName()}, testbed.Changes, 0
 	}

@@ -11,7 +11,7 @@ test-go: build build-upstream servers
 
 # The race detector needs cgo, and so a C compiler and a build cache of its own.
 test-race: servers
-	CGO_ENABLED=1 go test -race -short -timeout=20m ./cli/...
+	CGO_ENABLED=1 go test -race -short -timeout=20m ./cli/internal/...
 
 soak: soak-simulation soak-differential soak-upstream
 

@@ -20,10 +20,12 @@ test-upstream: prepare
 	@set -e; for suite in $(UPSTREAM_SUITES); do \
 		cd $(CURDIR)/build/upstream/$$suite; tests=$(UPSTREAM_TESTS)/$${suite##*/}.test; \
 		echo "upstream's $$suite, journaling off"; \
-		env $(UPSTREAM_ENV) PULUMI_DIY_BACKEND_JOURNALING=false $$tests -test.timeout=10m </dev/null; \
+		env $(UPSTREAM_ENV) PULUMI_DIY_BACKEND_JOURNALING=false $$tests -test.timeout=10m \
+			</dev/null >$$tests.log 2>&1 || { cat $$tests.log; exit 1; }; tail -n 1 $$tests.log; \
 		echo "upstream's $$suite, journaling on"; \
 		env $(UPSTREAM_ENV) PULUMI_DIY_BACKEND_JOURNALING=true $$tests -test.timeout=10m \
-			-test.skip='$(UPSTREAM_ONLY_OFF)' </dev/null; \
+			-test.skip='$(UPSTREAM_ONLY_OFF)' </dev/null >$$tests.log 2>&1 || { cat $$tests.log; exit 1; }; \
+		tail -n 1 $$tests.log; \
 	done
 
 soak-upstream: prepare
