@@ -76,7 +76,7 @@ func TestChartScalesBarsToTheSlowest(t *testing.T) {
 }
 
 func TestCasesAreSelected(t *testing.T) {
-	for suite, count := range map[string]int{quickSuite: 3, mainSuite: 7, gridSuite: 16, rapidSuite: 16, allSuites: 47} {
+	for suite, count := range map[string]int{quickSuite: 3, mainSuite: 8, gridSuite: 16, rapidSuite: 16, allSuites: 48} {
 		cases, err := selectCases([]string{suite}, "")
 		require.NoError(t, err)
 		assert.Len(t, cases, count, suite)
