@@ -8,7 +8,7 @@ ZIZMOR := $(TOOLS)/zizmor/bin/zizmor
 
 # conda-forge has these tools ready built. Without micromamba they come from their makers' own packages.
 MICROMAMBA := $(shell command -v micromamba)
-from-conda = $(MICROMAMBA) create --yes --quiet --prefix $(dir $(@D)) --override-channels --channel conda-forge
+from-conda = micromamba create --yes --quiet --prefix "$$PWD/$(dir $(@D))" --override-channels --channel conda-forge
 
 .PHONY: goreleaser release-tools release-assets check-deps lint-workflows test-release test-release-route test-release-full
 
@@ -16,14 +16,14 @@ $(GORELEASER):
 ifdef MICROMAMBA
 	$(from-conda) goreleaser=$(GORELEASER_VERSION)
 else
-	GOBIN=$(@D) go install github.com/goreleaser/goreleaser/v2@v$(GORELEASER_VERSION)
+	GOBIN="$$PWD/$(@D)" go install github.com/goreleaser/goreleaser/v2@v$(GORELEASER_VERSION)
 endif
 
 $(ACTIONLINT):
 ifdef MICROMAMBA
 	$(from-conda) actionlint=$(ACTIONLINT_VERSION)
 else
-	GOBIN=$(@D) go install github.com/rhysd/actionlint/cmd/actionlint@v$(ACTIONLINT_VERSION)
+	GOBIN="$$PWD/$(@D)" go install github.com/rhysd/actionlint/cmd/actionlint@v$(ACTIONLINT_VERSION)
 endif
 
 $(ZIZMOR):

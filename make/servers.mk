@@ -9,7 +9,7 @@ servers: $(TOOLS)/bin/fake-gcs-server $(TOOLS)/azurite/installed-$(AZURITE_VERSI
 
 # It has a module of its own because it needs a newer storage client than upstream pins.
 $(TOOLS)/bin/fake-gcs-server: tools/fake-gcs-server/go.mod
-	go build -C tools/fake-gcs-server -o $@ github.com/fsouza/fake-gcs-server
+	go build -C tools/fake-gcs-server -o "$$PWD/$@" github.com/fsouza/fake-gcs-server
 	@touch $@
 
 $(TOOLS)/azurite/installed-$(AZURITE_VERSION):
@@ -21,7 +21,7 @@ $(TOOLS)/azurite/installed-$(AZURITE_VERSION):
 
 servers-seaweedfs:
 	@test -x $(TOOLS)/seaweedfs/bin/weed || command -v weed >/dev/null || \
-	{ command -v micromamba >/dev/null && micromamba create --quiet --yes --prefix $(TOOLS)/seaweedfs \
+	{ command -v micromamba >/dev/null && micromamba create --quiet --yes --prefix "$$PWD/$(TOOLS)/seaweedfs" \
 		--override-channels --channel conda-forge seaweedfs=$(SEAWEEDFS_VERSION); } || \
 	{ echo "*** SEAWEEDFS WILL NOT BE TESTED: install micromamba, or put weed on the PATH ***" >&2; \
 		test "$(CI)" != true; }

@@ -24,5 +24,5 @@ $(GOLANGCI_LINT):
 ifneq ($(shell command -v micromamba),)
 	$(from-conda) golangci-lint=$(GOLANGCI_LINT_VERSION)
 else
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+	GOBIN="$$PWD/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 endif

@@ -1,7 +1,7 @@
 .PHONY: test-upstream soak-upstream
 
 UPSTREAM := github.com/pulumi/pulumi/pkg/v3
-UPSTREAM_TESTS := $(CURDIR)/build/upstream-tests
+UPSTREAM_TESTS := build/upstream-tests
 UPSTREAM_SUITES := backend backend/diy cmd/pulumi/state cmd/pulumi/stack
 
 # These call the private saveCheckpoint with no lock and count its calls on upstream's bucket, so they test the
@@ -9,7 +9,7 @@ UPSTREAM_SUITES := backend backend/diy cmd/pulumi/state cmd/pulumi/stack
 UPSTREAM_ONLY_OFF := ^(TestSaveCheckpointBucketOps|TestSaveCheckpointPreservesActiveCheckpointOnCompressionTransitionFailure)$$
 
 # The proxy leads nowhere, so that a test of upstream's cannot leave this machine.
-UPSTREAM_ENV := PULUMI_HOME=$(UPSTREAM_TESTS)/home PULUMI_SKIP_UPDATE_CHECK=true \
+UPSTREAM_ENV := PULUMI_SKIP_UPDATE_CHECK=true \
 	PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true AWS_EC2_METADATA_DISABLED=true GCE_METADATA_HOST=127.0.0.1:1 \
 	HTTP_PROXY=http://127.0.0.1:1 HTTPS_PROXY=http://127.0.0.1:1 NO_PROXY= no_proxy=
 
@@ -17,16 +17,17 @@ UPSTREAM_ENV := PULUMI_HOME=$(UPSTREAM_TESTS)/home PULUMI_SKIP_UPDATE_CHECK=true
 test-upstream: prepare
 	rm -rf $(UPSTREAM_TESTS)/home
 	go test -modfile=build/patched.mod -vet=off -c -o $(UPSTREAM_TESTS)/ $(addprefix $(UPSTREAM)/,$(UPSTREAM_SUITES))
-	@set -e; for suite in $(UPSTREAM_SUITES); do \
-		cd $(CURDIR)/build/upstream/$$suite; tests=$(UPSTREAM_TESTS)/$${suite##*/}.test; \
+	@set -e; root=$$PWD; export PULUMI_HOME="$$root/$(UPSTREAM_TESTS)/home"; for suite in $(UPSTREAM_SUITES); do \
+		cd "$$root/build/upstream/$$suite"; tests="$$root/$(UPSTREAM_TESTS)/$${suite##*/}.test"; \
 		echo "upstream's $$suite, journaling off"; \
-		env $(UPSTREAM_ENV) PULUMI_DIY_BACKEND_JOURNALING=false $$tests -test.timeout=10m \
-			</dev/null >$$tests.log 2>&1 || { cat $$tests.log; exit 1; }; tail -n 1 $$tests.log; \
+		env $(UPSTREAM_ENV) PULUMI_DIY_BACKEND_JOURNALING=false "$$tests" -test.timeout=10m \
+			</dev/null >"$$tests.log" 2>&1 || { cat "$$tests.log"; exit 1; }; tail -n 1 "$$tests.log"; \
 		echo "upstream's $$suite, journaling on"; \
-		env $(UPSTREAM_ENV) PULUMI_DIY_BACKEND_JOURNALING=true $$tests -test.timeout=10m \
-			-test.skip='$(UPSTREAM_ONLY_OFF)' </dev/null >$$tests.log 2>&1 || { cat $$tests.log; exit 1; }; \
-		tail -n 1 $$tests.log; \
+		env $(UPSTREAM_ENV) PULUMI_DIY_BACKEND_JOURNALING=true "$$tests" -test.timeout=10m \
+			-test.skip='$(UPSTREAM_ONLY_OFF)' </dev/null >"$$tests.log" 2>&1 || { cat "$$tests.log"; exit 1; }; \
+		tail -n 1 "$$tests.log"; \
 	done
 
 soak-upstream: prepare
-	go test -modfile=build/patched.mod -vet=off -count=1 -timeout=2h -exec 'env $(UPSTREAM_ENV)' $(UPSTREAM)/engine/lifecycletest
+	PULUMI_HOME="$$PWD/$(UPSTREAM_TESTS)/home" go test -modfile=build/patched.mod -vet=off -count=1 -timeout=2h \
+		-exec 'env $(UPSTREAM_ENV)' $(UPSTREAM)/engine/lifecycletest
