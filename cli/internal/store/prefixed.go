@@ -71,6 +71,18 @@ func (p prefixed) Streams() Streams {
 	return nil
 }
 
+func (p prefixed) Reconnect() {
+	if inner, ok := p.inner.(Reconnecter); ok {
+		inner.Reconnect()
+	}
+}
+
+func (p prefixed) Reauthenticate() {
+	if inner, ok := p.inner.(Reconnecter); ok {
+		inner.Reauthenticate()
+	}
+}
+
 func (p prefixed) Close() error { return p.inner.Close() }
 
 type prefixedStreams struct {

@@ -5,19 +5,46 @@ import (
 	"io"
 )
 
-type progressKey struct{}
-
-// WithProgress returns a context on which Progress calls report.
-func WithProgress(ctx context.Context, report func(upcoming int64)) context.Context {
-	return context.WithValue(ctx, progressKey{}, report)
+// Watcher keeps a running request's deadline, and is told how the request goes. Any goroutine may tell it.
+type Watcher interface {
+	// Moved restarts the deadline, with time for the store to work through that many bytes unseen.
+	Moved(upcoming int64)
+	// Sent says that the other end of the connection has taken more of an upload.
+	Sent(bytes int64)
+	// Suspend stops the deadline until resume is called.
+	Suspend() (resume func())
 }
 
-// Progress restarts the deadline of the running operation, with time for that many bytes more. A store calls it
-// whenever work whose size the caller could not know moves on: a chunk of a download, a page, a batch.
+type watcherKey struct{}
+
+// Watch returns a context whose request reports to w. It travels this way to get through the clouds' SDKs.
+func Watch(ctx context.Context, w Watcher) context.Context {
+	return context.WithValue(ctx, watcherKey{}, w)
+}
+
+// Unwatched returns a context for side work that must not hold off its request's deadline.
+func Unwatched(ctx context.Context) context.Context { return Watch(ctx, nil) }
+
+// Progress is called whenever work moves on: a chunk of a download, a page, a batch. See [Watcher.Moved].
 func Progress(ctx context.Context, upcoming int64) {
-	if report, ok := ctx.Value(progressKey{}).(func(int64)); ok {
-		report(upcoming)
+	if w, ok := ctx.Value(watcherKey{}).(Watcher); ok {
+		w.Moved(upcoming)
 	}
+}
+
+// Sent is called as an upload leaves this machine. Bytes that wait in the kernel's send buffer have not left.
+func Sent(ctx context.Context, bytes int64) {
+	if w, ok := ctx.Value(watcherKey{}).(Watcher); ok {
+		w.Sent(bytes)
+	}
+}
+
+// Untimed is called before work that takes as long as it takes, such as getting credentials from a person.
+func Untimed(ctx context.Context) (resume func()) {
+	if w, ok := ctx.Value(watcherKey{}).(Watcher); ok {
+		return w.Suspend()
+	}
+	return func() {}
 }
 
 // ReadBody reads a download to its end, reporting progress and refusing more than MaxObjectSize. The size is what

@@ -81,6 +81,15 @@ type Store interface {
 	Close() error
 }
 
+// Reconnecter is a Store that keeps connections or credentials, either of which can go stale. Both methods return
+// at once, leave running requests alone, and are cheap to call again.
+type Reconnecter interface {
+	// Reconnect makes later requests use new connections.
+	Reconnect()
+	// Reauthenticate makes a later request fetch its credentials afresh.
+	Reauthenticate()
+}
+
 // Streams are the appendable objects of a store. Read returns a stream's durable bytes to their real end,
 // whether or not it is sealed, and List and Delete treat it as any other key.
 type Streams interface {
@@ -94,7 +103,8 @@ type Streams interface {
 // Appender is the writing end of a stream, for one goroutine at a time.
 type Appender interface {
 	// Append returns once data is durable. It returns ErrConflict if the stream was sealed or deleted.
-	// After any error the appender is spent, and a part of data may be in the stream.
+	// After any other error a part of data may be in the stream. The next call must then be given the same data,
+	// and stores only what is missing of it.
 	Append(ctx context.Context, data []byte) error
 	// Close seals the stream if it can, and always releases the appender.
 	Close(ctx context.Context) error

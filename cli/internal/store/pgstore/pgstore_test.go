@@ -36,10 +36,10 @@ func TestConformanceThroughPgBouncer(t *testing.T) {
 func TestALargeReadReportsProgress(t *testing.T) {
 	s := open(t, with(newURL(), "sslmode", "require"))
 	require.NoError(t, s.Put(t.Context(), "key", make([]byte, 1<<20)))
-	var reports atomic.Int64
-	_, err := s.Read(store.WithProgress(t.Context(), func(int64) { reports.Add(1) }), "key")
+	var watcher storetest.Watcher
+	_, err := s.Read(store.Watch(t.Context(), &watcher), "key")
 	require.NoError(t, err)
-	assert.Greater(t, reports.Load(), int64(1))
+	assert.Greater(t, watcher.Moves.Load(), int64(1))
 }
 
 func TestAMissingTableIsNotAMissingKey(t *testing.T) {

@@ -132,7 +132,7 @@ func discard(ctx context.Context, staged *storage.ObjectHandle) bool {
 
 // sweep deletes what killed processes left in a staging folder, as far as it can.
 func (s *rapidStore) sweep(ctx context.Context, folder string) {
-	ctx, cancel := context.WithTimeout(store.WithProgress(ctx, func(int64) {}), tidyTimeout)
+	ctx, cancel := context.WithTimeout(store.Unwatched(ctx), tidyTimeout)
 	defer cancel()
 	objects, _ := s.listObjects(ctx, &storage.Query{Prefix: folder})
 	for _, attrs := range objects {

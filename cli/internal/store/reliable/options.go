@@ -12,6 +12,8 @@ type Options struct {
 	// BytesPerSecond sets the time for a request's size. After a timeout, a quarter of it is assumed.
 	// Default 256 KiB.
 	BytesPerSecond int64
+	// SlowestLink, in bytes a second, sets the time for bytes that have been sent and not answered. Default 32 KiB.
+	SlowestLink int64
 	// Budget is how long an operation is retried. Default 15 s.
 	Budget time.Duration
 	// DeniedBudget is how long it is retried while the store denies or rejects it. Default 1 s.
@@ -30,6 +32,7 @@ type Options struct {
 func (o Options) withDefaults() Options {
 	o.Timeout = cmp.Or(o.Timeout, 10*time.Second)
 	o.BytesPerSecond = cmp.Or(o.BytesPerSecond, 256<<10)
+	o.SlowestLink = cmp.Or(o.SlowestLink, 32<<10)
 	o.Budget = cmp.Or(o.Budget, 15*time.Second)
 	o.DeniedBudget = cmp.Or(o.DeniedBudget, time.Second)
 	o.ShortBudget = cmp.Or(o.ShortBudget, 3*time.Second)

@@ -23,6 +23,8 @@ type Store struct {
 	cannotCopy atomic.Bool
 	// largest is the size of the largest object seen, the best guess at what a copy has to move.
 	largest atomic.Int64
+	// unanswered counts the bytes that running requests have sent.
+	unanswered atomic.Int64
 }
 
 // Wrap returns s made reliable. Closing the result closes s.

@@ -93,20 +93,17 @@ func (op *operation) send(ctx context.Context, r request, call func(context.Cont
 		return store.ErrTooLarge
 	}
 	s := op.store
-	timeout, rate := s.capIfDown(s.options.Timeout), float64(s.options.BytesPerSecond)
+	slack := 1.0
 	if op.timedOut {
-		rate /= 4
-	}
-	allowance := func(size int64) time.Duration {
-		return timeout + time.Duration(float64(size)/rate*float64(time.Second))
+		slack = 4
 	}
 	limited, cancel := context.WithCancel(ctx)
 	defer cancel()
-	deadline := time.AfterFunc(allowance(r.upload+r.work), cancel)
-	defer deadline.Stop()
+	deadline := s.startDeadline(s.capIfDown(s.options.Timeout), r.upload+r.work, slack, cancel)
+	defer deadline.end()
 
 	started := time.Now()
-	downloaded, err := call(store.WithProgress(limited, func(upcoming int64) { deadline.Reset(allowance(upcoming)) }))
+	downloaded, err := call(store.Watch(limited, deadline))
 	took := time.Since(started)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil && !errors.Is(err, store.ErrNotDurable) {
 		op.timedOut = true
