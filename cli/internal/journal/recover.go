@@ -122,7 +122,7 @@ func (r *Recovery) historyEntry() backend.UpdateInfo {
 	}
 	update.ResourceChanges = display.ResourceChanges{}
 	for _, step := range r.Steps {
-		if step.Outcome == replay.Done {
+		if step.IsChange() {
 			update.ResourceChanges[display.StepOp(step.Operation)]++
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
@@ -25,6 +26,13 @@ type Step struct {
 	Outcome   Outcome      `json:"outcome"`
 	URN       resource.URN `json:"urn"`
 	ID        resource.ID  `json:"id,omitempty"`
+}
+
+// IsChange reports whether a step is done and changed something other than Pulumi's own book-keeping, which
+// providers and the root stack are.
+func (s Step) IsChange() bool {
+	return s.Outcome == Done &&
+		(!s.URN.IsValid() || s.URN.QualifiedType() != resource.RootStackType && !providers.IsProviderType(s.URN.Type()))
 }
 
 // PendingStep describes a pending operation of a deployment.

@@ -33,7 +33,7 @@ func Count(n int, one, many string) string {
 func Summary(r *journal.Recovery) string {
 	done := 0
 	for _, step := range r.Steps {
-		if step.Outcome == replay.Done {
+		if step.IsChange() {
 			done++
 		}
 	}
