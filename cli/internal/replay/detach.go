@@ -30,25 +30,26 @@ func restoreReplaceWith(state apitype.ResourceV3) apitype.ResourceV3 {
 	return state
 }
 
-// detach copies all that replay rewrites in place. A serialized entry shares it with the engine.
-func detach(entry apitype.JournalEntry) apitype.JournalEntry {
+// detach copies all that replay rewrites in place, which a serialized entry shares with the engine. It calls own on
+// its copy of each state.
+func detach(entry apitype.JournalEntry, own func(*apitype.ResourceV3)) apitype.JournalEntry {
 	if entry.State != nil {
 		entry.State = new(*entry.State)
-		detachState(entry.State)
+		own(entry.State)
 	}
 	if entry.NewSnapshot != nil {
-		entry.NewSnapshot = detachDeployment(entry.NewSnapshot)
+		entry.NewSnapshot = detachDeployment(entry.NewSnapshot, own)
 	}
 	entry.Snippets = cloneWith(entry.Snippets, detachSnippet)
-	entry.States = cloneWith(entry.States, detachState)
-	entry.BaseStatePatches = cloneWith(entry.BaseStatePatches, func(p *apitype.JournalBaseStatePatch) { detachState(&p.State) })
-	entry.NewStatePatches = cloneWith(entry.NewStatePatches, func(p *apitype.JournalNewStatePatch) { detachState(&p.State) })
+	entry.States = cloneWith(entry.States, own)
+	entry.BaseStatePatches = cloneWith(entry.BaseStatePatches, func(p *apitype.JournalBaseStatePatch) { own(&p.State) })
+	entry.NewStatePatches = cloneWith(entry.NewStatePatches, func(p *apitype.JournalNewStatePatch) { own(&p.State) })
 	return entry
 }
 
-func detachDeployment(shared *apitype.DeploymentV3) *apitype.DeploymentV3 {
+func detachDeployment(shared *apitype.DeploymentV3, own func(*apitype.ResourceV3)) *apitype.DeploymentV3 {
 	deployment := *shared
-	deployment.Resources = cloneWith(shared.Resources, detachState)
+	deployment.Resources = cloneWith(shared.Resources, own)
 	deployment.Snippets = cloneWith(shared.Snippets, detachSnippet)
 	return &deployment
 }

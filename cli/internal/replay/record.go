@@ -102,7 +102,7 @@ func (r *Replayer) expand(record Record) (apitype.JournalEntry, error) {
 		}
 		entry.State = &state
 	}
-	return detach(entry), nil
+	return detach(entry, r.stash.hide), nil
 }
 
 func sameProperties(a, b map[string]any, same SameSecret) bool {

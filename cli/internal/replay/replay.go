@@ -43,6 +43,7 @@ type Replayer struct {
 	// refreshed says that a refresh has changed the resources since the base.
 	refreshed bool
 	steps     steps
+	stash     stash
 }
 
 // New starts from a checkpoint's body.
@@ -57,7 +58,7 @@ func New(base *checkpoint.Checkpoint) (*Replayer, error) {
 // FromParsed is New for a body that is already parsed. It shares the properties, and changes nothing in state.
 func FromParsed(base *checkpoint.Checkpoint, state *apitype.CheckpointV3) *Replayer {
 	r := &Replayer{byteString: slices.Contains(base.Features, byteStringFeature)}
-	r.rebase(detachDeployment(cmp.Or(state.Latest, &apitype.DeploymentV3{})))
+	r.rebase(cmp.Or(state.Latest, &apitype.DeploymentV3{}))
 	return r
 }
 
@@ -76,6 +77,7 @@ func (r *Replayer) AddStored(stored [][]byte) error {
 }
 
 func (r *Replayer) rebase(base *apitype.DeploymentV3) {
+	base = detachDeployment(base, r.stash.hide)
 	r.upstream, r.base, r.producers = backend.NewJournalReplayer(base), base, map[int64]bool{}
 	r.refreshed = false
 }
@@ -84,7 +86,7 @@ func (r *Replayer) baseResource(index *int64) (apitype.ResourceV3, bool) {
 	if index == nil || r.base == nil || *index < 0 || *index >= int64(len(r.base.Resources)) {
 		return apitype.ResourceV3{}, false
 	}
-	return restoreReplaceWith(r.base.Resources[*index]), true
+	return restoreReplaceWith(r.stash.unhide(r.base.Resources[*index])), true
 }
 
 // NumbersLike reports whether an index means the same resource here as in the engine's base.
@@ -110,17 +112,17 @@ func (r *Replayer) Add(record Record) (err error) {
 	if entry.Kind == apitype.JournalEntryKindRebuiltBaseState {
 		// Upstream's replayer would remember the refresh, and go on pruning references to URNs that are only
 		// aliases of resources registered later.
-		rebuilt, err := r.upstream.GenerateDeployment()
-		if err != nil {
-			return err
-		}
-		r.rebase(rebuilt.Deployment)
-		return nil
+		return r.rebuild()
 	}
 	if entry.Kind == apitype.JournalEntryKindWrite && r.setSnippets && r.base != nil {
 		entry.NewSnapshot.Snippets = r.base.Snippets
 	}
-	if err := r.upstream.Add(entry); err != nil {
+	if entry.Kind == apitype.JournalEntryKindStateMigration {
+		err = r.stash.withAliases(func() error { return r.upstream.Add(entry) })
+	} else {
+		err = r.upstream.Add(entry)
+	}
+	if err != nil {
 		return err
 	}
 	switch {
@@ -137,6 +139,32 @@ func (r *Replayer) Add(record Record) (err error) {
 	r.byteString = r.byteString || entry.RequiresByteString
 	r.steps.observe(entry, record.Shares, replaced)
 	return nil
+}
+
+// rebuild makes the state so far the base. One that does not normalize keeps its aliases, as the engine's base does,
+// and is dealt with at the end.
+func (r *Replayer) rebuild() error {
+	base, err := r.generate()
+	if err != nil {
+		return err
+	}
+	if normal, err := r.stash.normalize(base); err == nil {
+		base = normal
+	}
+	r.rebase(base)
+	return nil
+}
+
+// generate returns the state so far, not normalized. It changes nothing, and shares its lists with the replayer.
+func (r *Replayer) generate() (*apitype.DeploymentV3, error) {
+	typed, err := r.upstream.GenerateDeployment()
+	if err != nil {
+		return nil, err
+	}
+	for i, state := range typed.Deployment.Resources {
+		typed.Deployment.Resources[i] = r.stash.unhide(state)
+	}
+	return typed.Deployment, nil
 }
 
 func (r *Replayer) checkReferences(entry apitype.JournalEntry) error {
@@ -168,14 +196,28 @@ type Result struct {
 	Integrity error
 }
 
-// Finish returns the state. It rewrites aliases in place, so no record may follow.
-func (r *Replayer) Finish() (result Result, err error) {
+// Finish returns the state, after the last record. A state that does not normalize or verify is returned too, with
+// [Result.Integrity] set.
+func (r *Replayer) Finish() (Result, error) { return r.result(len(r.stash.states) > 0) }
+
+// Peek returns the state that the records so far describe. More may follow: it has no effect on them, nor they on it.
+func (r *Replayer) Peek() (Result, error) { return r.result(true) }
+
+// result makes its own copy of the state if it normalizes, which it need not do where there is no alias.
+func (r *Replayer) result(normalize bool) (result Result, err error) {
 	defer catch(&err)
-	result.Steps = r.steps.list
-	if result.TypedDeployment, err = r.upstream.GenerateDeployment(); err != nil {
+	deployment, err := r.generate()
+	if err != nil {
 		return Result{}, err
 	}
-	deployment := result.Deployment
+	if normalize {
+		normal, err := r.stash.normalize(deployment)
+		if err != nil {
+			normal, result.Integrity = r.stash.salvage(deployment), err
+		}
+		deployment = normal
+	}
+	result.Deployment, result.Steps = deployment, slices.Clone(r.steps.list)
 
 	// Upstream's replayer lists these in the order of a map.
 	slices.SortStableFunc(deployment.PendingOperations, func(a, b apitype.OperationV2) int {
@@ -196,7 +238,8 @@ func (r *Replayer) Finish() (result Result, err error) {
 	}
 
 	deployment.Metadata.IntegrityErrorMetadata = nil
-	if result.Integrity = snapshot.VerifyIntegrity(deployment); result.Integrity != nil {
+	result.Integrity = errors.Join(result.Integrity, attempt(func() error { return snapshot.VerifyIntegrity(deployment) }))
+	if result.Integrity != nil {
 		deployment.Metadata.IntegrityErrorMetadata = &apitype.SnapshotIntegrityErrorMetadataV1{
 			Version: strconv.Itoa(result.Version),
 			Command: strings.Join(os.Args, " "),
@@ -232,6 +275,16 @@ func (r *Replayer) features(deployment *apitype.DeploymentV3) []string {
 		features[snippetsFeature] = true
 	}
 	return slices.Sorted(maps.Keys(features))
+}
+
+// attempt calls a function of upstream's that asserts things of a state.
+func attempt(call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	return call()
 }
 
 // catch turns a failed assertion of upstream's into an error, since records come from storage.

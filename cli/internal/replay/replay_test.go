@@ -104,9 +104,9 @@ func FuzzAddStored(f *testing.F) {
 		if r.AddStored(stored) != nil {
 			return
 		}
-		if result, err := r.Finish(); err == nil {
-			_, err = checkpoint.New("dev", result.TypedDeployment)
-			require.NoError(t, err)
-		}
+		result, err := r.Finish()
+		require.NoError(t, err, "records that were accepted must give a state")
+		_, err = checkpoint.New("dev", result.TypedDeployment)
+		require.NoError(t, err)
 	})
 }
