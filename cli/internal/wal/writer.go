@@ -1,11 +1,15 @@
 package wal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
 const (
@@ -18,6 +22,8 @@ const (
 	cutsPerRoundTrip = 4
 	// firstRoundTrip stands in until a write has been timed.
 	firstRoundTrip = 20 * time.Millisecond
+	// stallPause separates the attempts at a segment that the store has given up on.
+	stallPause = 250 * time.Millisecond
 	// drainTimeout is how long Close waits for writes that nobody needs any more.
 	drainTimeout = time.Second
 )
@@ -30,19 +36,25 @@ type Position uint64
 
 // flight is a segment that is cut and not yet acknowledged.
 type flight struct {
-	slot uint64
-	last Position
-	size int
-	done bool
-	err  error
+	slot        uint64
+	first, last Position
+	size        int
+	done        bool
+	// err is final if done is set. Otherwise the segment is stalled, and is being written again.
+	err error
 }
 
 // Writer appends records to a log by group commit. It writes nothing until a record is asked to be durable.
+//
+// A segment that the store fails is stalled: those who wait for it are told, and it is written again until it
+// lands, is fenced or the writer is closed. So a log that has failed still takes each record as soon as it can.
 type Writer struct {
-	ctx    context.Context
-	cancel context.CancelFunc
-	open   func(context.Context) (*Sink, error)
-	active sync.WaitGroup
+	ctx     context.Context
+	cancel  context.CancelFunc
+	closed  chan struct{}
+	open    func(context.Context) (*Sink, error)
+	active  sync.WaitGroup
+	closing sync.Once
 
 	mu       sync.Mutex
 	progress *sync.Cond
@@ -62,11 +74,13 @@ type Writer struct {
 	// stopped ends cutting at once. err is set only when no more records can become durable.
 	stopped bool
 	err     error
+	// firstStall is kept after the segment has landed.
+	firstStall error
 }
 
 // NewWriter returns a writer that calls open once, before its first segment.
 func NewWriter(ctx context.Context, open func(context.Context) (*Sink, error)) *Writer {
-	w := &Writer{open: open, roundTrip: firstRoundTrip}
+	w := &Writer{open: open, roundTrip: firstRoundTrip, closed: make(chan struct{})}
 	w.ctx, w.cancel = context.WithCancel(ctx)
 	w.progress = sync.NewCond(&w.mu)
 	return w
@@ -91,7 +105,7 @@ func (w *Writer) Flush() {
 	w.advance()
 }
 
-// Sync returns once the record at p, and every record before it, is durable.
+// Sync returns once the record at p, and every record before it, is durable. After an error they may yet become so.
 func (w *Writer) Sync(p Position) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -100,24 +114,37 @@ func (w *Writer) Sync(p Position) error {
 	}
 	w.wanted = max(w.wanted, p)
 	w.advance()
-	for w.durable < p && w.err == nil {
+	for w.durable < p {
+		if w.err != nil {
+			return w.err
+		}
+		for _, f := range w.flights {
+			if f.first <= p && !f.done && f.err != nil {
+				return f.err
+			}
+		}
 		w.progress.Wait()
 	}
-	if w.durable >= p {
-		return nil
-	}
-	return w.err
+	return nil
 }
 
-// Err returns the failure that stopped the writer, if one has.
+// Durable returns the position up to which every record is durable.
+func (w *Writer) Durable() Position {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.durable
+}
+
+// Err returns the failure that stopped the writer, or else the first that stalled it.
 func (w *Writer) Err() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.err
+	return cmp.Or(w.err, w.firstStall)
 }
 
 // Close stops the writer, and returns how many segments it has tried to write.
 func (w *Writer) Close() uint64 {
+	w.closing.Do(func() { close(w.closed) })
 	w.mu.Lock()
 	w.stopped, w.queue = true, nil
 	if w.pace != nil {
@@ -203,18 +230,41 @@ func (w *Writer) cutSegment(count, size int) {
 	w.cut += Position(count)
 	w.cutSlot++
 	w.lastCut = time.Now()
-	f := &flight{slot: w.cutSlot, last: w.cut, size: size}
+	f := &flight{slot: w.cutSlot, first: w.cut - Position(count) + 1, last: w.cut, size: size}
 	w.flights = append(w.flights, f)
 	w.bytesInFlight += size
 
 	durable, started := w.durableSlot, w.lastCut
 	w.active.Go(func() {
 		err := w.sink.write(w.ctx, f.slot, durable, records)
+		for mayPass(err) && w.stall(f, err) {
+			err = w.sink.write(w.ctx, f.slot, durable, records)
+		}
 		clear(records) // The queue's array would keep them alive.
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.land(f, err, time.Since(started))
 	})
+}
+
+// mayPass reports whether writing the same segment again could make it durable.
+func mayPass(err error) bool {
+	lasting := []error{ErrFenced, context.Canceled, store.ErrTooLarge, store.ErrNotDurable}
+	return err != nil && !slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(err, kind) })
+}
+
+// stall tells those who wait for a segment of its failure, and reports whether to write it again.
+func (w *Writer) stall(f *flight, err error) bool {
+	w.mu.Lock()
+	f.err, w.firstStall = err, cmp.Or(w.firstStall, err)
+	w.progress.Broadcast()
+	w.mu.Unlock()
+	select {
+	case <-time.After(stallPause):
+		return true
+	case <-w.closed:
+		return false
+	}
 }
 
 // land acknowledges the segments that now form a prefix with no gap.

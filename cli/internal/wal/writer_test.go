@@ -70,6 +70,28 @@ func TestAFailedSegmentFailsAllAfterItAndNoneBefore(t *testing.T) {
 	})
 }
 
+func TestALogThatHasFailedTakesItsRecordsWhenTheStoreIsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, outage, back := logIn(memstore.New()), errors.New("outage"), time.Now().Add(time.Hour)
+		w := writerOf(log.through(func(_ context.Context, r intercept.Request) intercept.Reply {
+			if r.Key != log.ManifestKey() && time.Now().Before(back) {
+				return intercept.Reply{Err: outage}
+			}
+			return r.Send()
+		}))
+		defer w.Close()
+		for _, record := range records(2 * maxSegmentsInFlight) {
+			assert.ErrorIs(t, <-syncing(w, string(record)), outage)
+		}
+		time.Sleep(time.Hour)
+		contents, err := log.Read(ctx)
+		require.NoError(t, err)
+		assert.Equal(t, records(2*maxSegmentsInFlight), contents.Records)
+		assert.NoError(t, <-syncing(w, "later"))
+		assert.ErrorIs(t, w.Err(), outage)
+	})
+}
+
 // slowStore takes a second for each segment, and measures what is in flight.
 type slowStore struct {
 	mu                        sync.Mutex

@@ -3,6 +3,7 @@ package intercept
 
 import (
 	"context"
+	"sync"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
@@ -137,7 +138,7 @@ func (h hooked) Streams() store.Streams {
 func (h hooked) Start(ctx context.Context, key string) (store.Appender, error) {
 	return call(ctx, h.hook, Request{Op: Start, Key: key}, func(ctx context.Context) (store.Appender, error) {
 		inner, err := h.inner.Streams().Start(ctx, key)
-		return appender{inner, key, h.hook}, err
+		return &appender{inner: inner, key: key, hook: h.hook}, err
 	})
 }
 
@@ -146,18 +147,38 @@ func (h hooked) Seal(ctx context.Context, key string) error {
 		func(ctx context.Context) error { return h.inner.Streams().Seal(ctx, key) })
 }
 
+// appender sends bytes at explicit offsets, as Rapid's client does, so that a repeated append stores nothing twice.
 type appender struct {
 	inner store.Appender
 	key   string
 	hook  Hook
+
+	mu                   sync.Mutex
+	acknowledged, stored int
 }
 
-func (a appender) Append(ctx context.Context, data []byte) error {
-	half := func() Reply { return Reply{Err: a.inner.Append(context.Background(), data[:len(data)/2])} }
-	return do(ctx, a.hook, Request{Op: Append, Key: a.key, Data: data, SendHalf: half},
-		func(ctx context.Context) error { return a.inner.Append(ctx, data) })
+func (a *appender) Append(ctx context.Context, data []byte) error {
+	offset := a.acknowledged
+	half := func() Reply { return Reply{Err: a.appendAt(context.Background(), offset, data[:len(data)/2])} }
+	err := do(ctx, a.hook, Request{Op: Append, Key: a.key, Data: data, SendHalf: half},
+		func(ctx context.Context) error { return a.appendAt(ctx, offset, data) })
+	if err == nil {
+		a.acknowledged += len(data)
+	}
+	return err
 }
 
-func (a appender) Close(ctx context.Context) error {
+func (a *appender) appendAt(ctx context.Context, offset int, data []byte) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	missing := data[min(a.stored-offset, len(data)):]
+	err := a.inner.Append(ctx, missing)
+	if err == nil {
+		a.stored += len(missing)
+	}
+	return err
+}
+
+func (a *appender) Close(ctx context.Context) error {
 	return do(ctx, a.hook, Request{Op: Close, Key: a.key}, a.inner.Close)
 }

@@ -3,8 +3,12 @@ package reliable
 import (
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"regexp"
 	"slices"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
 // Error is what every failed operation returns. Its text holds no URL's password or query.
@@ -37,4 +41,14 @@ func redact(err error) string {
 
 func isAny(err error, kinds ...error) bool {
 	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+}
+
+// isAnswer reports whether an error is the store's word on a key, and so no failure of the store.
+func isAnswer(err error) bool { return isAny(err, store.ErrNotFound, store.ErrConflict) }
+
+func isRefusal(err error) bool { return isAny(err, store.ErrDenied, store.ErrRejected) }
+
+// isBrokenConnection reports a failure that the pool's other connections are likely to share.
+func isBrokenConnection(err error) bool {
+	return errors.As(err, new(*net.OpError)) || isAny(err, io.EOF, io.ErrUnexpectedEOF)
 }

@@ -9,17 +9,16 @@ import (
 type Options struct {
 	// Timeout is how long a request may go without progress, apart from time for its size. Default 10 s.
 	Timeout time.Duration
-	// BytesPerSecond sets the time for a request's size. After a timeout, a quarter of it is assumed.
-	// Default 256 KiB.
+	// BytesPerSecond sets the time for bytes whose progress the store does not report. Default 256 KiB.
 	BytesPerSecond int64
 	// SlowestLink, in bytes a second, sets the time for bytes that have been sent and not answered. Default 32 KiB.
 	SlowestLink int64
-	// Budget is how long an operation is retried. Default 15 s.
+	// Budget is how long an operation is retried from its first failure, unless a [Patience] says. Default 15 s.
 	Budget time.Duration
-	// DeniedBudget is how long it is retried while the store denies or rejects it. Default 1 s.
+	// DeniedBudget is how long it is retried while the store refuses a right that it has never granted. Default 1 s.
 	DeniedBudget time.Duration
-	// ShortBudget caps Budget and Timeout from when an operation has spent its budget until one succeeds.
-	// Default 3 s.
+	// ShortBudget caps the budget and Timeout after [Store.Hurry], and from when an operation has spent its budget
+	// until one succeeds. Default 3 s.
 	ShortBudget time.Duration
 	// FirstBackoff is the first pause between attempts. Each pause doubles, up to MaxBackoff. Defaults 50 ms and 2 s.
 	FirstBackoff, MaxBackoff time.Duration

@@ -13,24 +13,47 @@ import (
 
 // Store implements store.Store over another. It starts no goroutines.
 type Store struct {
+	*connection
+	manner manner
+}
+
+// manner is how hard one view of a connection tries.
+type manner int
+
+const (
+	needed manner = iota
+	optional
+	once
+)
+
+// connection is what the views of one store share.
+type connection struct {
 	inner   store.Store
 	options Options
 	meter   meter
+	temper  temper
 
-	// down is set from when an operation has spent its whole budget until the store next answers one.
-	down atomic.Bool
 	// cannotCopy is set once an upload has worked where a copy was refused.
 	cannotCopy atomic.Bool
 	// largest is the size of the largest object seen, the best guess at what a copy has to move.
 	largest atomic.Int64
 	// unanswered counts the bytes that running requests have sent.
 	unanswered atomic.Int64
+	failures atomic.Int64
 }
 
 // Wrap returns s made reliable. Closing the result closes s.
 func Wrap(s store.Store, options Options) *Store {
-	return &Store{inner: s, options: options.withDefaults()}
+	c := &connection{inner: s, options: options.withDefaults()}
+	c.temper.running, c.temper.granted = map[*deadline]bool{}, map[right]bool{}
+	return &Store{connection: c}
 }
+
+// Optional is the same store for requests that the command can do without. A refusal of one is not retried.
+func (s *Store) Optional() *Store { return &Store{s.connection, optional} }
+
+// Once is the same store for a caller that must see each failure. Nothing is retried.
+func (s *Store) Once() *Store { return &Store{s.connection, once} }
 
 // Read implements store.Store.
 func (s *Store) Read(ctx context.Context, key string) (object store.Object, err error) {

@@ -27,7 +27,12 @@ type faulty struct {
 	*memstore.Store
 	before func(ctx context.Context, call string) error
 	calls  []string
+
+	reconnects, reauthentications int
 }
+
+func (f *faulty) Reconnect()      { f.reconnects++ }
+func (f *faulty) Reauthenticate() { f.reauthentications++ }
 
 func (f *faulty) enter(ctx context.Context, call string) error {
 	f.calls = append(f.calls, call)
@@ -181,7 +186,7 @@ func TestAHungWriteIsRetriedEvenPastTheBudget(t *testing.T) {
 		took := timed(func() { err = s.Put(t.Context(), "key", data) })
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		require.NotErrorIs(t, err, context.Canceled)
-		require.InDelta(t, 20, took.Seconds(), 1)
+		require.InDelta(t, 15, took.Seconds(), 1)
 	})
 }
 
@@ -284,13 +289,13 @@ func TestARefusedCopyIsUploadedInstead(t *testing.T) {
 	}
 }
 
-func TestStartIsRetriedButAppendIsNot(t *testing.T) {
+func TestStartAndAppendAreRetried(t *testing.T) {
 	scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
 		f.fail(errOutage, nil, errOutage)
 		appender, err := s.Streams().Start(t.Context(), "stream")
 		require.NoError(t, err)
-		require.ErrorIs(t, appender.Append(t.Context(), data), errOutage)
-		require.Equal(t, []string{"start", "start", "append"}, f.calls)
+		require.NoError(t, appender.Append(t.Context(), data))
+		require.Equal(t, []string{"start", "start", "append", "append"}, f.calls)
 		f.before = hang
 		require.ErrorIs(t, appender.Append(t.Context(), data), context.DeadlineExceeded)
 	})

@@ -15,6 +15,11 @@ type operation struct {
 	store     *Store
 	name, key string
 	timedOut  bool
+	// failingSince is when its first failed request last moved, and refusedSince when a run of refusals began.
+	failingSince, refusedSince time.Time
+	// cornered is set when the store has refused this operation and accepted the witness.
+	cornered bool
+	waiting  bool
 }
 
 type request struct {
@@ -40,51 +45,98 @@ func (s *Store) do(ctx context.Context, r request, call func(context.Context) er
 	})
 }
 
-func (op *operation) retry(ctx context.Context, attempt func() error) error {
+func (op *operation) retry(ctx context.Context, attempt func() error) (err error) {
 	s := op.store
-	started, backoff := time.Now(), s.options.FirstBackoff
-	var refusedSince time.Time
+	defer func() { s.temper.leave(op, err == nil || isAnswer(err)) }()
+	backoff := s.options.FirstBackoff
 	for attempts := 1; ; attempts++ {
 		hadTimedOut := op.timedOut
 		err := attempt()
 		switch {
 		case err == nil:
-			s.down.Store(false)
 			return nil
-		case isAny(err, store.ErrNotFound, store.ErrConflict):
-			s.down.Store(false)
+		case isAnswer(err):
 			return op.fail(err, 1)
 		case ctx.Err() != nil:
 			return op.fail(interrupted(ctx, err), attempts)
-		case isFinal(err) || attempts == s.options.MaxAttempts:
+		case isFinal(err) || attempts == s.options.MaxAttempts || s.manner == once:
 			return op.fail(err, attempts)
 		}
+		if op.failingSince.IsZero() {
+			op.failingSince = time.Now()
+		}
 
-		left := s.capIfDown(s.options.Budget) - time.Since(started)
+		patience, short := s.temper.current()
+		left := op.budgetLeft()
 		// One hung request can use up the budget, and a new connection usually cures it.
-		owedRetry := op.timedOut && !hadTimedOut && !s.down.Load()
+		owedRetry := op.timedOut && !hadTimedOut && !short
 		if left <= 0 && !owedRetry {
-			s.down.Store(true)
+			s.temper.spend()
 			return op.fail(err, attempts)
 		}
-		if isAny(err, store.ErrDenied, store.ErrRejected) {
-			if refusedSince.IsZero() {
-				refusedSince = time.Now()
-			}
-			if left = min(left, s.options.DeniedBudget-time.Since(refusedSince)); left <= 0 {
-				return op.fail(err, attempts)
-			}
-		} else {
-			refusedSince = time.Time{}
+		if !isRefusal(err) {
+			op.refusedSince, op.cornered = time.Time{}, false
+		} else if op.lacksTheRight(ctx, patience) {
+			return op.fail(err, attempts)
+		}
+		if patience != nil && !short && !op.cornered {
+			s.temper.wait(op, patience, op.fail(err, 1), left)
 		}
 
+		pause := min(s.jitter(backoff), left)
+		if !op.refusedSince.IsZero() {
+			pause = min(pause, s.options.DeniedBudget-time.Since(op.refusedSince))
+		}
 		select {
-		case <-time.After(min(s.jitter(backoff), left)):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return op.fail(interrupted(ctx, err), attempts)
 		}
 		backoff = min(2*backoff, s.options.MaxBackoff)
 	}
+}
+
+// budgetLeft is how much longer a failing operation may be retried.
+func (op *operation) budgetLeft() time.Duration {
+	s := op.store
+	left := s.options.Budget - time.Since(op.failingSince)
+	shortLeft := s.options.ShortBudget - time.Since(op.failingSince)
+	patience, short := s.temper.current()
+	if patience != nil {
+		// Patience is spent on the outage, and not anew on each operation that meets it.
+		left = min(patience.Limit-time.Since(op.failingSince), max(patience.Limit-s.temper.outage(), shortLeft))
+	}
+	if short {
+		return min(left, shortLeft)
+	}
+	return left
+}
+
+// lacksTheRight tells a refusal that waiting cannot cure from credentials that are being rotated.
+func (op *operation) lacksTheRight(ctx context.Context, patience *Patience) bool {
+	s := op.store
+	if patience != nil && s.temper.wasGranted(op.right()) {
+		s.reauthenticate()
+		return false
+	}
+	if op.refusedSince.IsZero() {
+		op.refusedSince = time.Now()
+	}
+	switch {
+	case op.cornered:
+		return true
+	case s.manner != optional && time.Since(op.refusedSince) < s.options.DeniedBudget:
+		return false
+	case patience == nil || patience.Witness == nil:
+		return true
+	case patience.Witness(ctx) != nil:
+		s.reauthenticate()
+		op.refusedSince = time.Time{}
+		return false
+	}
+	// The refusals may have ended just before the witness was accepted, which one more attempt shows.
+	op.cornered = true
+	return s.manner == optional && !op.waiting
 }
 
 // send makes one request under a deadline that progress restarts. call returns the bytes that it downloaded.
@@ -99,29 +151,58 @@ func (op *operation) send(ctx context.Context, r request, call func(context.Cont
 	}
 	limited, cancel := context.WithCancel(ctx)
 	defer cancel()
-	deadline := s.startDeadline(s.capIfDown(s.options.Timeout), r.upload+r.work, slack, cancel)
-	defer deadline.end()
+	deadline := s.startDeadline(op.timeout(), r.upload+r.work, slack, cancel)
+	defer s.temper.track(deadline)()
 
 	started := time.Now()
 	downloaded, err := call(store.Watch(limited, deadline))
-	took := time.Since(started)
-	if err != nil && limited.Err() != nil && ctx.Err() == nil && !errors.Is(err, store.ErrNotDurable) {
-		op.timedOut = true
-		err = fmt.Errorf("no answer in %s: %w", took.Round(100*time.Millisecond), context.DeadlineExceeded)
+	took, moved := time.Since(started), deadline.end()
+	if err != nil && ctx.Err() == nil && !isAnswer(err) && !errors.Is(err, store.ErrNotDurable) {
+		if limited.Err() == nil {
+			moved = time.Now()
+		} else {
+			op.timedOut = true
+			err = fmt.Errorf("no answer in %s: %w", time.Since(moved).Round(time.Second), context.DeadlineExceeded)
+		}
+		if op.failingSince.IsZero() {
+			op.failingSince = moved
+		}
+		s.failures.Add(1)
+		if op.timedOut || isBrokenConnection(err) {
+			s.reconnect()
+		}
 	}
 	s.record(r, int64(downloaded), took, err)
 	return err
+}
+
+// timeout keeps a retry from running far past the end of its budget.
+func (op *operation) timeout() time.Duration {
+	options := op.store.options
+	shortest := min(options.Timeout, options.ShortBudget)
+	if _, short := op.store.temper.current(); short {
+		return shortest
+	}
+	if op.failingSince.IsZero() {
+		return options.Timeout
+	}
+	return min(options.Timeout, max(op.budgetLeft(), shortest))
 }
 
 func (op *operation) fail(err error, attempts int) error {
 	return &Error{Operation: op.name, Key: op.key, Attempts: attempts, Err: err}
 }
 
-func (s *Store) capIfDown(limit time.Duration) time.Duration {
-	if s.down.Load() {
-		return min(limit, s.options.ShortBudget)
+func (s *Store) reconnect() {
+	if inner, ok := s.inner.(store.Reconnecter); ok {
+		inner.Reconnect()
 	}
-	return limit
+}
+
+func (s *Store) reauthenticate() {
+	if inner, ok := s.inner.(store.Reconnecter); ok && s.temper.mayReauthenticate() {
+		inner.Reauthenticate()
+	}
 }
 
 func (s *Store) jitter(pause time.Duration) time.Duration {

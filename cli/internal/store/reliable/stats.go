@@ -39,6 +39,9 @@ func (s *Store) Stats() Stats {
 	return Stats{s.meter.stats.Usage, maps.Clone(s.meter.stats.ByOperation)}
 }
 
+// Failures counts the requests that the store has failed, whether or not a retry then worked.
+func (s *Store) Failures() int64 { return s.failures.Load() }
+
 func (s *Store) record(r request, downloaded int64, took time.Duration, err error) {
 	outcome := "ok"
 	if err != nil {

@@ -45,20 +45,12 @@ type appender struct {
 }
 
 func (a appender) Append(ctx context.Context, data []byte) error {
-	return a.once(ctx, request{name: "append", key: a.key, upload: int64(len(data))}, func(ctx context.Context) error {
+	return a.store.do(ctx, request{name: "append", key: a.key, upload: int64(len(data))}, func(ctx context.Context) error {
 		return a.inner.Append(ctx, data)
 	})
 }
 
+// Close is not retried, because it releases the appender whatever it returns.
 func (a appender) Close(ctx context.Context) error {
-	return a.once(ctx, request{name: "close", key: a.key}, a.inner.Close)
-}
-
-// once does not retry, because an appender is spent after any error.
-func (a appender) once(ctx context.Context, r request, call func(context.Context) error) error {
-	op := a.store.begin(r.name, r.key)
-	if err := op.send(ctx, r, func(ctx context.Context) (int, error) { return 0, call(ctx) }); err != nil {
-		return op.fail(err, 1)
-	}
-	return nil
+	return a.store.Once().do(ctx, request{name: "close", key: a.key}, a.inner.Close)
 }

@@ -1,0 +1,179 @@
+package reliable
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// quietFor is how long an outage goes unreported, and remindEvery how often it is reported after that.
+	quietFor    = 3 * time.Second
+	remindEvery = time.Minute
+	// reauthenticateEvery spares a credential helper that asks a person.
+	reauthenticateEvery = 5 * time.Second
+)
+
+// Patience is how long a process that has something at stake waits for a failing store.
+type Patience struct {
+	// Limit is how long an outage is waited for.
+	Limit time.Duration
+	// Witness makes, once, a harmless write that the store has accepted before. It tells credentials that have
+	// lapsed, which are waited for, from a role that lacks one right, which is reported. It is optional.
+	Witness func(context.Context) error
+	// Paused is told of an outage after a few seconds, and then now and again. Resumed is told of its end.
+	// Both are optional.
+	Paused  func(cause error, left time.Duration)
+	Resumed func(after time.Duration)
+}
+
+// Persevere applies p to every operation, running ones too, until end is called. The latest call counts.
+func (s *Store) Persevere(p Patience) (end func()) {
+	t := &s.temper
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.patience = append(t.patience, &p)
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.patience = slices.DeleteFunc(t.patience, func(other *Patience) bool { return other == &p })
+	}
+}
+
+// Hurry ends all patience, for a process that has been told to stop. A request that is moving still goes on.
+func (s *Store) Hurry() {
+	t := &s.temper
+	t.mu.Lock()
+	t.hurried = true
+	running := slices.Collect(maps.Keys(t.running))
+	t.mu.Unlock()
+	for _, d := range running {
+		d.shorten(s.options.ShortBudget)
+	}
+}
+
+// temper is what a connection has lately been through, which sets how long its operations wait.
+type temper struct {
+	mu       sync.Mutex
+	patience []*Patience
+	hurried  bool
+	// spent is set from when an operation has used its whole budget until the store next answers one.
+	spent   bool
+	running map[*deadline]bool
+	granted map[right]bool
+
+	// waiting counts the operations that have failed and are being retried.
+	waiting int
+	// since is the start of an outage, and told is when it was last reported. Both are zero outside one.
+	since, told     time.Time
+	reauthenticated time.Time
+}
+
+// right is a kind of access to a kind of object, as finely as a role is likely to tell them apart.
+type right struct{ access, folder, extension string }
+
+func (op *operation) right() right {
+	access := op.name
+	if !slices.Contains([]string{"read", "stat", "list", "delete"}, access) {
+		access = "write"
+	}
+	return right{access, path.Dir(op.key), path.Ext(op.key)}
+}
+
+// current returns the patience in force, or nil, and whether budgets are short.
+func (t *temper) current() (p *Patience, short bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.patience) > 0 {
+		p = t.patience[len(t.patience)-1]
+	}
+	return p, t.hurried || t.spent
+}
+
+func (t *temper) track(d *deadline) (untrack func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.running[d] = true
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.running, d)
+	}
+}
+
+func (t *temper) wasGranted(r right) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.granted[r]
+}
+
+// outage is how long the store has been failing.
+func (t *temper) outage() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.since.IsZero() {
+		return 0
+	}
+	return time.Since(t.since)
+}
+
+func (t *temper) spend() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spent = true
+}
+
+func (t *temper) mayReauthenticate() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	due := time.Since(t.reauthenticated) >= reauthenticateEvery
+	if due {
+		t.reauthenticated = time.Now()
+	}
+	return due
+}
+
+// wait notes that op is about to be retried, and reports the outage if that is due.
+func (t *temper) wait(op *operation, p *Patience, cause error, left time.Duration) {
+	t.mu.Lock()
+	if !op.waiting {
+		op.waiting = true
+		t.waiting++
+	}
+	if t.since.IsZero() {
+		t.since = op.failingSince
+	}
+	due := p.Paused != nil && time.Since(op.failingSince) >= quietFor && time.Since(t.told) >= remindEvery
+	if due {
+		t.told = time.Now()
+	}
+	t.mu.Unlock()
+	if due {
+		p.Paused(cause, left)
+	}
+}
+
+// leave notes the end of op. An outage is over when the store has answered and nothing else waits for it.
+func (t *temper) leave(op *operation, answered bool) {
+	p, _ := t.current()
+	t.mu.Lock()
+	if op.waiting {
+		t.waiting--
+	}
+	if answered {
+		t.spent, t.granted[op.right()] = false, true
+	}
+	// A read that works says nothing of the write that has given up.
+	over := answered && t.waiting == 0 && (op.waiting || op.right().access == "write")
+	wasTold, lasted := !t.told.IsZero(), time.Since(t.since)
+	if over {
+		t.since, t.told = time.Time{}, time.Time{}
+	}
+	t.mu.Unlock()
+	if over && wasTold && p != nil && p.Resumed != nil {
+		p.Resumed(lasted)
+	}
+}

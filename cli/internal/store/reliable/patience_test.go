@@ -1,0 +1,158 @@
+package reliable_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
+)
+
+// failFor fails every request for a while. A nil error is a black hole.
+func (f *faulty) failFor(length time.Duration, err error) {
+	ends := time.Now().Add(length)
+	f.calls, f.before = nil, func(ctx context.Context, call string) error {
+		switch {
+		case !time.Now().Before(ends):
+			return nil
+		case err == nil:
+			return hang(ctx, call)
+		}
+		return err
+	}
+}
+
+// persevere is the patience of a process that holds a lock, and returns what it is told.
+func persevere(s *reliable.Store, limit time.Duration) *[]string {
+	var told []string
+	s.Persevere(reliable.Patience{
+		Limit:   limit,
+		Witness: func(ctx context.Context) error { return s.Once().Put(ctx, "locks/own", nil) },
+		Paused:  func(cause error, _ time.Duration) { told = append(told, cause.Error()) },
+		Resumed: func(time.Duration) { told = append(told, "back") },
+	})
+	return &told
+}
+
+func TestPatienceRidesOutEveryKindOfFailureAndSaysSo(t *testing.T) {
+	for _, fault := range []error{errOutage, store.ErrDenied, store.ErrRejected, nil} {
+		t.Run(fmt.Sprint(fault), func(t *testing.T) {
+			scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+				told := persevere(s, 10*time.Minute)
+				f.failFor(150*time.Second, fault)
+				_, err := s.Create(t.Context(), "key", data)
+				require.NoError(t, err)
+				require.Len(t, *told, 4, "a line, two reminders and the end")
+				require.Contains(t, (*told)[0], `create "key"`)
+				require.Equal(t, "back", (*told)[3])
+				require.Equal(t, fault == nil, f.reconnects > 0)
+				require.Equal(t, fault == store.ErrDenied || fault == store.ErrRejected, f.reauthentications > 0)
+				require.LessOrEqual(t, f.reauthentications, 31)
+			})
+		})
+	}
+}
+
+func TestABlipIsNotReported(t *testing.T) {
+	scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+		told := persevere(s, time.Minute)
+		f.failFor(2*time.Second, errOutage)
+		require.NoError(t, s.Put(t.Context(), "key", data))
+		require.Empty(t, *told)
+	})
+}
+
+func TestPatienceIsSpentOncePerOutage(t *testing.T) {
+	scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+		persevere(s, time.Minute)
+		f.before = func(_ context.Context, call string) error { return map[string]error{"put": errOutage}[call] }
+		put := func() { require.Error(t, s.Put(t.Context(), "key", nil)) }
+		require.Equal(t, time.Minute, timed(put))
+		_, err := s.Read(t.Context(), "key")
+		require.ErrorIs(t, err, store.ErrNotFound)
+		require.Equal(t, 3*time.Second, timed(put))
+
+		f.fail()
+		require.NoError(t, s.Put(t.Context(), "key", nil))
+		f.failAlways(errOutage)
+		require.Equal(t, time.Minute, timed(put))
+	})
+}
+
+func TestAMissingRightIsReportedAtOnceDespitePatience(t *testing.T) {
+	scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+		told := persevere(s, 10*time.Minute)
+		f.before = func(_ context.Context, call string) error { return map[string]error{"create": store.ErrDenied}[call] }
+		require.Equal(t, time.Second, timed(func() {
+			_, err := s.Create(t.Context(), "key", data)
+			require.ErrorIs(t, err, store.ErrDenied)
+		}))
+		f.calls = nil
+		_, err := s.Optional().Create(t.Context(), "key", data)
+		require.ErrorIs(t, err, store.ErrDenied)
+		require.Equal(t, []string{"create", "read", "put"}, f.calls, "one attempt, and the witness")
+		require.Empty(t, *told)
+	})
+}
+
+func TestARightThatWasGrantedIsWaitedFor(t *testing.T) {
+	scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+		s.Persevere(reliable.Patience{Limit: time.Minute})
+		require.NoError(t, s.Put(t.Context(), "log/1.seg", data))
+		f.failFor(30*time.Second, store.ErrDenied)
+		require.ErrorIs(t, s.Put(t.Context(), "elsewhere/1.seg", data), store.ErrDenied)
+		require.NoError(t, s.Put(t.Context(), "log/2.seg", data))
+	})
+}
+
+func TestHurryEndsAWait(t *testing.T) {
+	for _, fault := range []error{errOutage, nil} {
+		scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+			persevere(s, 10*time.Minute)
+			f.failFor(time.Hour, fault)
+			time.AfterFunc(time.Minute, s.Hurry)
+			require.InDelta(t, 62, timed(func() { require.Error(t, s.Put(t.Context(), "key", data)) }).Seconds(), 2)
+		})
+	}
+}
+
+func TestTheBudgetCountsFromTheFirstFailure(t *testing.T) {
+	scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+		f.before = func(ctx context.Context, _ string) error {
+			for range 17 {
+				store.Sent(ctx, 1)
+				if err := work(ctx, time.Second); err != nil {
+					return err
+				}
+			}
+			return map[int]error{1: errOutage}[len(f.calls)]
+		}
+		require.NoError(t, s.Put(t.Context(), "key", data))
+		require.Len(t, f.calls, 2)
+	})
+}
+
+func TestADeadlineAllowsForCredentialsAndForBytesInBuffers(t *testing.T) {
+	for name, slow := range map[string]func(context.Context) error{
+		"credentials": func(ctx context.Context) error {
+			defer store.Untimed(ctx)()
+			return work(ctx, 5*time.Minute)
+		},
+		"2.6 MB swallowed at once, and passed on at 0.4 Mbit/s": func(ctx context.Context) error {
+			store.Sent(ctx, 2_600_000)
+			return work(ctx, 52*time.Second)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+				f.before = func(ctx context.Context, _ string) error { return slow(ctx) }
+				require.NoError(t, s.Put(t.Context(), "key", data))
+				require.Len(t, f.calls, 1)
+			})
+		})
+	}
+}
