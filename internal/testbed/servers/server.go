@@ -15,6 +15,7 @@ const (
 	Files     Kind = "files"
 	S3        Kind = "s3"
 	SeaweedFS Kind = "seaweedfs"
+	MinIO     Kind = "minio"
 	GCS       Kind = "gcs"
 	Rapid     Kind = "rapid"
 	Azure     Kind = "azure"

@@ -12,6 +12,7 @@ func Start(ctx context.Context, kind Kind) (Server, error) {
 		Files:     startFiles,
 		S3:        startS3,
 		SeaweedFS: startSeaweedFS,
+		MinIO:     startMinIO,
 		GCS:       startGCS,
 		Azure:     startAzure,
 		Rapid:     startRapid,
@@ -27,14 +28,22 @@ func Start(ctx context.Context, kind Kind) (Server, error) {
 	return server, nil
 }
 
-// Kinds returns the stores to test on this machine: all of them, less SeaweedFS where it is not installed, which
-// `make servers` announces. In CI it is always included, so that its absence fails.
+// Kinds returns the stores to test on this machine: all of them, less SeaweedFS and MinIO where they are not
+// installed, which `make servers` announces. In CI they are always included, so that their absence fails.
 func Kinds() []Kind {
 	kinds := []Kind{Files, S3, GCS, Azure, Rapid, Postgres}
-	if _, err := findTool(seaweedTool); err == nil || os.Getenv("CI") == "true" {
+	if expected(seaweedTool) {
 		kinds = append(kinds, SeaweedFS)
 	}
+	if expected(minioTool) {
+		kinds = append(kinds, MinIO)
+	}
 	return kinds
+}
+
+func expected(tool string) bool {
+	_, err := findTool(tool)
+	return err == nil || os.Getenv("CI") == "true"
 }
 
 // IsolatedEnv returns the variables, as NAME=value, that keep Pulumi and the cloud SDKs off the network and away
