@@ -41,7 +41,8 @@ func edit(t *testing.T, rawURL, folder, parameter, value string) string {
 }
 
 func TestKeysLandWhereUpstreamLooks(t *testing.T) {
-	for _, kind := range slices.DeleteFunc(servers.Kinds(), func(k servers.Kind) bool { return k == servers.SeaweedFS }) {
+	hasAPathAlready := func(kind servers.Kind) bool { return kind == servers.SeaweedFS || kind == servers.MinIO }
+	for _, kind := range slices.DeleteFunc(servers.Kinds(), hasAPathAlready) {
 		t.Run(string(kind), func(t *testing.T) {
 			ctx := t.Context()
 			var requests atomic.Int32
