@@ -57,7 +57,7 @@ func (s *azureServer) NewBackend(ctx context.Context, options Options) (Backend,
 	if err != nil {
 		return nil, err
 	}
-	front, err := startFront(s.relay, options)
+	front, err := startFront(options.refusing(s.relay, refuseAsAzure), options)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func startFiles(context.Context) (Server, error) {
 }
 
 func (s filesServer) NewBackend(_ context.Context, options Options) (Backend, error) {
-	if options.Intercept != nil || options.OnRequest != nil {
+	if options.Intercept != nil || options.Proxy != nil || options.OnRequest != nil {
 		return nil, errors.New("files make no requests to intercept")
 	}
 	root, err := os.MkdirTemp(s.root, "backend-")

@@ -2,6 +2,7 @@ package servers
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -38,7 +39,11 @@ func startFront(next http.Handler, options Options) (*front, error) {
 		}
 		next.ServeHTTP(w, r)
 	}
-	f := &front{listener.Addr().String(), &http.Server{Handler: http.HandlerFunc(handler), ErrorLog: silentLog}}
+	address, err := options.route(listener.Addr().String())
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	f := &front{address, &http.Server{Handler: http.HandlerFunc(handler), ErrorLog: silentLog}}
 	go func() { _ = f.server.Serve(listener) }()
 	return f, nil
 }

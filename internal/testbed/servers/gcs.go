@@ -57,7 +57,8 @@ func (s *gcsServer) NewBackend(ctx context.Context, options Options) (Backend, e
 	if err != nil {
 		return nil, err
 	}
-	front, err := startFront(&gcsConditions{server: s, bucket: s.client.Bucket(name)}, options)
+	handler := &gcsConditions{server: s, bucket: s.client.Bucket(name)}
+	front, err := startFront(options.refusing(handler, WriteGCSError), options)
 	if err != nil {
 		return nil, err
 	}

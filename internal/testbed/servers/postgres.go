@@ -138,11 +138,13 @@ func (s *PostgresServer) NewBackend(ctx context.Context, options Options) (Backe
 	if err != nil {
 		return nil, err
 	}
-	if options.OnRequest != nil {
-		if b.proxy, err = startPostgresProxy(s.address, options.OnRequest); err != nil {
+	if options.OnRequest != nil || options.Proxy != nil {
+		if b.proxy, err = startPostgresProxy(s.address, options); err != nil {
 			return nil, err
 		}
-		b.address = b.proxy.listener.Addr().String()
+		if b.address, err = options.route(b.proxy.listener.Addr().String()); err != nil {
+			return nil, errors.Join(err, b.Close())
+		}
 	}
 	return b, nil
 }

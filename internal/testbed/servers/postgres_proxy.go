@@ -8,16 +8,20 @@ import (
 	"io"
 	"net"
 	"sync"
+	"time"
 )
 
-// postgresProxy reports each round trip of the clients that connect through it. It does not speak TLS.
+const postgresPasswordMessage = 'p'
+
+// postgresProxy reports each round trip of the clients that connect through it, and plays a failover. It
+// does not speak TLS.
 type postgresProxy struct {
 	listener net.Listener
 	cancel   context.CancelFunc
 	relays   sync.WaitGroup
 }
 
-func startPostgresProxy(server string, onRequest func(uploaded int64)) (*postgresProxy, error) {
+func startPostgresProxy(server string, options Options) (*postgresProxy, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -30,7 +34,7 @@ func startPostgresProxy(server string, onRequest func(uploaded int64)) (*postgre
 			if err != nil {
 				return
 			}
-			p.relays.Go(func() { p.relay(ctx, client, server, onRequest) })
+			p.relays.Go(func() { p.relay(ctx, client, server, options) })
 		}
 	})
 	return p, nil
@@ -42,7 +46,8 @@ func (p *postgresProxy) stop() {
 	p.relays.Wait()
 }
 
-func (p *postgresProxy) relay(ctx context.Context, client net.Conn, address string, onRequest func(int64)) {
+func (p *postgresProxy) relay(ctx context.Context, client net.Conn, address string, options Options) {
+	opened := time.Now()
 	defer client.Close()
 	defer context.AfterFunc(ctx, func() { client.Close() })()
 	server, err := net.Dial("tcp", address)
@@ -50,8 +55,9 @@ func (p *postgresProxy) relay(ctx context.Context, client net.Conn, address stri
 		return
 	}
 	defer server.Close()
+	var demoter postgresDemoter
 	p.relays.Go(func() {
-		_, _ = io.Copy(client, server) // Either side may hang up.
+		_ = demoter.copyAnswers(client, server) // Either side may hang up.
 		client.Close()
 	})
 
@@ -61,7 +67,13 @@ func (p *postgresProxy) relay(ctx context.Context, client net.Conn, address stri
 		if err != nil {
 			return
 		}
-		onRequest(int64(request.Len()))
+		if options.OnRequest != nil {
+			options.OnRequest(int64(request.Len()))
+		}
+		isLogin := startup || request.Bytes()[0] == postgresPasswordMessage
+		if !isLogin && options.Proxy != nil && options.Proxy.IsDemoted(opened) && demoter.demote(server) != nil {
+			return
+		}
 		if _, err := request.WriteTo(server); err != nil {
 			return
 		}
@@ -70,7 +82,7 @@ func (p *postgresProxy) relay(ctx context.Context, client net.Conn, address stri
 
 // readPostgresRequest reads messages up to the one after which a client waits for an answer.
 func readPostgresRequest(from io.Reader, startup bool) (*bytes.Buffer, error) {
-	const syncMessage, flushMessage, queryMessage, passwordMessage = 'S', 'H', 'Q', 'p'
+	const syncMessage, flushMessage, queryMessage = 'S', 'H', 'Q'
 	// A message is a type, which the first lacks, and then a length that counts itself.
 	header := make([]byte, 5)
 	if startup {
@@ -86,7 +98,7 @@ func readPostgresRequest(from io.Reader, startup bool) (*bytes.Buffer, error) {
 			return nil, err
 		}
 		if kind := header[0]; startup || kind == syncMessage || kind == flushMessage || kind == queryMessage ||
-			kind == passwordMessage {
+			kind == postgresPasswordMessage {
 			return &request, nil
 		}
 	}

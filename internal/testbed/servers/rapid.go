@@ -45,8 +45,15 @@ func (s *RapidServer) NewBackend(_ context.Context, options Options) (Backend, e
 	if options.Intercept != nil {
 		return nil, errors.New("the Rapid server has no HTTP requests to intercept; use its bucket's SetFaults")
 	}
+	address, err := options.route(s.server.Address)
+	if err != nil {
+		return nil, err
+	}
 	bucket := s.server.NewBucket(rapidserver.Options{WriteInterval: s.options.WriteInterval, OnRequest: options.OnRequest})
-	return &RapidBackend{Bucket: bucket, server: s.server}, nil
+	if options.Proxy != nil {
+		bucket.SetFaults(rapidserver.Faults{Before: options.refuseAsRapid})
+	}
+	return &RapidBackend{Bucket: bucket, server: s.server, address: address}, nil
 }
 
 // Stop ends every request.
@@ -58,8 +65,9 @@ func (s *RapidServer) Stop() error {
 // RapidBackend is a bucket of its own.
 type RapidBackend struct {
 	// Bucket lets a test kill streams and refuse requests.
-	Bucket *rapidserver.Bucket
-	server *rapidserver.Server
+	Bucket  *rapidserver.Bucket
+	server  *rapidserver.Server
+	address string
 }
 
 // URL implements Backend.
@@ -68,7 +76,7 @@ func (b *RapidBackend) URL() string { return "gs://" + b.Bucket.Name + "?gcs_api
 // Env also keeps Google's libraries from looking for credentials or a metadata server.
 func (b *RapidBackend) Env() []string {
 	return []string{
-		"STORAGE_EMULATOR_HOST_GRPC=" + b.server.Address,
+		"STORAGE_EMULATOR_HOST_GRPC=" + b.address,
 		"GCE_METADATA_HOST=127.0.0.1:1",
 		"GOOGLE_OAUTH_ACCESS_TOKEN=dummy",
 	}

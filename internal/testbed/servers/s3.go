@@ -67,7 +67,7 @@ func newS3Backend(
 		direct = blob.PrefixedBucket(direct, folder+"/")
 		bucket += "/" + folder
 	}
-	front, err := startFront(handler, options)
+	front, err := startFront(options.refusing(handler, refuseAsS3), options)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ package servers
 import (
 	"context"
 	"net/http"
+
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/faultproxy"
 )
 
 // Kind names a store and the server that stands in for it.
@@ -37,6 +39,8 @@ type Options struct {
 	// OnRequest is called before each request is served, with the bytes that it uploads. It may sleep to add
 	// latency. For PostgreSQL and Rapid a request is one round trip. Files make no requests.
 	OnRequest func(uploaded int64)
+	// Proxy is started, and carries all of the clients' connections. The caller closes it.
+	Proxy *faultproxy.Proxy
 }
 
 // Backend is one place to keep Pulumi state.
