@@ -45,23 +45,36 @@ func mustNotFail(state *resource.State) bool {
 	return state.ViewOf != "" || providers.IsProviderType(state.Type)
 }
 
+// classes has every kind of entry, with what it usually asks for. A test fails on a kind that upstream adds.
+var classes = map[engine.JournalEntryKind]class{
+	engine.JournalEntryBegin:                 intent,
+	engine.JournalEntrySuccess:               result,
+	engine.JournalEntryFailure:               settled,
+	engine.JournalEntryRefreshSuccess:        settled,
+	engine.JournalEntryOutputs:               settled,
+	engine.JournalEntryWrite:                 lazy,
+	engine.JournalEntrySecretsManager:        settled,
+	engine.JournalEntryRebuiltBaseState:      lazy,
+	engine.JournalEntryExtensionParameterize: lazy,
+	engine.JournalEntrySnippets:              settled,
+	engine.JournalEntryStateMigration:        settled,
+}
+
 func classify(entry engine.JournalEntry) class {
+	usual, known := classes[entry.Kind]
 	switch {
+	case !known:
+		return settled // Replay refuses it, which ends the run.
 	case entry.Kind == engine.JournalEntryBegin && entry.Operation == nil:
 		return noise
 	case entry.Kind == engine.JournalEntryBegin:
 		return intent
 	case entry.IsRefresh:
 		return refreshed
-	case entry.ElideWrite,
-		entry.Kind == engine.JournalEntryWrite,
-		entry.Kind == engine.JournalEntryRebuiltBaseState,
-		entry.Kind == engine.JournalEntryExtensionParameterize:
+	case entry.ElideWrite:
 		return lazy
-	case entry.Kind == engine.JournalEntrySuccess:
-		return result
 	default:
-		return settled
+		return usual
 	}
 }
 

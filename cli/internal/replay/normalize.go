@@ -109,32 +109,3 @@ func (s *stash) normalize(deployment *apitype.DeploymentV3) (*apitype.Deployment
 	}
 	return normal, nil
 }
-
-// salvage is for a deployment that does not normalize. It keeps every resource and leaves no alias, since upstream
-// could never again save a state that kept them.
-func (s *stash) salvage(deployment *apitype.DeploymentV3) *apitype.DeploymentV3 {
-	deployment = detachDeployment(deployment, detachState)
-	deployment.Resources = withoutSharedAliases(deployment.Resources)
-	if normal, err := s.normalize(deployment); err == nil {
-		return normal
-	}
-	for i := range deployment.Resources {
-		deployment.Resources[i].Aliases = nil
-	}
-	return deployment
-}
-
-// withoutSharedAliases leaves each alias to the first resource that claims it, as the engine does.
-func withoutSharedAliases(resources []apitype.ResourceV3) []apitype.ResourceV3 {
-	owners := map[resource.URN]resource.URN{}
-	for i, state := range resources {
-		resources[i].Aliases = slices.DeleteFunc(slices.Clone(state.Aliases), func(alias resource.URN) bool {
-			owner, claimed := owners[alias]
-			if !claimed {
-				owners[alias] = state.URN
-			}
-			return claimed && owner != state.URN
-		})
-	}
-	return resources
-}

@@ -14,6 +14,8 @@ const rebuilt = `{"version":1,"kind":7}`
 
 func aliasOf(name string) string { return `,"aliases":["` + prefix + name + `"]` }
 
+func id(id string) string { return `,"custom":true,"id":"` + id + `"` }
+
 func dependsOn(name string) string { return `,"dependencies":["` + prefix + name + `"]` }
 
 func names(result Result) (names []string) {
@@ -66,7 +68,7 @@ func TestPeekAndLaterRecordsLeaveEachOtherAlone(t *testing.T) {
 func TestAStateThatUpstreamCannotNormalizeIsKept(t *testing.T) {
 	const provider = "urn:pulumi:dev::p::pulumi:providers:a::p"
 	for name, c := range map[string]struct{ first, second, problem string }{
-		"a shared alias":                 {aliasOf("old"), aliasOf("old"), "have the same alias"},
+		"a shared alias":                 {aliasOf("old") + id("1"), aliasOf("old") + id("2"), "have the same alias"},
 		"a malformed provider reference": {"", `,"provider":"nonsense"`, "failed to parse provider reference"},
 		"an alias of a provider":         {`,"aliases":["` + provider + `"]`, `,"provider":"` + provider + `::id"`, "provider reference"},
 	} {
@@ -84,7 +86,22 @@ func TestAStateThatUpstreamCannotNormalizeIsKept(t *testing.T) {
 func TestOtherAliasesAreFollowedBesideASharedOne(t *testing.T) {
 	result := replayed(t, success(1, state("a", aliasOf("old"))), success(2, state("b", aliasOf("old"))),
 		success(3, state("c", aliasOf("other"))), success(4, state("user", `,"dependencies":["`+prefix+`old","`+prefix+`other"]`)))
-	assert.Equal(t, []resource.URN{prefix + "a", prefix + "c"}, result.Deployment.Resources[3].Dependencies)
+	assert.Equal(t, []resource.URN{prefix + "a", prefix + "c"}, result.Deployment.Resources[2].Dependencies)
+}
+
+func TestASharedAliasLeavesOneRecordOfOneResource(t *testing.T) {
+	claims := []string{
+		success(1, state("a", aliasOf("old")+id("1"))), success(2, state("b", aliasOf("old")+id("1"))),
+		success(3, state("user", dependsOn("b"))),
+	}
+	result := replayed(t, claims...)
+	assert.Equal(t, []string{"a", "user", "base"}, names(result))
+	assert.Equal(t, []resource.URN{prefix + "a"}, result.Deployment.Resources[1].Dependencies)
+
+	result = replayed(t, claims[0], claims[1],
+		`{"version":1,"kind":0,"operationID":3,"operation":{"type":"updating","resource":`+state("b", "")+`}}`,
+		`{"version":1,"kind":1,"operationID":3,"removeNew":2,"state":`+state("b", aliasOf("old")+id("1"))+`}`)
+	assert.Equal(t, []string{"b", "base"}, names(result), "the one that was updated stays")
 }
 
 func TestAStateThatPanicsTheCheckIsKept(t *testing.T) {

@@ -29,6 +29,19 @@ const (
 	snippetsFeature   = "snippets-prototype"
 )
 
+// kinds are the kinds of entry that this package was written for. Any other is refused even if upstream's replayer
+// knows it, since it may hold states or renumber the base. A test fails on a kind that upstream adds.
+var kinds = []apitype.JournalEntryKind{
+	apitype.JournalEntryKindBegin, apitype.JournalEntryKindSuccess, apitype.JournalEntryKindFailure,
+	apitype.JournalEntryKindRefreshSuccess, apitype.JournalEntryKindOutputs, apitype.JournalEntryKindWrite,
+	apitype.JournalEntryKindSecretsManager, apitype.JournalEntryKindRebuiltBaseState,
+	apitype.JournalEntryKindExtensionParameterize, apitype.JournalEntryKindSnippets,
+	apitype.JournalEntryKindStateMigration,
+}
+
+// Knows reports whether entries of a kind can be replayed.
+func Knows(kind apitype.JournalEntryKind) bool { return slices.Contains(kinds, kind) }
+
 // Replayer holds the state that the records so far describe. It is not safe for concurrent use.
 type Replayer struct {
 	upstream *backend.JournalReplayer
@@ -100,6 +113,9 @@ func (r *Replayer) NumbersLike(base *deploy.Snapshot) bool {
 // Add applies the next record, in submission order. A record that it refuses changes nothing.
 func (r *Replayer) Add(record Record) (err error) {
 	defer catch(&err)
+	if !Knows(record.Kind) {
+		return fmt.Errorf("its kind, %d, is not one that this version knows", record.Kind)
+	}
 	entry, err := r.expand(record)
 	if err == nil {
 		err = r.checkReferences(entry)
@@ -192,7 +208,8 @@ type Result struct {
 	apitype.TypedDeployment
 	// Steps are the changes that the run made or began, in order.
 	Steps []Step
-	// Integrity is why the deployment is not valid, if it is not. The deployment records it too.
+	// Integrity is why the records gave no valid state, if they did not. The deployment records it too. It has been
+	// mended where that loses nothing, so it may now verify.
 	Integrity error
 }
 
@@ -211,14 +228,40 @@ func (r *Replayer) result(normalize bool) (result Result, err error) {
 		return Result{}, err
 	}
 	if normalize {
-		normal, err := r.stash.normalize(deployment)
-		if err != nil {
-			normal, result.Integrity = r.stash.salvage(deployment), err
-		}
-		deployment = normal
+		deployment, result.Integrity = r.stash.normalize(deployment)
 	}
-	result.Deployment, result.Steps = deployment, slices.Clone(r.steps.list)
+	if result.Integrity == nil {
+		result.Integrity = r.complete(deployment)
+	}
+	if result.Integrity != nil {
+		if deployment, err = r.generate(); err != nil {
+			return Result{}, err
+		}
+		deployment = r.mend(deployment)
+		if left := r.complete(deployment); left != nil && left.Error() != result.Integrity.Error() {
+			result.Integrity = errors.Join(result.Integrity, left)
+		}
+	}
 
+	result.Deployment, result.Steps = deployment, slices.Clone(r.steps.list)
+	result.Version = apitype.DeploymentSchemaVersionCurrent
+	if result.Features = r.features(deployment); len(result.Features) > 0 {
+		result.Version = apitype.DeploymentSchemaVersionLatest
+	}
+	deployment.Metadata.IntegrityErrorMetadata = nil
+	if result.Integrity != nil {
+		deployment.Metadata.IntegrityErrorMetadata = &apitype.SnapshotIntegrityErrorMetadataV1{
+			Version: strconv.Itoa(result.Version),
+			Command: strings.Join(os.Args, " "),
+			Error:   result.Integrity.Error(),
+			EnvVars: env.ConfiguredVariables(),
+		}
+	}
+	return result, nil
+}
+
+// complete does to a normalized deployment what upstream's replayer leaves out, and verifies it.
+func (r *Replayer) complete(deployment *apitype.DeploymentV3) error {
 	// Upstream's replayer lists these in the order of a map.
 	slices.SortStableFunc(deployment.PendingOperations, func(a, b apitype.OperationV2) int {
 		return cmp.Compare(a.Resource.URN, b.Resource.URN)
@@ -232,22 +275,7 @@ func (r *Replayer) result(normalize bool) (result Result, err error) {
 		extensions[state.ExtensionRef] = true
 	}
 	maps.DeleteFunc(deployment.Extensions, func(ref apitype.ExtensionRef, _ apitype.Extension) bool { return !extensions[ref] })
-	result.Version = apitype.DeploymentSchemaVersionCurrent
-	if result.Features = r.features(deployment); len(result.Features) > 0 {
-		result.Version = apitype.DeploymentSchemaVersionLatest
-	}
-
-	deployment.Metadata.IntegrityErrorMetadata = nil
-	result.Integrity = errors.Join(result.Integrity, attempt(func() error { return snapshot.VerifyIntegrity(deployment) }))
-	if result.Integrity != nil {
-		deployment.Metadata.IntegrityErrorMetadata = &apitype.SnapshotIntegrityErrorMetadataV1{
-			Version: strconv.Itoa(result.Version),
-			Command: strings.Join(os.Args, " "),
-			Error:   result.Integrity.Error(),
-			EnvVars: env.ConfiguredVariables(),
-		}
-	}
-	return result, nil
+	return attempt(func() error { return snapshot.VerifyIntegrity(deployment) })
 }
 
 // pruneLaterParents does as upstream's snapshot manager when a refreshed resource moves behind its child, as a

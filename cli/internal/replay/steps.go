@@ -40,6 +40,8 @@ func PendingStep(op apitype.OperationV2) Step {
 	return Step{Operation: operationNames[op.Type], Outcome: Pending, URN: op.Resource.URN, ID: op.Resource.ID}
 }
 
+const refreshOperation = "refresh"
+
 var operationNames = map[apitype.OperationType]string{
 	apitype.OperationTypeCreating: "create",
 	apitype.OperationTypeUpdating: "update",
@@ -89,6 +91,6 @@ func (s *steps) observe(entry apitype.JournalEntry, shares Sharing, replaced api
 		s.list[index].Outcome, s.list[index].ID = Done, cmp.Or(state.ID, s.list[index].ID)
 		delete(s.open, entry.OperationID)
 	case entry.IsRefresh && entry.Kind != apitype.JournalEntryKindFailure && shares == "":
-		s.list = append(s.list, Step{Operation: "refresh", Outcome: Done, URN: state.URN, ID: state.ID})
+		s.list = append(s.list, Step{Operation: refreshOperation, Outcome: Done, URN: state.URN, ID: state.ID})
 	}
 }
