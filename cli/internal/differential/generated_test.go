@@ -21,8 +21,9 @@ var (
 	caseCount = flag.Int("cases", 0, "how many seeds each generated test runs, if not its usual number")
 )
 
-// forSeeds runs a case for each seed, and checks that together they reached each kind of call.
-func forSeeds(t *testing.T, usual int, kinds []string, runCase func(t *testing.T, seed int, count func(*outcome))) {
+// forSeeds runs a case for each seed. It checks that together they reached each kind of call, and that no more than a
+// share of the runs ceased to be compared because upstream had no valid state.
+func forSeeds(t *testing.T, usual int, kinds []string, uncompared float64, runCase func(t *testing.T, seed int, count func(*outcome))) {
 	cases := usual
 	if *caseCount > 0 {
 		cases = *caseCount
@@ -35,6 +36,9 @@ func forSeeds(t *testing.T, usual int, kinds []string, runCase func(t *testing.T
 		t.Log(seen)
 		if cases < usual {
 			kinds = []string{"acknowledged", "compared"}
+		} else {
+			assert.LessOrEqual(t, float64(seen["not compared to the end"]), uncompared*float64(seen["run"]),
+				"too many of the %d runs were not compared to their end", seen["run"])
 		}
 		for _, kind := range kinds {
 			assert.Positive(t, seen[kind], "no generated run reached %q", kind)
@@ -87,7 +91,7 @@ func TestGeneratedByUpstream(t *testing.T) {
 		"acknowledged", "compared", "end same", "end create", "end delete", "end create-replacement",
 		"end refresh", "end persisted refresh", "refreshed away", "rebuilt", "untargeted", "fail delete",
 	}
-	forSeeds(t, 200, kinds, func(t *testing.T, seed int, count func(*outcome)) {
+	forSeeds(t, 200, kinds, 0.02, func(t *testing.T, seed int, count func(*outcome)) {
 		f := upstreamFixtures.Example(seed)
 		snapshot := f.snapshot.AsSnapshot()
 		snapshot.SecretsManager = keyed{key: "first"}

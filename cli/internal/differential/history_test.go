@@ -25,7 +25,7 @@ func TestGeneratedHistories(t *testing.T) {
 		"migration", "outputs create", "end view create", "end view update", "end view delete", "end view refresh",
 		"end extend-parameterize", "new key", "crash",
 	}
-	forSeeds(t, 80, kinds, func(t *testing.T, seed int, count func(*outcome)) {
+	forSeeds(t, 80, kinds, 0.06, func(t *testing.T, seed int, count func(*outcome)) {
 		h := &history{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), cloud: &cloud{}}
 		s := newStack(t, apitype.TypedDeployment{})
 		for range 3 + h.IntN(4) {

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/engine"
 	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
@@ -49,7 +50,7 @@ type pair struct {
 	finished map[*pkgresource.State]bool
 	// inView is set if the last call was for a view.
 	inView bool
-	// upstreamBroke is set once upstream's own state is invalid. The CLI would have stopped there.
+	// upstreamBroke is set once upstream's own state is invalid, or it cannot build one. The CLI would have stopped there.
 	upstreamBroke bool
 	mismatch      error
 	// refused is set once either manager has given the engine an error.
@@ -60,11 +61,14 @@ type pair struct {
 func (p *pair) Save(deployment apitype.TypedDeployment) error {
 	p.saved = deployment
 	p.saves++
-	if deployment.Deployment.Metadata.IntegrityErrorMetadata != nil && !p.upstreamBroke {
-		p.upstreamBroke = true
-		p.out.seen["invalid upstream"]++
+	if deployment.Deployment.Metadata.IntegrityErrorMetadata != nil {
+		p.noteUpstreamBroke()
 	}
 	return nil
+}
+
+func (p *pair) noteUpstreamBroke() {
+	p.upstreamBroke, p.out.seen["invalid upstream"] = true, 1
 }
 
 func (p *pair) Close() error                  { return nil }
@@ -121,6 +125,15 @@ func (p *pair) call(name string, step deploy.Step, do func(engine.SnapshotManage
 	saves, records := p.saves, len(p.log.records)
 	err := do(p.ours)
 	theirErr := do(p.theirs)
+	if theirErr != nil {
+		p.noteUpstreamBroke()
+	}
+	if p.mismatch == nil && p.upstreamBroke {
+		// There is nothing left to compare with, but what the journal holds must still give a state.
+		if _, p.mismatch = p.recover(false); theirErr == nil {
+			p.mismatch = errors.Join(p.mismatch, err)
+		}
+	}
 	if p.mismatch == nil && !p.upstreamBroke {
 		if err != nil && theirErr == nil {
 			p.mismatch = err
@@ -193,6 +206,13 @@ func (p *pair) check(name string, step deploy.Step, theySaved bool) error {
 	if err != nil {
 		return err
 	}
+	if recovered.Integrity != nil {
+		// Upstream may have put off saving a state that is as bad. Ours has been mended, and no longer equals it.
+		if theirs, err := p.theirs.Deployment(); err != nil || snapshot.VerifyIntegrity(theirs.Deployment) != nil {
+			p.noteUpstreamBroke()
+			return nil
+		}
+	}
 	p.out.crashes = append(p.out.crashes, recovered.TypedDeployment)
 	if p.concurrent || p.refreshing {
 		_, err := decrypted(recovered.TypedDeployment)
@@ -258,7 +278,8 @@ func (p *pair) finish() error {
 	if err := identical(recovered.TypedDeployment, p.out.TypedDeployment); err != nil {
 		return fmt.Errorf("the commit is not the recovery: %w", err)
 	}
-	if p.upstreamBroke || closeErr != nil {
+	if p.out.seen["run"]++; p.upstreamBroke || closeErr != nil {
+		p.out.seen["not compared to the end"]++
 		return nil
 	}
 	if err := errors.Join(p.compare(p.saved, p.out.TypedDeployment), p.out.Integrity); err != nil {

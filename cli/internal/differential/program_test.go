@@ -40,6 +40,8 @@ type declared struct {
 	// migrates is a child's old and new name, which a state migration changes.
 	migrates [2]string
 	options  deploytest.ResourceOptions
+	// twice registers it a second time, which is an error.
+	twice bool
 }
 
 type program []declared
@@ -93,6 +95,10 @@ func (p program) run(monitor *deploytest.ResourceMonitor, concurrent bool) error
 		}
 	}
 	for _, d := range p {
+		if d.twice {
+			_, err := d.register(monitor, promises)
+			return err
+		}
 		if registered, _ := promises[d.name](); registered != nil && d.kind == componentType {
 			if err := monitor.RegisterResourceOutputs(registered.URN, d.outputs); err != nil {
 				return err
