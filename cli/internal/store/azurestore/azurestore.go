@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
@@ -23,20 +23,22 @@ import (
 )
 
 // Store implements store.Store.
-type Store struct{ container *container.Client }
-
-// New returns the store of a bucket that azureblob opened. It makes no request.
-func New(bucket *gocloud.Bucket) (*Store, error) {
-	s := &Store{}
-	if !bucket.As(&s.container) {
-		return nil, errors.New("the bucket was not opened by the Azure driver")
-	}
-	return s, nil
+type Store struct {
+	*connection
+	container *container.Client
 }
 
-// once turns off the SDK's retries: the reliable layer has a budget, and reads back first.
-func once(ctx context.Context) context.Context {
-	return policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1})
+// New returns the store of a bucket that azureblob opened from u. It makes no request, and ignores the URL's path.
+func New(bucket *gocloud.Bucket, u *url.URL) (*Store, error) {
+	var opened *container.Client
+	if !bucket.As(&opened) {
+		return nil, errors.New("the bucket was not opened by the Azure driver")
+	}
+	connection, client, err := connect(opened.URL(), u.Host)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{connection, client}, nil
 }
 
 func needsEscape(_ string, c rune, after string) bool {
@@ -62,7 +64,7 @@ func ifMatch(version store.Version) *blob.AccessConditions {
 
 // Read implements store.Store.
 func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
-	reply, err := s.blob(key).DownloadStream(once(ctx), nil)
+	reply, err := s.blob(key).DownloadStream(ctx, nil)
 	if err != nil {
 		return store.Object{}, classify(err)
 	}
@@ -76,7 +78,7 @@ func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
 
 // Stat implements store.Stater.
 func (s *Store) Stat(ctx context.Context, key string) (store.Entry, error) {
-	reply, err := s.blob(key).GetProperties(once(ctx), nil)
+	reply, err := s.blob(key).GetProperties(ctx, nil)
 	if err != nil {
 		return store.Entry{}, classify(err)
 	}
@@ -109,7 +111,7 @@ func (s *Store) Put(ctx context.Context, key string, data []byte) error {
 func (s *Store) upload(
 	ctx context.Context, key string, data []byte, conditions *blob.AccessConditions,
 ) (store.Version, error) {
-	reply, err := s.blob(key).Upload(once(ctx), streaming.NopCloser(bytes.NewReader(data)), &blockblob.UploadOptions{
+	reply, err := s.blob(key).Upload(ctx, streaming.NopCloser(bytes.NewReader(data)), &blockblob.UploadOptions{
 		AccessConditions: conditions,
 		HTTPHeaders:      &blob.HTTPHeaders{BlobContentType: new(http.DetectContentType(data))},
 	})
@@ -127,7 +129,7 @@ func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version
 			SourceIfMatch: new(azcore.ETag(version)),
 		}
 	}
-	started, err := s.blob(dst).StartCopyFromURL(once(ctx), s.blob(src).URL(), options)
+	started, err := s.blob(dst).StartCopyFromURL(ctx, s.blob(src).URL(), options)
 	if err != nil {
 		return classify(err)
 	}
@@ -138,7 +140,7 @@ func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version
 			return ctx.Err()
 		case <-time.After(pause):
 		}
-		reply, err := s.blob(dst).GetProperties(once(ctx), nil)
+		reply, err := s.blob(dst).GetProperties(ctx, nil)
 		if err != nil {
 			return classify(err)
 		}
@@ -156,7 +158,7 @@ func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, keys ...string) error {
 	return store.DeleteEach(ctx, keys, func(ctx context.Context, key string) error {
-		_, err := s.blob(key).Delete(once(ctx), nil)
+		_, err := s.blob(key).Delete(ctx, nil)
 		if err = classify(err); !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -169,7 +171,7 @@ func (s *Store) DeleteVersion(ctx context.Context, key string, current store.Ver
 	if current == "" {
 		return store.ErrConflict
 	}
-	_, err := s.blob(key).Delete(once(ctx), &blob.DeleteOptions{AccessConditions: ifMatch(current)})
+	_, err := s.blob(key).Delete(ctx, &blob.DeleteOptions{AccessConditions: ifMatch(current)})
 	return conflictIfAbsent(classify(err))
 }
 
@@ -177,4 +179,7 @@ func (s *Store) DeleteVersion(ctx context.Context, key string, current store.Ver
 func (s *Store) Streams() store.Streams { return nil }
 
 // Close implements store.Store.
-func (s *Store) Close() error { return nil }
+func (s *Store) Close() error {
+	s.Reconnect()
+	return nil
+}

@@ -2,15 +2,11 @@ package azurestore_test
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"sync/atomic"
 	"testing"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"github.com/stretchr/testify/require"
-	"gocloud.dev/blob/azureblob"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/azurestore"
@@ -24,8 +20,7 @@ func TestAzure(t *testing.T) {
 	server := emulated.Start(t, servers.Azure)
 	open := func(t *testing.T, intercept emulated.Intercept) (store.Store, *emulated.Backend) {
 		backend := emulated.New(t, server, intercept)
-		bucket, _ := emulated.OpenBucket(t, backend.URL())
-		s, err := azurestore.New(bucket)
+		s, err := azurestore.New(emulated.OpenBucket(t, backend.URL()))
 		require.NoError(t, err)
 		return s, backend
 	}
@@ -93,25 +88,14 @@ func TestAzure(t *testing.T) {
 	})
 }
 
-// noSuchHost fails every request as the resolver would, without sending anything.
-type noSuchHost struct{}
-
-func (noSuchHost) Do(r *http.Request) (*http.Response, error) {
-	return nil, fmt.Errorf("%s %q: %w", r.Method, r.URL, &net.DNSError{Err: "no such host", IsNotFound: true})
-}
-
-func TestAFailedLookupIsNotAMissingKey(t *testing.T) {
-	client, err := container.NewClientWithNoCredential("https://account.invalid/state?sig=SECRET",
-		&container.ClientOptions{ClientOptions: policy.ClientOptions{Transport: noSuchHost{}}})
-	require.NoError(t, err)
-	bucket, err := azureblob.OpenBucket(t.Context(), client, nil)
-	require.NoError(t, err)
-	s, err := azurestore.New(bucket)
+func TestAnUnreachableAccountIsNotAMissingKey(t *testing.T) {
+	emulated.Isolate(t, "AZURE_STORAGE_KEY=", "AZURE_STORAGE_SAS_TOKEN=sig=SECRET")
+	s, err := azurestore.New(emulated.OpenBucket(t, "azblob://state?protocol=http&domain=127.0.0.1:1"))
 	require.NoError(t, err)
 	storetest.RequireEveryCallFails(t, s, nil)
 
 	err = reliable.Wrap(s, reliable.Options{MaxAttempts: 1}).Put(t.Context(), "dev.json", nil)
 	require.ErrorContains(t, err, `put "dev.json"`)
-	require.ErrorContains(t, err, "no such host")
+	require.ErrorContains(t, err, "connection refused")
 	require.NotContains(t, err.Error(), "SECRET")
 }

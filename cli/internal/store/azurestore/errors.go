@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
@@ -17,10 +16,6 @@ import (
 func classify(err error) error {
 	reply, answered := errors.AsType[*azcore.ResponseError](err)
 	if !answered {
-		// The SDK exports no type for "no credential is available".
-		if err != nil && strings.Contains(err.Error(), "DefaultAzureCredential") {
-			return fmt.Errorf("%w: %w", store.ErrDenied, err)
-		}
 		return err
 	}
 	kind := store.KindOfStatus(reply.StatusCode)

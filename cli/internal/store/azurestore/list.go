@@ -24,7 +24,7 @@ func (s *Store) List(ctx context.Context, prefix string, depth store.Depth) ([]s
 
 func (s *Store) listDeep(ctx context.Context, prefix string) (entries []store.Entry, err error) {
 	for pages := s.container.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix}); pages.More(); {
-		page, err := pages.NextPage(once(ctx))
+		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -37,7 +37,7 @@ func (s *Store) listDeep(ctx context.Context, prefix string) (entries []store.En
 func (s *Store) listShallow(ctx context.Context, prefix string) (entries []store.Entry, err error) {
 	options := &container.ListBlobsHierarchyOptions{Prefix: &prefix}
 	for pages := s.container.NewListBlobsHierarchyPager("/", options); pages.More(); {
-		page, err := pages.NextPage(once(ctx))
+		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -106,9 +106,9 @@ func open(ctx context.Context, mux *blob.URLMux, u *url.URL, prefix string) (sto
 	case s3blob.Scheme:
 		opened, err = s3store.New(bucket, u)
 	case gcsblob.Scheme:
-		opened, err = gcsstore.New(bucket, u)
+		opened, err = gcsstore.Open(ctx, u)
 	case azureblob.Scheme:
-		opened, err = azurestore.New(bucket)
+		opened, err = azurestore.New(bucket, u)
 	default:
 		opened = bucketstore.New(bucket)
 	}

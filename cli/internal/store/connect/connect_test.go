@@ -52,9 +52,7 @@ func TestKeysLandWhereUpstreamLooks(t *testing.T) {
 			}
 			backend := emulated.NewWith(t, emulated.Start(t, kind), options)
 			connection := open(t, backend.URL())
-			if kind != servers.Postgres {
-				require.Zero(t, requests.Load(), "opening makes no request")
-			}
+			require.Zero(t, requests.Load(), "opening makes no request")
 			require.Equal(t, kind == servers.Rapid, connection.Store.Streams() != nil)
 
 			keys := []string{".pulumi/stacks/p/dev.json"}

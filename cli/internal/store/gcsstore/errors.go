@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"cloud.google.com/go/storage"
-	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/iterator"
 
@@ -43,10 +42,6 @@ func classify(err error) error {
 		return nil
 	}
 	kind := store.KindOfStatus(statusOf(err))
-	if login, ok := errors.AsType[*oauth2.RetrieveError](err); ok && login.Response != nil &&
-		store.KindOfStatus(login.Response.StatusCode) != nil {
-		kind = store.ErrDenied
-	}
 	switch {
 	case errors.Is(err, storage.ErrBucketNotExist):
 		kind = store.ErrRejected

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 
 	"cloud.google.com/go/storage"
-	"gocloud.dev/blob"
 	"google.golang.org/api/iterator"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
@@ -23,19 +22,21 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Store implements store.Store.
 type Store struct {
+	*connection
 	bucket *storage.BucketHandle
 	// bucketSeen is set once any request has shown that the bucket exists.
 	bucketSeen atomic.Bool
 }
 
-// New returns the store of a bucket that gcsblob opened from u. It makes no request, and ignores the URL's path.
-func New(bucket *blob.Bucket, u *url.URL) (*Store, error) {
-	var client *storage.Client
-	if !bucket.As(&client) {
-		return nil, errors.New("the bucket was not opened by the GCS driver")
+// Open returns the store of a gs:// URL's bucket. It makes no request, and ignores the URL's path.
+func Open(ctx context.Context, u *url.URL) (*Store, error) {
+	connection, client, err := connect(ctx, u)
+	if err != nil {
+		return nil, err
 	}
 	// The client would retry for ever. The reliable layer has a budget, and reads back first.
-	return &Store{bucket: client.Bucket(u.Host).Retryer(storage.WithPolicy(storage.RetryNever))}, nil
+	bucket := client.Bucket(u.Host).Retryer(storage.WithPolicy(storage.RetryNever))
+	return &Store{connection: connection, bucket: bucket}, nil
 }
 
 func needsEscape(_ string, c rune, _ string) bool { return c == '\n' || c == '\r' }
@@ -174,7 +175,10 @@ func (s *Store) DeleteVersion(ctx context.Context, key string, current store.Ver
 func (s *Store) Streams() store.Streams { return nil }
 
 // Close implements store.Store.
-func (s *Store) Close() error { return nil }
+func (s *Store) Close() error {
+	s.Reconnect()
+	return nil
+}
 
 func conflictIfAbsent(err error) error {
 	if errors.Is(err, store.ErrNotFound) {

@@ -23,7 +23,8 @@ import (
 )
 
 func openURL(t *testing.T, rawURL string) store.Store {
-	s, err := gcsstore.New(emulated.OpenBucket(t, rawURL))
+	_, u := emulated.OpenBucket(t, rawURL)
+	s, err := gcsstore.Open(t.Context(), u)
 	require.NoError(t, err)
 	return s
 }

@@ -13,20 +13,11 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/lib/pq"
-)
-
-const (
-	maxConnections        = 8
-	defaultConnectTimeout = 30 * time.Second
-	// pingAfter is how long a connection may idle before it is tested. The pool's own second would add a round
-	// trip to the write after every slow resource.
-	pingAfter = time.Minute
 )
 
 // poolConfig has upstream's driver, lib/pq, interpret the URL, the PG* variables and the service file, so that
@@ -55,11 +46,8 @@ func poolConfig(u *url.URL) (*pgxpool.Config, error) {
 		return nil, err
 	}
 
-	config.MaxConns = maxConnections
-	config.ShouldPing = func(_ context.Context, p pgxpool.ShouldPingParams) bool { return p.IdleDuration > pingAfter }
 	conn := config.ConnConfig
 	conn.DefaultQueryExecMode = pgx.QueryExecModeExec
-	reportProgress(conn)
 	conn.LookupFunc = preferHostaddr(hosts, conn.LookupFunc)
 	err = finishTLS(conn.TLSConfig, given)
 	for _, fallback := range conn.Fallbacks {
@@ -84,7 +72,7 @@ func pgxSettings(given pq.Config, hosts []pq.ConfigMultihost) map[string]string 
 		"options":              given.Options,
 		"application_name":     given.ApplicationName,
 		"client_encoding":      "UTF8",
-		"connect_timeout":      strconv.Itoa(int(cmp.Or(given.ConnectTimeout, defaultConnectTimeout).Seconds())),
+		"connect_timeout":      strconv.Itoa(int(given.ConnectTimeout.Seconds())),
 		"target_session_attrs": string(given.TargetSessionAttrs),
 		"min_protocol_version": string(given.MinProtocolVersion),
 		"max_protocol_version": string(given.MaxProtocolVersion),

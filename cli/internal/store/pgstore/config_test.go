@@ -5,14 +5,13 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
-	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/faultproxy"
 )
 
 // session returns the TLS version and the application name that the server sees.
@@ -31,7 +30,7 @@ func TestTLSIsRequiredByDefault(t *testing.T) {
 	withoutTLS, err := server.StartPgBouncer(t.Context())
 	require.NoError(t, err)
 	u.Host = withoutTLS
-	_, err = Open(t.Context(), u)
+	_, err = tryOpen(t, u)
 	require.ErrorContains(t, err, "add sslmode=disable")
 
 	t.Setenv("PGSSLMODE", "disable")
@@ -48,9 +47,10 @@ func TestCertificates(t *testing.T) {
 	open(t, with(u, "sslmode", "require", "sslinline", "true", "sslrootcert", string(certificate)))
 	open(t, with(u, "sslmode", "require", "sslrootcert", filepath.Join(t.TempDir(), "absent")))
 
-	_, err = Open(t.Context(), u)
+	_, err = tryOpen(t, u)
 	require.ErrorContains(t, err, "certificate")
-	_, err = Open(t.Context(), with(u, "sslinline", "true", "sslrootcert", "not PEM"))
+	require.ErrorIs(t, err, store.ErrRejected)
+	_, err = tryOpen(t, with(u, "sslinline", "true", "sslrootcert", "not PEM"))
 	assert.ErrorContains(t, err, "PEM certificate")
 }
 
@@ -93,32 +93,19 @@ func TestVariablesAndPasswordFile(t *testing.T) {
 	assert.Equal(t, "from the environment", application)
 }
 
-func TestOpenGivesUpOnAServerThatStopsAnswering(t *testing.T) {
-	// A login takes three round trips: the greeting, and two for the password.
-	for _, answered := range []int64{0, 3} {
-		var trips atomic.Int64
-		gaveUp := make(chan struct{})
-		backend, err := server.NewBackend(t.Context(), servers.Options{OnRequest: func(int64) {
-			// Later connections only carry the cancellation.
-			if trips.Add(1) == answered+1 {
-				<-gaveUp
-			}
-		}})
-		require.NoError(t, err)
-		u, err := url.Parse(backend.URL())
-		require.NoError(t, err)
-		_, err = Open(t.Context(), with(u, "connect_timeout", "1"))
-		close(gaveUp)
-		assert.ErrorIs(t, err, context.DeadlineExceeded)
-		require.NoError(t, backend.Close())
-	}
+func TestConnectTimeoutEndsAnUnansweredLogin(t *testing.T) {
+	var proxy faultproxy.Proxy
+	u := behind(t, &proxy)
+	proxy.Begin(faultproxy.BlackHole)
+	_, err := tryOpen(t, with(u, "connect_timeout", "1"))
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
 }
 
 func TestErrorsHoldNoPassword(t *testing.T) {
 	const password = `hunter2' swordfish@/\`
 	inUser := newURL()
 	inUser.User = url.UserPassword("pulumi", password)
-	_, err := Open(t.Context(), inUser)
+	_, err := tryOpen(t, inUser)
 	require.ErrorIs(t, err, store.ErrDenied)
 
 	inQuery := with(newURL(), "password", password)
@@ -128,7 +115,7 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 			u, with(u, "sslmode", "maybe"), with(u, "connect_timeout", "soon"), with(u, "channel_binding", "perhaps"),
 			with(u, "sslmode", "verify-ca", "sslrootcert", filepath.Join(t.TempDir(), "absent")), with(u, "a b", "c"),
 		} {
-			_, err := Open(t.Context(), bad)
+			_, err := tryOpen(t, bad)
 			require.Error(t, err)
 			assert.NotContains(t, err.Error(), "hunter2")
 			assert.NotContains(t, err.Error(), "swordfish")

@@ -38,8 +38,13 @@ func (s *pgStore) failure(verb, subject string, err error) error {
 		code = refusal.Code
 	}
 	switch {
-	case code == invalidAuthorization, code == invalidPassword, code == insufficientPrivilege, code == readOnlyTransaction:
+	case code == invalidAuthorization, code == invalidPassword, code == insufficientPrivilege:
 		err = fmt.Errorf("%w: %w", store.ErrDenied, err)
+	case code == readOnlyTransaction, strings.Contains(err.Error(), "read only connection"):
+		// In a failover the old primary says this until new connections reach its successor.
+		s.metReadOnly.Store(true)
+		s.pool.Reset()
+		err = fmt.Errorf("the server is read-only; unless it is failing over, point the URL at the primary: %w", err)
 	case code == programLimitExceeded:
 		err = fmt.Errorf("%w: %w", store.ErrTooLarge, err)
 	case code == diskFull, len(code) > 2 && slices.Contains(lastingClasses, code[:2]):
@@ -50,6 +55,8 @@ func (s *pgStore) failure(verb, subject string, err error) error {
 		s.pool.Reset()
 	case strings.Contains(err.Error(), "server refused TLS"):
 		err = fmt.Errorf("%w: %w; turn on TLS in the server, or add sslmode=disable to the URL", store.ErrRejected, err)
+	case strings.Contains(err.Error(), "x509: "):
+		err = fmt.Errorf("%w: %w", store.ErrRejected, err)
 	}
 	return fmt.Errorf("%s %s in PostgreSQL: %w", verb, subject, err)
 }

@@ -53,11 +53,21 @@ func with(u *url.URL, pairs ...string) *url.URL {
 
 func tableOf(u *url.URL) string { return u.Query().Get("table") }
 
+// tryOpen connects too, which Open leaves to the first request.
+func tryOpen(t *testing.T, u *url.URL) (store.Store, error) {
+	s, err := Open(t.Context(), u)
+	if err != nil {
+		return nil, err
+	}
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	opened := s.(*pgStore)
+	return s, opened.failure("opening", opened.table, opened.openTable(t.Context()))
+}
+
 func open(t *testing.T, u *url.URL) store.Store {
 	t.Helper()
-	s, err := Open(t.Context(), u)
+	s, err := tryOpen(t, u)
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
 }
 

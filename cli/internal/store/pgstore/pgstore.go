@@ -12,10 +12,11 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
@@ -27,14 +28,19 @@ const rowVersion = `(xmin::text || '-' || (extract(epoch FROM updated_at) * 1000
 const overwrite = ` ON CONFLICT (key) DO UPDATE SET data = excluded.data, updated_at = now()`
 
 type pgStore struct {
-	pool *pgxpool.Pool
-	// table is quoted, and safe to put in a statement.
+	*connections
+	name pgx.Identifier
+	// table is the name quoted, and safe to put in a statement.
 	table string
+
+	// opening is held by the request that looks for the table, and opened is set once one has found or made it.
+	opening *semaphore.Weighted
+	opened  atomic.Bool
 }
 
-// Open connects to the database of a postgres:// URL, and creates the table if it is missing.
+// Open returns the store of a postgres:// URL. Its first request connects, and creates the table if it is missing.
 func Open(ctx context.Context, u *url.URL) (store.Store, error) {
-	table, err := parseTableName(u.Query().Get("table"))
+	name, err := parseTableName(u.Query().Get("table"))
 	if err != nil {
 		return nil, err
 	}
@@ -42,26 +48,27 @@ func Open(ctx context.Context, u *url.URL) (store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("check the PostgreSQL URL and the PG* variables: %w", err)
 	}
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	connections, err := newConnections(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to PostgreSQL: %w", err)
 	}
-	s := &pgStore{pool: pool, table: table.Sanitize()}
-	// The deadlines of the layer above start after this. Allow for connecting to each host, and then for answers.
-	ctx, cancel := context.WithTimeout(ctx, config.ConnConfig.ConnectTimeout*time.Duration(len(config.ConnConfig.Fallbacks)+2))
-	defer cancel()
-	if err := s.ensureTable(ctx, table); err != nil {
-		pool.Close()
-		return nil, err
+	return &pgStore{connections: connections, name: name, table: name.Sanitize(), opening: semaphore.NewWeighted(1)}, nil
+}
+
+// request runs statements on the table.
+func (s *pgStore) request(ctx context.Context, statements func(*pgx.Conn) error) error {
+	if err := s.openTable(ctx); err != nil {
+		return err
 	}
-	return s, nil
+	return s.use(ctx, statements)
 }
 
 func (s *pgStore) Read(ctx context.Context, key string) (store.Object, error) {
 	var row []byte
 	var object store.Object
-	err := s.pool.QueryRow(ctx, `SELECT data, `+rowVersion+` FROM `+s.table+` WHERE key = $1`, key).
-		Scan(&row, &object.Version)
+	err := s.request(ctx, func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT data, `+rowVersion+` FROM `+s.table+` WHERE key = $1`, key).Scan(&row, &object.Version)
+	})
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = store.ErrNotFound
 	}
@@ -153,7 +160,7 @@ func (s *pgStore) commit(ctx context.Context, sql string, args ...any) (store.Ve
 		return nil
 	})
 	batch.Queue(`COMMIT`)
-	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+	if err := s.request(ctx, func(conn *pgx.Conn) error { return conn.SendBatch(ctx, &batch).Close() }); err != nil {
 		return "", err
 	}
 	return version, nil
@@ -194,25 +201,25 @@ func (s *pgStore) selectEntries(condition string) string {
 		FROM (SELECT key, updated_at, data::text AS body FROM ` + s.table + ` WHERE ` + condition + ` OFFSET 0) AS found`
 }
 
-func (s *pgStore) queryEntries(ctx context.Context, sql string, args ...any) ([]store.Entry, error) {
-	rows, err := s.pool.Query(ctx, sql, args...)
-	if err != nil {
-		return nil, err
-	}
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (store.Entry, error) {
-		var entry store.Entry
-		var modified int64
-		err := row.Scan(&entry.Key, &entry.IsFolder, &modified, &entry.Size)
-		if !entry.IsFolder {
-			entry.ModTime = time.UnixMicro(modified)
+func (s *pgStore) queryEntries(ctx context.Context, sql string, args ...any) (entries []store.Entry, err error) {
+	err = s.request(ctx, func(conn *pgx.Conn) error {
+		rows, err := conn.Query(ctx, sql, args...)
+		if err == nil {
+			entries, err = pgx.CollectRows(rows, scanEntry)
 		}
-		return entry, err
+		return err
 	})
+	return entries, err
+}
+
+func scanEntry(row pgx.CollectableRow) (store.Entry, error) {
+	var entry store.Entry
+	var modified int64
+	err := row.Scan(&entry.Key, &entry.IsFolder, &modified, &entry.Size)
+	if !entry.IsFolder {
+		entry.ModTime = time.UnixMicro(modified)
+	}
+	return entry, err
 }
 
 func (s *pgStore) Streams() store.Streams { return nil }
-
-func (s *pgStore) Close() error {
-	s.pool.Close()
-	return nil
-}

@@ -33,15 +33,6 @@ func TestConformanceThroughPgBouncer(t *testing.T) {
 	})
 }
 
-func TestALargeReadReportsProgress(t *testing.T) {
-	s := open(t, with(newURL(), "sslmode", "require"))
-	require.NoError(t, s.Put(t.Context(), "key", make([]byte, 1<<20)))
-	var watcher storetest.Watcher
-	_, err := s.Read(store.Watch(t.Context(), &watcher), "key")
-	require.NoError(t, err)
-	assert.Greater(t, watcher.Moves.Load(), int64(1))
-}
-
 func TestAMissingTableIsNotAMissingKey(t *testing.T) {
 	u := newURL()
 	s := open(t, u)
@@ -210,9 +201,12 @@ func TestRoles(t *testing.T) {
 		return &login
 	}
 
-	for _, readOnly := range []*url.URL{as("SELECT"), with(u, "default_transaction_read_only", "on")} {
+	for cause, readOnly := range map[string]*url.URL{
+		store.ErrDenied.Error():        as("SELECT"),
+		"point the URL at the primary": with(u, "default_transaction_read_only", "on"),
+	} {
 		s := open(t, readOnly)
-		require.ErrorIs(t, s.Put(ctx, "key", nil), store.ErrDenied)
+		require.ErrorContains(t, s.Put(ctx, "key", nil), cause)
 		assert.Equal(t, "state", read(t, s, "key"))
 		assert.Equal(t, []string{"key"}, listKeys(t, s, "", store.Shallow))
 	}

@@ -43,30 +43,53 @@ func lowerASCII(r rune) rune {
 	return r
 }
 
-// ensureTable looks before it creates, because even CREATE IF NOT EXISTS is refused to a read-only role.
-func (s *pgStore) ensureTable(ctx context.Context, name pgx.Identifier) error {
-	if exists, err := s.tableExists(ctx); err != nil || exists {
-		return s.failure("opening table", s.table, err)
+// openTable is a part of the first request, so that it has that request's deadline and retries.
+func (s *pgStore) openTable(ctx context.Context) error {
+	if s.opened.Load() {
+		return nil
 	}
-	index := pgx.Identifier{name[len(name)-1] + "_key_prefix_idx"}.Sanitize()
-	_, err := s.pool.Exec(ctx, `
+	if err := s.opening.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.opening.Release(1)
+	if s.opened.Load() {
+		return nil
+	}
+	return s.use(ctx, func(conn *pgx.Conn) error {
+		// It looks before it creates, because even CREATE IF NOT EXISTS is refused to a read-only role.
+		exists, serverLimit, err := s.inspect(ctx, conn)
+		if err == nil && !exists {
+			err = s.createTable(ctx, conn)
+		}
+		if err == nil {
+			s.fit(serverLimit)
+			s.opened.Store(true)
+		}
+		return err
+	})
+}
+
+func (s *pgStore) inspect(ctx context.Context, conn *pgx.Conn) (exists bool, serverLimit int, err error) {
+	err = conn.QueryRow(ctx, `SELECT to_regclass($1) IS NOT NULL, coalesce(current_setting('max_connections', true)::int, 0)`,
+		s.table).Scan(&exists, &serverLimit)
+	return exists, serverLimit, err
+}
+
+func (s *pgStore) createTable(ctx context.Context, conn *pgx.Conn) error {
+	index := pgx.Identifier{s.name[len(s.name)-1] + "_key_prefix_idx"}.Sanitize()
+	_, err := conn.Exec(ctx, `
 		CREATE TABLE IF NOT EXISTS `+s.table+` (
 			key text PRIMARY KEY,
 			data json NOT NULL,
 			updated_at timestamptz NOT NULL DEFAULT now()
 		);
 		CREATE INDEX IF NOT EXISTS `+index+` ON `+s.table+` (key text_pattern_ops)`)
-	if err != nil {
-		// IF NOT EXISTS still fails when it races another creator, but only once that one has committed.
-		if exists, _ := s.tableExists(ctx); exists {
-			return nil
-		}
+	if err == nil {
+		return nil
 	}
-	return s.failure("creating table", s.table, err)
-}
-
-func (s *pgStore) tableExists(ctx context.Context) (bool, error) {
-	var exists bool
-	err := s.pool.QueryRow(ctx, `SELECT to_regclass($1) IS NOT NULL`, s.table).Scan(&exists)
-	return exists, err
+	// IF NOT EXISTS still fails when it races another creator, but only once that one has committed.
+	if exists, _, _ := s.inspect(ctx, conn); exists {
+		return nil
+	}
+	return fmt.Errorf("creating table %s: %w", s.table, err)
 }

@@ -12,12 +12,15 @@ import (
 
 	"cloud.google.com/go/storage"
 	"cloud.google.com/go/storage/experimental"
-	"github.com/pulumi/pulumi/pkg/v3/authhelpers"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
 	"google.golang.org/api/option"
+	gtransport "google.golang.org/api/transport/grpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/googleauth"
 )
 
 const (
@@ -38,7 +41,7 @@ func Open(ctx context.Context, u *url.URL) (store.Store, error) {
 	}
 	// Credentials keep their context, to refresh tokens for the commit that follows a cancellation.
 	lasting := context.WithoutCancel(ctx)
-	options, err := clientOptions(lasting, u.Query())
+	options, tokens, err := clientOptions(lasting, u.Query())
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +56,9 @@ func Open(ctx context.Context, u *url.URL) (store.Store, error) {
 		}
 	}
 
-	client, err := storage.NewGRPCClient(lasting,
-		append([]option.ClientOption{experimental.WithZonalBucketAPIs(), storage.WithDisabledClientMetrics()}, options...)...)
+	channel := newChannel(store.Unwatched(lasting), options, tokens)
+	client, err := storage.NewGRPCClient(lasting, experimental.WithZonalBucketAPIs(), storage.WithDisabledClientMetrics(),
+		option.WithoutAuthentication(), gtransport.WithConnPool(channel))
 	if err != nil {
 		return nil, fmt.Errorf("connecting to Rapid bucket %s: %w", u.Host, err)
 	}
@@ -62,7 +66,7 @@ func Open(ctx context.Context, u *url.URL) (store.Store, error) {
 	// retries, and reads back first. Redirects are still followed.
 	client.SetRetry(storage.WithPolicy(storage.RetryNever), storage.WithBackoff(reconnectBackoff))
 
-	s := &rapidStore{client: client, bucket: client.Bucket(u.Host)}
+	s := &rapidStore{Reconnecter: channel, client: client, bucket: client.Bucket(u.Host)}
 	s.folders = folders{bucket: u.Host, options: options}
 	if path := strings.TrimLeft(u.Path, "/"); path != "" {
 		s.prefix = strings.TrimSuffix(path, "/") + "/"
@@ -83,23 +87,19 @@ func directPathRequired() (bool, error) {
 }
 
 // clientOptions takes the parameters and the credentials that upstream takes for gs://.
-func clientOptions(ctx context.Context, query url.Values) ([]option.ClientOption, error) {
-	var options []option.ClientOption
-	anonymous := query.Get("access_id") == "-"
+func clientOptions(ctx context.Context, query url.Values) (options []option.ClientOption, _ *googleauth.Tokens, _ error) {
 	for name := range query {
 		switch value := query.Get(name); name {
 		case "gcs_api", "access_id", "private_key_path":
 			// The first chose this store. The others sign URLs, which it never does.
 		case "anonymous":
-			on, err := strconv.ParseBool(value)
-			if err != nil && value != "" {
-				return nil, fmt.Errorf("the URL's parameter anonymous is %q; use true or false", value)
+			if _, err := strconv.ParseBool(value); err != nil && value != "" {
+				return nil, nil, fmt.Errorf("the URL's parameter anonymous is %q; use true or false", value)
 			}
-			anonymous = anonymous || on
 		case "universe_domain":
 			options = append(options, option.WithUniverseDomain(value))
 		default:
-			return nil, fmt.Errorf("the URL has the unknown parameter %q; a Rapid bucket takes gcs_api, anonymous, "+
+			return nil, nil, fmt.Errorf("the URL has the unknown parameter %q; a Rapid bucket takes gcs_api, anonymous, "+
 				"universe_domain, access_id and private_key_path", name)
 		}
 	}
@@ -110,14 +110,22 @@ func clientOptions(ctx context.Context, query url.Values) ([]option.ClientOption
 			host = address
 		}
 		return append(options, option.WithEndpoint(host), option.WithoutAuthentication(),
-			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials()))), nil
+			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials()))), nil, nil
 	}
-	if anonymous {
-		return append(options, option.WithoutAuthentication()), nil
+	if googleauth.Anonymous(query) {
+		return append(options, option.WithoutAuthentication()), nil, nil
 	}
-	credentials, err := authhelpers.ResolveGoogleCredentials(ctx, storage.ScopeReadWrite)
+	found, err := googleauth.Find(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("missing google credentials: %w", err)
+		return nil, nil, fmt.Errorf("missing google credentials: %w", err)
 	}
-	return append(options, option.WithCredentials(credentials)), nil
+	tokens := googleauth.NewTokens()
+	return append(options, option.WithCredentials(&google.Credentials{
+		ProjectID: found.ProjectID, JSON: found.JSON, UniverseDomainProvider: found.GetUniverseDomain,
+		TokenSource: tokenSource(func() (*oauth2.Token, error) { return tokens.Get(ctx) }),
+	})), tokens, nil
 }
+
+type tokenSource func() (*oauth2.Token, error)
+
+func (get tokenSource) Token() (*oauth2.Token, error) { return get() }

@@ -60,7 +60,7 @@ func TestCredentials(t *testing.T) {
 		return `{"type": "authorized_user", "token_uri": "` + issuer.URL + `", "refresh_token": "` + token + `"}`
 	}
 	token := func() string {
-		options, err := clientOptions(t.Context(), nil)
+		options, _, err := clientOptions(t.Context(), nil)
 		require.NoError(t, err)
 		credentials, err := transport.Creds(t.Context(), options...)
 		require.NoError(t, err)
@@ -83,9 +83,9 @@ func TestCredentials(t *testing.T) {
 	assert.Equal(t, "from-json", token())
 
 	t.Setenv("GOOGLE_CREDENTIALS", "not JSON")
-	_, err := clientOptions(t.Context(), nil)
+	_, _, err := clientOptions(t.Context(), nil)
 	require.ErrorContains(t, err, "$GOOGLE_CREDENTIALS")
-	options, err := clientOptions(t.Context(), url.Values{"anonymous": {"true"}})
+	options, _, err := clientOptions(t.Context(), url.Values{"anonymous": {"true"}})
 	require.NoError(t, err)
 	assert.Equal(t, []option.ClientOption{option.WithoutAuthentication()}, options)
 }

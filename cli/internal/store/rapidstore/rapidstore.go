@@ -2,7 +2,7 @@
 //
 // Such a bucket has only appendable objects, which are visible while they are written. A whole object is
 // therefore staged under another name and then moved (publish.go). A stream is an appendable object that has not
-// been finalized yet (streams.go). A version is an object's generation.
+// been finalized yet (appender.go, seal.go). A version is an object's generation.
 package rapidstore
 
 import (
@@ -23,6 +23,7 @@ import (
 const parallelDeletes = 32
 
 type rapidStore struct {
+	store.Reconnecter
 	client *storage.Client
 	bucket *storage.BucketHandle
 	// prefix is the URL's path, which a role may be limited to.

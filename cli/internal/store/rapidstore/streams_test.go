@@ -2,7 +2,9 @@ package rapidstore
 
 import (
 	"context"
+	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -135,27 +137,88 @@ func TestCloseSurvivesALostReply(t *testing.T) {
 	assert.Error(t, appender.Append(t.Context(), []byte("late")))
 }
 
-func TestAnAppendEndsWithItsContext(t *testing.T) {
-	s, bucket := newStore(t)
-	appender := start(t, s, "kept")
+// abandon makes an append that gets no answer.
+func abandon(t *testing.T, bucket *rapidserver.Bucket, appender store.Appender, data string) {
+	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	bucket.SetFaults(rapidserver.Faults{Before: first(isUpload, func() error {
 		cancel()
 		<-t.Context().Done()
 		return errUnavailable
 	})})
-	require.ErrorIs(t, appender.Append(ctx, []byte("unanswered")), context.Canceled)
+	require.ErrorIs(t, appender.Append(ctx, []byte(data)), context.Canceled)
+}
+
+func TestAnAppendEndsWithItsContext(t *testing.T) {
+	s, bucket := newStore(t)
+	appender := start(t, s, "kept")
+	abandon(t, bucket, appender, "unanswered")
 	require.Error(t, appender.Append(t.Context(), []byte("after a gap")))
 	require.NoError(t, appender.Close(t.Context()))
 	assert.True(t, isFinalized(bucket))
 	assert.Equal(t, "kept", read(t, s, stream))
 }
 
-func TestExpiredCredentialsEndAnAppender(t *testing.T) {
+func TestAFailedAppendIsStoredOnceWhenItIsRepeated(t *testing.T) {
+	// One size is buffered, and one takes several messages.
+	for _, size := range []int{3, 5 << 20} {
+		s, bucket := newStore(t)
+		appender, want := start(t, s), ""
+		for i, code := range []codes.Code{codes.Unauthenticated, codes.PermissionDenied, codes.Unavailable, codes.ResourceExhausted} {
+			fail := func(rapidserver.Request) error { return status.Error(code, "not now") }
+			for _, faults := range []rapidserver.Faults{{Before: fail}, {After: fail}} {
+				part := []byte(strings.Repeat("abcdefg"[i:], size)[:size])
+				bucket.SetFaults(faults)
+				for range 2 {
+					err := appender.Append(t.Context(), part)
+					require.Equal(t, code, status.Code(err))
+					require.Equal(t, i < 2, errors.Is(err, store.ErrDenied))
+					s.(store.Reconnecter).Reconnect()
+				}
+				require.ErrorIs(t, appender.Append(t.Context(), []byte("other data")), store.ErrRejected)
+				bucket.SetFaults(rapidserver.Faults{})
+				require.NoError(t, appender.Append(t.Context(), part))
+				want += string(part)
+			}
+		}
+		require.NoError(t, appender.Close(t.Context()))
+		require.True(t, want == read(t, s, stream), "size %d", size)
+	}
+}
+
+func TestAnAppenderResumesWithItsHandleAndNeverTakesOver(t *testing.T) {
 	s, bucket := newStore(t)
-	appender := start(t, s)
-	bucket.SetFaults(rapidserver.Faults{Before: func(rapidserver.Request) error {
-		return status.Error(codes.Unauthenticated, "expired")
+	appender := start(t, s, "one")
+	var refusals atomic.Int32
+	bucket.SetFaults(rapidserver.Faults{Before: func(r rapidserver.Request) error {
+		assert.Equal(t, r.Takeover, r.HasHandle)
+		if refusals.Add(1) <= 10 {
+			return errUnavailable
+		}
+		return nil
 	}})
-	assert.ErrorIs(t, appender.Append(t.Context(), []byte("entry")), store.ErrDenied)
+	for appender.Append(t.Context(), []byte("two")) != nil {
+		s.(store.Reconnecter).Reconnect()
+	}
+	assert.Equal(t, "onetwo", read(t, s, stream))
+}
+
+func TestASealDuringAnOutageFencesTheRepeatedAppend(t *testing.T) {
+	s, bucket := newStore(t)
+	appender := start(t, s, "kept")
+	abandon(t, bucket, appender, "late")
+	require.NoError(t, s.Streams().Seal(t.Context(), stream))
+	require.ErrorIs(t, appender.Append(t.Context(), []byte("late")), store.ErrConflict)
+	assert.Equal(t, "kept", read(t, s, stream))
+}
+
+func TestTheLateOpeningOfAnAbandonedStreamIsNoFence(t *testing.T) {
+	s, bucket := newStore(t)
+	appender := start(t, s, "one")
+	abandon(t, bucket, appender, "two")
+	bucket.SetFaults(rapidserver.Faults{Before: first(isUpload, func() error {
+		return status.Error(codes.FailedPrecondition, "A different writer has become the exclusive writer of this object.")
+	})})
+	require.NoError(t, appender.Append(t.Context(), []byte("two")))
+	assert.Equal(t, "onetwo", read(t, s, stream))
 }

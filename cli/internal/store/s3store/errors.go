@@ -1,13 +1,10 @@
 package s3store
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/smithy-go"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
@@ -57,16 +54,4 @@ func statusOf(err error) int {
 		return reply.HTTPStatusCode()
 	}
 	return 0
-}
-
-// deniedWithout reports a failure to get credentials as ErrDenied, so that an expired login fails at once.
-// The SDK's providers have done their own retrying by then.
-type deniedWithout struct{ aws.CredentialsProvider }
-
-func (d deniedWithout) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	credentials, err := d.CredentialsProvider.Retrieve(ctx)
-	if err != nil && ctx.Err() == nil && statusOf(err) < http.StatusInternalServerError {
-		err = fmt.Errorf("%w: %w", store.ErrDenied, err)
-	}
-	return credentials, err
 }

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"gocloud.dev/blob"
@@ -22,10 +21,9 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/keyescape"
 )
 
-const idleConnections = 128
-
 // Store implements store.Store.
 type Store struct {
+	*connection
 	client     *s3.Client
 	bucket     string
 	encryption types.ServerSideEncryption
@@ -42,7 +40,8 @@ func New(bucket *blob.Bucket, u *url.URL) (*Store, error) {
 	if !bucket.As(&opened) {
 		return nil, errors.New("the bucket was not opened by the S3 driver")
 	}
-	s := &Store{bucket: u.Host, client: s3.New(opened.Options(), tune)}
+	s := &Store{bucket: u.Host}
+	s.client = s3.New(opened.Options(), tune, func(o *s3.Options) { s.connection = connect(o, u) })
 	query := u.Query()
 	for _, known := range s.encryption.Values() {
 		if strings.EqualFold(string(known), query.Get("ssetype")) {
@@ -61,14 +60,6 @@ func tune(o *s3.Options) {
 	// Waiting for "100 Continue" adds a round trip to every upload over 2 MiB.
 	o.ContinueHeaderThresholdBytes = -1
 	o.DisableLogOutputChecksumValidationSkipped = true
-	if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
-		o.HTTPClient = client.WithTransportOptions(func(t *http.Transport) {
-			t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
-		})
-	}
-	if o.Credentials != nil {
-		o.Credentials = deniedWithout{o.Credentials}
-	}
 }
 
 func needsEscape(_ string, c rune, _ string) bool { return c < ' ' }
@@ -189,7 +180,10 @@ func copySource(path string) string {
 func (s *Store) Streams() store.Streams { return nil }
 
 // Close implements store.Store.
-func (s *Store) Close() error { return nil }
+func (s *Store) Close() error {
+	s.Reconnect()
+	return nil
+}
 
 func versionOf(etag *string) store.Version {
 	return store.Version(strings.Trim(aws.ToString(etag), `"`))

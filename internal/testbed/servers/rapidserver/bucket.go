@@ -35,6 +35,8 @@ type Request struct {
 	Uploaded int64
 	// Takeover marks the opening of a stream on an existing object, and Finalize the end of one.
 	Takeover, Finalize bool
+	// HasHandle marks a Takeover that is only the reconnection of an earlier writer.
+	HasHandle bool
 }
 
 // Faults fail round trips with the gRPC status errors that they return. They may block, and may use the bucket.

@@ -17,9 +17,11 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 )
 
@@ -40,7 +42,8 @@ func Start(ctx context.Context) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Address: listener.Addr().String()}
-	s.grpc = grpc.NewServer(grpc.UnknownServiceHandler(s.serve))
+	s.grpc = grpc.NewServer(grpc.UnknownServiceHandler(s.serve),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 30 * time.Second}))
 	go func() { _ = s.grpc.Serve(listener) }() // It returns when the server stops.
 	return s, nil
 }

@@ -104,6 +104,7 @@ func (w *writeStream) answer(ctx context.Context, batch []message) error {
 	request := Request{
 		Method: "BidiWriteObject", Object: w.name,
 		Takeover: batch[0].has("append_object_spec"), Finalize: last.flag("finish_write"),
+		HasHandle: batch[0].child("append_object_spec").has("write_handle"),
 	}
 	for _, m := range batch {
 		request.Uploaded += int64(len(m.child("checksummed_data").bytes("content")))
