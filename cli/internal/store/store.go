@@ -38,11 +38,16 @@ type Object struct {
 	Version Version
 }
 
-// Entry is one row of a listing.
+// Entry describes a key: one row of a listing, or the result of Stat.
 type Entry struct {
 	Key     string
 	Size    int64
 	ModTime time.Time
+	// Version is the one that Read would give, and the only proof that a key is unchanged: size and time are none.
+	// It is empty where it is not known, and then equals nothing. That is so for a folder, and in a listing of
+	// local files, whose versions are hashes. Stat gives it for every key that can be read. A stream keeps its
+	// version as it grows.
+	Version Version
 	// IsFolder marks a common prefix in a shallow listing. Its Key ends in a slash.
 	IsFolder bool
 }

@@ -26,10 +26,11 @@ import (
 type Store struct {
 	*connection
 	container *container.Client
+	layout    store.Layout
 }
 
 // New returns the store of a bucket that azureblob opened from u. It makes no request, and ignores the URL's path.
-func New(bucket *gocloud.Bucket, u *url.URL) (*Store, error) {
+func New(bucket *gocloud.Bucket, u *url.URL, layout store.Layout) (*Store, error) {
 	var opened *container.Client
 	if !bucket.As(&opened) {
 		return nil, errors.New("the bucket was not opened by the Azure driver")
@@ -38,7 +39,7 @@ func New(bucket *gocloud.Bucket, u *url.URL) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{connection, client}, nil
+	return &Store{connection, client, layout}, nil
 }
 
 func needsEscape(_ string, c rune, after string) bool {
@@ -54,6 +55,14 @@ func valueOf[T any](pointer *T) (value T) {
 		value = *pointer
 	}
 	return value
+}
+
+// versionOf gives an ETag the quotes that it has in a header and lacks in a listing.
+func versionOf(etag *azcore.ETag) store.Version {
+	if bare := strings.Trim(string(valueOf(etag)), `"`); bare != "" {
+		return store.Version(`"` + bare + `"`)
+	}
+	return ""
 }
 
 func ifMatch(version store.Version) *blob.AccessConditions {
@@ -73,7 +82,7 @@ func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
 	if err != nil {
 		return store.Object{}, err
 	}
-	return store.Object{Data: data, Version: store.Version(valueOf(reply.ETag))}, nil
+	return store.Object{Data: data, Version: versionOf(reply.ETag)}, nil
 }
 
 // Stat implements store.Stater.
@@ -82,7 +91,9 @@ func (s *Store) Stat(ctx context.Context, key string) (store.Entry, error) {
 	if err != nil {
 		return store.Entry{}, classify(err)
 	}
-	return store.Entry{Key: key, Size: valueOf(reply.ContentLength), ModTime: valueOf(reply.LastModified)}, nil
+	return store.Entry{
+		Key: key, Size: valueOf(reply.ContentLength), ModTime: valueOf(reply.LastModified), Version: versionOf(reply.ETag),
+	}, nil
 }
 
 // Create implements store.Store.
@@ -98,7 +109,7 @@ func (s *Store) Replace(ctx context.Context, key string, data []byte, current st
 		return "", store.ErrConflict // An empty header would be no condition at all.
 	}
 	version, err := s.upload(ctx, key, data, ifMatch(current))
-	return version, conflictIfAbsent(err)
+	return version, store.ConflictIfAbsent(err)
 }
 
 // Put implements store.Store.
@@ -118,7 +129,7 @@ func (s *Store) upload(
 	if err != nil {
 		return "", classify(err)
 	}
-	return store.Version(valueOf(reply.ETag)), nil
+	return versionOf(reply.ETag), nil
 }
 
 // Copy implements store.Store. Azure may finish a copy after its reply, so this waits until it has.
@@ -157,13 +168,14 @@ func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, keys ...string) error {
-	return store.DeleteEach(ctx, keys, func(ctx context.Context, key string) error {
+	err := store.DeleteEach(ctx, keys, func(ctx context.Context, key string) error {
 		_, err := s.blob(key).Delete(ctx, nil)
-		if err = classify(err); !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-		return nil
+		return classify(err)
 	})
+	if err == nil {
+		s.pruneFolders(ctx, keys...)
+	}
+	return err
 }
 
 // DeleteVersion implements store.Store.
@@ -172,7 +184,10 @@ func (s *Store) DeleteVersion(ctx context.Context, key string, current store.Ver
 		return store.ErrConflict
 	}
 	_, err := s.blob(key).Delete(ctx, &blob.DeleteOptions{AccessConditions: ifMatch(current)})
-	return conflictIfAbsent(classify(err))
+	if err == nil {
+		s.pruneFolders(ctx, key)
+	}
+	return store.ConflictIfAbsent(classify(err))
 }
 
 // Streams implements store.Store.

@@ -3,6 +3,7 @@ package azurestore_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -10,17 +11,23 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/azurestore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/layout"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest/emulated"
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
 )
 
+func openURL(t *testing.T, rawURL string) (*azurestore.Store, error) {
+	bucket, u := emulated.OpenBucket(t, rawURL)
+	return azurestore.New(bucket, u, layout.Bucket(""))
+}
+
 func TestAzure(t *testing.T) {
 	server := emulated.Start(t, servers.Azure)
 	open := func(t *testing.T, intercept emulated.Intercept) (store.Store, *emulated.Backend) {
 		backend := emulated.New(t, server, intercept)
-		s, err := azurestore.New(emulated.OpenBucket(t, backend.URL()))
+		s, err := openURL(t, backend.URL())
 		require.NoError(t, err)
 		return s, backend
 	}
@@ -75,6 +82,25 @@ func TestAzure(t *testing.T) {
 		}
 	})
 
+	t.Run("OnlyAHierarchicalNamespaceHasItsEmptyFoldersRemoved", func(t *testing.T) {
+		const epoch = ".pulumi/journal/p/s/epoch"
+		for resourceType, want := range map[string][]string{"file": {epoch + "/1", epoch}, "": {epoch + "/1"}} {
+			var deleted []string
+			s, _ := open(t, func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+				if r.Method == http.MethodDelete {
+					deleted = append(deleted, r.URL.Path[strings.Index(r.URL.Path, ".pulumi"):])
+					w.WriteHeader(http.StatusAccepted)
+				} else {
+					w.Header().Set("X-Ms-Resource-Type", resourceType)
+				}
+			})
+			_, err := s.Read(t.Context(), ".pulumi/meta.yaml")
+			require.NoError(t, err)
+			require.NoError(t, s.Delete(t.Context(), epoch+"/1"))
+			require.Equal(t, want, deleted)
+		}
+	})
+
 	t.Run("FoldersOfAHierarchicalNamespaceAreNotKeys", func(t *testing.T) {
 		s, _ := open(t, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			fmt.Fprint(w, `<EnumerationResults><Blobs>
@@ -90,7 +116,7 @@ func TestAzure(t *testing.T) {
 
 func TestAnUnreachableAccountIsNotAMissingKey(t *testing.T) {
 	emulated.Isolate(t, "AZURE_STORAGE_KEY=", "AZURE_STORAGE_SAS_TOKEN=sig=SECRET")
-	s, err := azurestore.New(emulated.OpenBucket(t, "azblob://state?protocol=http&domain=127.0.0.1:1"))
+	s, err := openURL(t, "azblob://state?protocol=http&domain=127.0.0.1:1")
 	require.NoError(t, err)
 	storetest.RequireEveryCallFails(t, s, nil)
 

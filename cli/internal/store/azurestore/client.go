@@ -17,7 +17,8 @@ import (
 type connection struct {
 	http *transport.HTTP
 	// tokens is nil where a variable holds the key or the signature, since that cannot change.
-	tokens *credentials.Source[string]
+	tokens    *credentials.Source[string]
+	namespace namespace
 }
 
 // connect returns a client for a container's URL. It chooses among the variables as upstream's driver does, whose
@@ -31,6 +32,7 @@ func connect(containerURL, name string) (c *connection, client *container.Client
 	})}
 	options := &container.ClientOptions{}
 	options.Transport = c.http
+	options.PerRetryPolicies = []policy.Policy{&c.namespace}
 	options.Retry.MaxRetries = -1 // The reliable layer retries, and reads back first.
 
 	account, key := os.Getenv("AZURE_STORAGE_ACCOUNT"), os.Getenv("AZURE_STORAGE_KEY")

@@ -36,7 +36,7 @@ func TestCredentials(t *testing.T) {
 
 	open := func(t *testing.T, env ...string) *azurestore.Store {
 		emulated.Isolate(t, env...)
-		s, err := azurestore.New(emulated.OpenBucket(t, "azblob://state?domain="+server.Listener.Addr().String()))
+		s, err := openURL(t, "azblob://state?domain="+server.Listener.Addr().String())
 		require.NoError(t, err)
 		return s
 	}

@@ -31,16 +31,5 @@ func classify(err error) error {
 	case bloberror.LeaseIDMissing, bloberror.BlobArchived, bloberror.BlobImmutableDueToPolicy, bloberror.SnapshotsPresent:
 		kind = store.ErrRejected
 	}
-	err = fmt.Errorf("HTTP %d %s from Azure", reply.StatusCode, reply.ErrorCode)
-	if kind == nil {
-		return err
-	}
-	return fmt.Errorf("%w: %w", kind, err)
-}
-
-func conflictIfAbsent(err error) error {
-	if errors.Is(err, store.ErrNotFound) {
-		return fmt.Errorf("%w: the key is absent", store.ErrConflict)
-	}
-	return err
+	return store.Mark(kind, fmt.Errorf("HTTP %d %s from Azure", reply.StatusCode, reply.ErrorCode))
 }

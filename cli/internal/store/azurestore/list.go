@@ -59,6 +59,7 @@ func appendBlobs(entries []store.Entry, blobs []*container.BlobItem) []store.Ent
 				Key:     keyescape.Unescape(valueOf(item.Name)),
 				Size:    valueOf(properties.ContentLength),
 				ModTime: valueOf(properties.LastModified),
+				Version: versionOf(properties.ETag),
 			})
 		}
 	}

@@ -5,27 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"gocloud.dev/blob"
-	"gocloud.dev/blob/azureblob"
 	"gocloud.dev/blob/fileblob"
-	"gocloud.dev/blob/gcsblob"
-	"gocloud.dev/blob/s3blob"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/asbucket"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/azurestore"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/bucketstore"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/filestore"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/gcsstore"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/pgstore"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/rapidstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/s3store"
 )
 
 // Connection is an open backend. Keys are relative to its URL.
@@ -33,6 +21,8 @@ type Connection struct {
 	Store *reliable.Store
 	// Signer is never nil. For PostgreSQL and Rapid it returns "", which upstream takes as "print no link".
 	Signer asbucket.Signer
+	// Folder is the folder of a file:// URL, and empty for any other store.
+	Folder string
 }
 
 // Open connects as upstream's mux.OpenBucket(ctx, rawURL) does, and applies the URL's prefixes as upstream's backend
@@ -53,6 +43,7 @@ func Open(ctx context.Context, mux *blob.URLMux, rawURL string) (*Connection, er
 	return &Connection{
 		Store:  reliable.Wrap(store.Prefixed(raw, prefix), reliable.Options{}),
 		Signer: signer{bucket, prefix},
+		Folder: folderOf(u),
 	}, nil
 }
 
@@ -78,51 +69,18 @@ func take(u *url.URL, name string) string {
 
 // open returns the unprefixed store, and the bucket that signs its URLs if there is one.
 func open(ctx context.Context, mux *blob.URLMux, u *url.URL, prefix string) (store.Store, *blob.Bucket, error) {
-	switch u.Scheme {
-	case postgresScheme:
-		opened, err := pgstore.Open(ctx, u)
-		return opened, nil, err
-	case gcsblob.Scheme:
-		switch api := take(u, "gcs_api"); strings.ToLower(api) {
-		case "", "json":
-		case "rapid":
-			u.Path = prefix // Rapid stages its writes, and must do so where the role may write.
-			opened, err := rapidstore.Open(ctx, u)
-			return opened, nil, err
-		default:
-			return nil, nil, fmt.Errorf(
-				`the URL parameter gcs_api is %q: use "json" (the default) or, for a zonal bucket, "rapid"`, api)
-		}
-	}
-
-	bucket, err := mux.OpenBucket(ctx, u.String())
+	d, err := driverFor(u)
 	if err != nil {
 		return nil, nil, err
 	}
-	var opened store.Store
-	switch u.Scheme {
-	case fileblob.Scheme:
-		opened, err = openFiles(u)
-	case s3blob.Scheme:
-		opened, err = s3store.New(bucket, u)
-	case gcsblob.Scheme:
-		opened, err = gcsstore.Open(ctx, u)
-	case azureblob.Scheme:
-		opened, err = azurestore.New(bucket, u)
-	default:
-		opened = bucketstore.New(bucket)
+	t := target{url: u, prefix: prefix}
+	if d.overBucket {
+		if t.bucket, err = mux.OpenBucket(ctx, u.String()); err != nil {
+			return nil, nil, err
+		}
 	}
-	return opened, bucket, err
-}
-
-// openFiles runs after fileblob has checked the URL's parameters and honoured create_dir.
-func openFiles(u *url.URL) (store.Store, error) {
-	root := u.Path
-	if u.Host == "." {
-		root = strings.TrimPrefix(root, "/")
-	}
-	mode, _ := strconv.ParseUint(u.Query().Get("dir_file_mode"), 0, 32)
-	return filestore.Open(root, fs.FileMode(mode))
+	opened, err := d.open(ctx, t)
+	return opened, t.bucket, err
 }
 
 type signer struct {

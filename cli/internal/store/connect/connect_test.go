@@ -1,7 +1,6 @@
 package connect_test
 
 import (
-	"errors"
 	"io/fs"
 	"net/url"
 	"os"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"gocloud.dev/blob"
-	_ "gocloud.dev/blob/memblob"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/asbucket"
@@ -117,6 +115,7 @@ func TestBadURLs(t *testing.T) {
 		"gs://state?gcs_api=grpc":          `use "json" (the default) or, for a zonal bucket, "rapid"`,
 		"s3://state?gcs_api=json":          `unknown query parameter "gcs_api"`,
 		"file:///?colour=red":              `invalid query parameter "colour"`,
+		"ftp://state":                      "no store for ftp://",
 		"file:///?key=one":                 "remove it",
 		"postgres://me:SECRET@host:port/x": "invalid backend URL",
 	} {
@@ -125,26 +124,6 @@ func TestBadURLs(t *testing.T) {
 		require.NotContains(t, err.Error(), "SECRET")
 	}
 	require.Nil(t, open(t, "gs://state?gcs_api=json").Store.Streams())
-}
-
-func TestAnUnknownSchemeHasNoConditions(t *testing.T) {
-	ctx := t.Context()
-	s := open(t, "mem://bucket/team").Store
-	require.NoError(t, errors.Join(s.Put(ctx, "a/key", []byte("data")), s.Copy(ctx, "b/key", "a/key", "")))
-	require.NoError(t, s.Delete(ctx, "a/key", "absent"))
-	entries, err := s.List(ctx, "", store.Shallow)
-	require.NoError(t, err)
-	require.Equal(t, []store.Entry{{Key: "b/", IsFolder: true}}, entries)
-	object, err := s.Read(ctx, "b/key")
-	require.NoError(t, err)
-	require.Equal(t, "data", string(object.Data))
-	_, err = s.Stat(ctx, "a/key")
-	require.ErrorIs(t, err, store.ErrNotFound)
-
-	_, err = s.Create(ctx, "new", []byte("new"))
-	require.ErrorIs(t, err, store.ErrUnsupported)
-	_, err = s.Replace(ctx, "b/key", []byte("new"), object.Version)
-	require.ErrorIs(t, err, store.ErrUnsupported)
 }
 
 func TestRegisterSchemes(t *testing.T) {

@@ -16,17 +16,18 @@ func (s *Store) Delete(ctx context.Context, keys ...string) error {
 		if err != nil {
 			return err
 		}
-		if err := whileLocked(ctx, path, func() error { return s.remove(path) }); err != nil && !isAbsent(err) {
+		if err := s.whileLocked(ctx, path, func() error { return s.remove(path) }); err != nil && !isAbsent(err) {
 			return classify(err)
 		}
 		folders[filepath.Dir(path)] = true
 		store.Progress(ctx, 0)
 	}
 	for folder := range folders {
-		if err := s.settle(folder); err != nil {
+		if err := s.syncDeletions(folder); err != nil {
 			return err
 		}
 	}
+	s.prune(ctx, keys...)
 	return nil
 }
 
@@ -39,7 +40,11 @@ func (s *Store) DeleteVersion(ctx context.Context, key string, current store.Ver
 	if err := s.whileAt(ctx, path, current, func() error { return s.remove(path) }); err != nil {
 		return classify(err)
 	}
-	return s.settle(filepath.Dir(path))
+	if err := s.syncDeletions(filepath.Dir(path)); err != nil {
+		return err
+	}
+	s.prune(ctx, key)
+	return nil
 }
 
 func (s *Store) remove(path string) error {
@@ -49,13 +54,12 @@ func (s *Store) remove(path string) error {
 	return s.disk.removeFile(path)
 }
 
-// settle makes the deletions in a folder durable, so that a later one never outlives an earlier one.
-func (s *Store) settle(folder string) error {
+// syncDeletions makes the deletions in a folder durable, so that a later one never outlives an earlier one.
+func (s *Store) syncDeletions(folder string) error {
 	if err := s.disk.syncFolder(folder); err != nil {
 		if err = s.lookupError(err); !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
 	}
-	s.prune(folder)
 	return nil
 }

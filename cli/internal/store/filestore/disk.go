@@ -8,7 +8,8 @@ import (
 	"syscall"
 )
 
-// disk is every call that changes the file system, so that tests can fail each one and lose what was not synced.
+// disk is every call that changes the file system or holds a file open, so that tests can fail each one, lose what
+// was not synced, and model a network share.
 type disk interface {
 	create(path string) (newFile, error)
 	link(from, to string) error
@@ -17,6 +18,17 @@ type disk interface {
 	makeFolder(path string, mode fs.FileMode) error
 	removeFolder(path string) error
 	syncFolder(path string) error
+	open(path string, flag int) (openFile, error)
+	// lock takes an exclusive lock, or fails at once.
+	lock(file openFile) error
+	// isLocal reports whether a file in the folder is known to be safe to replace and remove while it is open.
+	isLocal(folder string) bool
+}
+
+type openFile interface {
+	fs.File
+	Name() string
+	Fd() uintptr
 }
 
 type newFile interface {
@@ -28,6 +40,12 @@ type osDisk struct{}
 
 func (osDisk) create(path string) (newFile, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+func (osDisk) open(path string, flag int) (openFile, error) { return os.OpenFile(path, flag, 0) }
+
+func (osDisk) lock(file openFile) error {
+	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 }
 
 func (osDisk) link(from, to string) error                     { return os.Link(from, to) }

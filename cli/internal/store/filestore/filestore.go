@@ -2,7 +2,7 @@
 //
 // A write goes to a staged file, which is synced and then linked or renamed into place; its folder is synced before
 // the write returns. A link fails if the name is taken, which makes Create atomic. Whatever changes an existing name
-// holds an advisory lock on the file there, which makes Replace atomic. A version is a hash of the bytes.
+// holds an advisory lock (lock.go), which makes Replace atomic. A version is a hash of the bytes.
 package filestore
 
 import (
@@ -11,12 +11,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/keyescape"
@@ -30,15 +32,22 @@ type Store struct {
 	root       string
 	folderMode fs.FileMode
 	disk       disk
+	layout     store.Layout
+	// scratch is the folder for staged files and lock files.
+	scratch string
+	// renamePatience is how long a share is given to let go of a file that someone has open.
+	renamePatience time.Duration
 
-	sweep sync.Once
+	// readers keep this process from changing a file on a share while it reads it.
+	readers [lockFiles]sync.RWMutex
+	sweep   sync.Once
 	// durableFolders holds the folders whose own entries, up to the root, this process has synced.
 	durableFolders sync.Map
 }
 
 // Open returns the store in an existing folder, and writes nothing. New folders get folderMode, or 0777 if it is
 // zero, less the umask.
-func Open(root string, folderMode fs.FileMode) (*Store, error) {
+func Open(root string, folderMode fs.FileMode, layout store.Layout) (*Store, error) {
 	root, err := filepath.Abs(root)
 	if err != nil {
 		return nil, err
@@ -53,7 +62,16 @@ func Open(root string, folderMode fs.FileMode) (*Store, error) {
 	if folderMode == 0 {
 		folderMode = 0o777
 	}
-	return &Store{root: root, folderMode: folderMode, disk: osDisk{}}, nil
+	disk, err := diskOf(os.Getenv(modelVariable))
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{root: root, folderMode: folderMode, disk: disk, layout: layout, renamePatience: 5 * time.Second}
+	if s.scratch, err = s.locate(context.Background(), layout.Scratch+"file"); err != nil {
+		return nil, err
+	}
+	s.scratch = filepath.Dir(s.scratch)
+	return s, nil
 }
 
 func needsEscape(before string, c rune, after string) bool {
@@ -81,40 +99,70 @@ func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
 	if err != nil {
 		return store.Object{}, err
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return store.Object{}, s.lookupError(err)
-	}
-	defer file.Close()
-	data, err := readFile(ctx, file)
+	var data []byte
+	err = s.withFile(path, func(file openFile) error {
+		info, err := file.Stat()
+		if err == nil {
+			data, err = store.ReadBody(ctx, file, info.Size())
+		}
+		return err
+	})
 	if err != nil {
 		return store.Object{}, s.lookupError(err)
 	}
 	return store.Object{Data: data, Version: versionOf(data)}, nil
 }
 
-func readFile(ctx context.Context, file *os.File) ([]byte, error) {
-	info, err := file.Stat()
+func (s *Store) withFile(path string, read func(openFile) error) error {
+	readers := &s.readers[lockNumber(path)]
+	readers.RLock()
+	defer readers.RUnlock()
+	file, err := s.disk.open(path, os.O_RDONLY)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return store.ReadBody(ctx, file, info.Size())
+	defer file.Close()
+	return read(file)
 }
 
-// Stat implements store.Stater.
+// hashFile returns a file's version without holding its bytes.
+func hashFile(ctx context.Context, file openFile) (store.Version, error) {
+	const step = 1 << 20
+	hash := sha256.New()
+	for {
+		store.Progress(ctx, 0)
+		if _, err := io.CopyN(hash, file, step); err == io.EOF {
+			return store.Version(hex.EncodeToString(hash.Sum(nil))), nil
+		} else if err != nil {
+			return "", err
+		}
+	}
+}
+
+// Stat implements store.Stater. It reads the file, since a file can change and keep its size, time and inode.
 func (s *Store) Stat(ctx context.Context, key string) (store.Entry, error) {
 	path, err := s.locate(ctx, key)
 	if err != nil {
 		return store.Entry{}, err
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return store.Entry{}, s.lookupError(err)
+	var info fs.FileInfo
+	var version store.Version
+	err = s.withFile(path, func(file openFile) (err error) {
+		if info, err = file.Stat(); err == nil {
+			version, err = hashFile(ctx, file)
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrPermission) {
+		info, err = os.Stat(path) // A file that may not be read still exists.
 	}
-	if info.IsDir() {
+	switch {
+	case err != nil:
+		return store.Entry{}, s.lookupError(err)
+	case info.IsDir():
 		return store.Entry{}, store.ErrNotFound
 	}
-	return store.Entry{Key: key, Size: info.Size(), ModTime: info.ModTime()}, nil
+	return store.Entry{Key: key, Size: info.Size(), ModTime: info.ModTime(), Version: version}, nil
 }
 
 // Streams implements store.Store.
@@ -140,17 +188,19 @@ func (s *Store) lookupError(err error) error {
 
 func classify(err error) error {
 	switch {
-	case errors.Is(err, store.ErrRejected):
+	case errors.Is(err, store.ErrRejected), errors.Is(err, store.ErrNotDurable):
 		return err
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return fmt.Errorf("%w: the disk is full, so free some space and try again: %w", store.ErrRejected, err)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
-		return fmt.Errorf("%w: %w", store.ErrDenied, err)
+		return store.Mark(store.ErrDenied, err)
+	case errors.Is(err, errors.ErrUnsupported):
+		return store.Mark(store.ErrUnsupported, err)
 	case errors.Is(err, syscall.EFBIG):
-		return fmt.Errorf("%w: %w", store.ErrTooLarge, err)
+		return store.Mark(store.ErrTooLarge, err)
 	case errors.Is(err, syscall.ENAMETOOLONG), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.EISDIR),
 		errors.Is(err, syscall.ELOOP):
-		return fmt.Errorf("%w: %w", store.ErrRejected, err)
+		return store.Mark(store.ErrRejected, err)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/layout"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest"
 )
 
@@ -35,15 +37,15 @@ func TestMain(m *testing.M) {
 }
 
 func openTemp(t testing.TB) *Store {
-	s, err := Open(t.TempDir(), 0)
+	s, err := Open(t.TempDir(), 0, layout.Files(""))
 	require.NoError(t, err)
 	return s
 }
 
-// filesIn lists every file, whether or not it is an object.
+// filesIn lists every file, whether or not it is an object, but for the lock files.
 func filesIn(t *testing.T, root string) (files []string) {
 	require.NoError(t, fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), "lock-") {
 			files = append(files, path)
 		}
 		return err
@@ -52,7 +54,7 @@ func filesIn(t *testing.T, root string) (files []string) {
 }
 
 func TestConformance(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) store.Store { return openTemp(t) })
+	storetest.Run(t, func(t *testing.T) store.Store { return storetest.ListsNoVersions(openTemp(t)) })
 }
 
 type noHardLinks struct{ osDisk }
@@ -63,14 +65,14 @@ func TestConformanceWithoutHardLinks(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) store.Store {
 		s := openTemp(t)
 		s.disk = noHardLinks{}
-		return s
+		return storetest.ListsNoVersions(s)
 	})
 }
 
 // raceIn takes a number of slots, each the first that is free, and adds as much to a counter.
 func raceIn(root string) error {
 	ctx := context.Background()
-	s, err := Open(root, 0)
+	s, err := Open(root, 0, layout.Files(""))
 	if err != nil {
 		return err
 	}
@@ -112,19 +114,6 @@ func TestConditionsHoldAcrossProcesses(t *testing.T) {
 	require.Len(t, filesIn(t, filepath.Join(s.root, "slots")), processes*turns)
 }
 
-func TestAHeldLockDelaysReplaceOnlyUntilItsDeadline(t *testing.T) {
-	s := openTemp(t)
-	version, err := s.Create(t.Context(), "key", nil)
-	require.NoError(t, err)
-	held, err := lockFile(t.Context(), filepath.Join(s.root, "key"))
-	require.NoError(t, err)
-	defer held.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-	defer cancel()
-	_, err = s.Replace(ctx, "key", []byte("new"), version)
-	require.ErrorIs(t, err, context.DeadlineExceeded)
-}
-
 func TestAWriteOfTheSameSizeAndTimeChangesTheVersion(t *testing.T) {
 	s := openTemp(t)
 	version, err := s.Create(t.Context(), "key", []byte("one"))
@@ -133,6 +122,9 @@ func TestAWriteOfTheSameSizeAndTimeChangesTheVersion(t *testing.T) {
 	require.NoError(t, err)
 	path := filepath.Join(s.root, "key")
 	require.NoError(t, errors.Join(os.WriteFile(path, []byte("two"), 0o666), os.Chtimes(path, entry.ModTime, entry.ModTime)))
+	edited, err := s.Stat(t.Context(), "key")
+	require.NoError(t, err)
+	require.NotEqual(t, entry.Version, edited.Version)
 	_, err = s.Replace(t.Context(), "key", []byte("six"), version)
 	require.ErrorIs(t, err, store.ErrConflict)
 }
@@ -202,7 +194,7 @@ func TestAFolderIsNotAKey(t *testing.T) {
 func TestAMissingStateFolderIsAnError(t *testing.T) {
 	s := openTemp(t)
 	require.NoError(t, os.Remove(s.root))
-	_, err := Open(s.root, 0)
+	_, err := Open(s.root, 0, layout.Files(""))
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	storetest.RequireEveryCallFails(t, s, store.ErrRejected)
 	require.NoDirExists(t, s.root)
@@ -210,15 +202,15 @@ func TestAMissingStateFolderIsAnError(t *testing.T) {
 
 func TestAbandonedStagedFilesAreHiddenAndThenRemoved(t *testing.T) {
 	s := openTemp(t)
-	old, oldErr := s.stage(s.stagingFolder(), nil)
-	recent, recentErr := s.stage(s.stagingFolder(), nil)
+	old, oldErr := s.stage(s.scratch, nil)
+	recent, recentErr := s.stage(s.scratch, nil)
 	longAgo := time.Now().Add(-time.Hour)
 	require.NoError(t, errors.Join(oldErr, recentErr, os.Chtimes(old, longAgo, longAgo)))
 	entries, err := s.List(t.Context(), ".pulumi/", store.Shallow)
 	require.NoError(t, err)
 	require.Empty(t, entries)
 
-	next, err := Open(s.root, 0)
+	next, err := Open(s.root, 0, layout.Files(""))
 	require.NoError(t, err)
 	require.NoError(t, next.Put(t.Context(), "key", nil))
 	require.NoFileExists(t, old)

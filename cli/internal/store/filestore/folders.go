@@ -1,10 +1,10 @@
 package filestore
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"strings"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
@@ -63,10 +63,16 @@ func (s *Store) syncFolders(folder string) error {
 	return nil
 }
 
-// prune removes a journal's empty folders, from the inside out. Removing a folder fails unless it is empty.
-func (s *Store) prune(folder string) {
-	for strings.Contains(folder[len(s.root)-1:], "/.pulumi/journal/") && s.disk.removeFolder(folder) == nil {
-		s.durableFolders.Delete(folder)
-		folder = filepath.Dir(folder)
-	}
+// prune relies on the file system, which refuses to remove a folder that holds anything.
+func (s *Store) prune(ctx context.Context, deleted ...string) {
+	s.layout.Prune(deleted, func(name string) error {
+		folder, err := s.locate(ctx, name)
+		if err == nil {
+			err = s.disk.removeFolder(folder)
+		}
+		if err == nil {
+			s.durableFolders.Delete(folder)
+		}
+		return err
+	})
 }

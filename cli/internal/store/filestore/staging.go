@@ -15,9 +15,6 @@ const (
 	abandonedAfter = 10 * time.Minute
 )
 
-// stagingFolder is outside every folder that Pulumi lists: any file in a lock folder would count as a lock.
-func (s *Store) stagingFolder() string { return filepath.Join(s.root, ".pulumi", "tmp") }
-
 // stage writes data durably to a new file. It is named as a sidecar, so that no listing shows it wherever it is.
 func (s *Store) stage(folder string, data []byte) (string, error) {
 	s.sweep.Do(s.removeAbandoned)
@@ -42,11 +39,11 @@ func (s *Store) stage(folder string, data []byte) (string, error) {
 
 // removeAbandoned clears what killed processes left.
 func (s *Store) removeAbandoned() {
-	entries, _ := os.ReadDir(s.stagingFolder())
+	entries, _ := os.ReadDir(s.scratch)
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err == nil && strings.HasPrefix(entry.Name(), stagedPrefix) && time.Since(info.ModTime()) > abandonedAfter {
-			_ = s.disk.removeFile(filepath.Join(s.stagingFolder(), entry.Name()))
+			_ = s.disk.removeFile(filepath.Join(s.scratch, entry.Name()))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
@@ -36,12 +37,12 @@ func (s *Store) Replace(ctx context.Context, key string, data []byte, current st
 func (s *Store) Put(ctx context.Context, key string, data []byte) error {
 	return s.write(ctx, key, data, func(staged, path string) error {
 		overwrite := func() error { return s.moveInto(staged, path) }
-		if err := s.claim(ctx, staged, path); errors.Is(err, errNoLocks) {
+		if err := s.claim(ctx, staged, path); errors.Is(err, errNoLocks) || errors.As(err, new(lockError)) && errors.Is(err, fs.ErrPermission) {
 			return overwrite()
 		} else if !errors.Is(err, store.ErrConflict) {
 			return err
 		}
-		if err := whileLocked(ctx, path, overwrite); !errors.Is(err, fs.ErrNotExist) {
+		if err := s.whileLocked(ctx, path, overwrite); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		return overwrite() // The name was a dangling link, or has just been deleted.
@@ -50,14 +51,7 @@ func (s *Store) Put(ctx context.Context, key string, data []byte) error {
 
 // Copy implements store.Store.
 func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version) error {
-	source, err := s.Read(ctx, src)
-	if err != nil {
-		return err
-	}
-	if version != "" && source.Version != version {
-		return store.ErrConflict
-	}
-	return s.Put(ctx, dst, source.Data)
+	return store.CopyByReading(ctx, s, dst, src, version)
 }
 
 // write stages data, has publish give it its name, and makes that name durable.
@@ -78,7 +72,7 @@ func (s *Store) write(ctx context.Context, key string, data []byte, publish func
 		}
 		return s.inFolder(folder, func() error { return publish(staged, path) })
 	}
-	err = attempt(s.stagingFolder())
+	err = attempt(s.scratch)
 	if errors.Is(err, syscall.EXDEV) || errors.Is(err, fs.ErrPermission) {
 		// The key's folder is on another file system, or is the only one that this user may write.
 		err = attempt(folder)
@@ -108,14 +102,22 @@ func (s *Store) claim(ctx context.Context, staged, path string) error {
 		return err
 	}
 
-	// The file system has no hard links, so its creators take turns by locking the folder.
-	folder, err := os.Open(filepath.Dir(path))
+	// The file system has no hard links, so its creators take turns.
+	unlock, err := s.lockName(ctx, path)
 	if err != nil {
-		return err
+		return lockError{err}
 	}
-	defer folder.Close()
-	if err := acquire(ctx, folder); err != nil {
-		return err
+	defer unlock()
+	if s.disk.isLocal(filepath.Dir(path)) {
+		// Earlier releases lock the folder.
+		folder, err := s.disk.open(filepath.Dir(path), os.O_RDONLY)
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		if err := s.acquire(ctx, folder); err != nil {
+			return err
+		}
 	}
 	if err := requireFree(path); err != nil {
 		return err
@@ -139,7 +141,28 @@ func (s *Store) moveInto(staged, path string) error {
 	if err := s.removeSidecar(path); err != nil {
 		return err
 	}
-	return s.disk.rename(staged, path)
+	err := s.disk.rename(staged, path)
+	if !isInUse(err) || s.disk.isLocal(filepath.Dir(path)) {
+		return err
+	}
+	// A share refuses while another process has the file open, and an older Linux kernel removes the file before it
+	// does. So this goes on even if the request is cancelled.
+	for started := time.Now(); isInUse(err) && time.Since(started) < s.renamePatience; {
+		time.Sleep(10 * time.Millisecond)
+		err = s.disk.rename(staged, path)
+	}
+	if _, missing := os.Lstat(path); err != nil && errors.Is(missing, fs.ErrNotExist) {
+		kept := filepath.Join(filepath.Dir(staged), "kept-"+filepath.Base(staged))
+		if s.disk.rename(staged, kept) == nil {
+			return fmt.Errorf("%w: the file system removed %s and would not replace it; close what has it open, "+
+				"and move %s there: %s", store.ErrNotDurable, path, kept, err.Error())
+		}
+	}
+	return err
+}
+
+func isInUse(err error) bool {
+	return errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.ETXTBSY)
 }
 
 // removeSidecar comes before a change: upstream's CLI does without a sidecar, but trusts a stale one.

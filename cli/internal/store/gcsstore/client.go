@@ -1,12 +1,10 @@
 package gcsstore
 
 import (
-	"context"
 	"net/http"
 	"net/url"
 	"os"
 
-	"cloud.google.com/go/storage"
 	"google.golang.org/api/option"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/googleauth"
@@ -20,8 +18,8 @@ type connection struct {
 	tokens *googleauth.Tokens
 }
 
-// connect returns a client for the endpoint and with the credentials that upstream's driver would use.
-func connect(ctx context.Context, u *url.URL) (*connection, *storage.Client, error) {
+// connect returns the options of a client with the endpoint and the credentials that upstream's driver would use.
+func connect(u *url.URL) (*connection, []option.ClientOption) {
 	c := &connection{http: transport.NewHTTP(func(tune func(*http.Transport)) transport.Send {
 		standard := transport.Standard()
 		tune(standard)
@@ -33,8 +31,7 @@ func connect(ctx context.Context, u *url.URL) (*connection, *storage.Client, err
 	} else if !googleauth.Anonymous(u.Query()) {
 		c.tokens = googleauth.NewTokens()
 	}
-	client, err := storage.NewClient(context.WithoutCancel(ctx), options...)
-	return c, client, err
+	return c, options
 }
 
 func (c *connection) RoundTrip(request *http.Request) (*http.Response, error) {

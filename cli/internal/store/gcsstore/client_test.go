@@ -50,9 +50,8 @@ func TestTokens(t *testing.T) {
 	}
 
 	login("revoked")
-	c, _, err := connect(t.Context(), &url.URL{})
-	require.NoError(t, err)
-	_, err = tokenSent(c)
+	c, _ := connect(&url.URL{})
+	_, err := tokenSent(c)
 	require.ErrorIs(t, err, store.ErrDenied)
 	login("outage")
 	_, err = tokenSent(c)
@@ -69,8 +68,7 @@ func TestTokens(t *testing.T) {
 		}, time.Minute, time.Millisecond)
 	}
 
-	anonymous, _, err := connect(t.Context(), &url.URL{RawQuery: "anonymous=true"})
-	require.NoError(t, err)
+	anonymous, _ := connect(&url.URL{RawQuery: "anonymous=true"})
 	token, err := tokenSent(anonymous)
 	require.NoError(t, err)
 	assert.Empty(t, token)

@@ -3,7 +3,6 @@ package gcsstore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 // outcome classifies the result of a request on an object that may be absent. The client reports a missing bucket
 // as a missing object, so a 404 is believed only once the bucket is known to exist. That costs a request only in a
 // backend that is still empty: in any other, the first read finds something.
-func (s *Store) outcome(ctx context.Context, err error) error {
+func (s *Store) outcome(ctx context.Context, key string, err error) error {
 	if err == nil {
 		s.bucketSeen.Store(true)
 		return nil
@@ -26,7 +25,7 @@ func (s *Store) outcome(ctx context.Context, err error) error {
 		return classify(err)
 	}
 	if !s.bucketSeen.Load() {
-		objects := s.bucket.Objects(ctx, &storage.Query{Prefix: ".pulumi/meta.yaml"})
+		objects := s.bucket.Objects(ctx, &storage.Query{Prefix: s.object(key).ObjectName()})
 		// A role that may list only its own folder is refused, but only by a bucket that exists.
 		_, err := objects.Next()
 		if err != nil && !errors.Is(err, iterator.Done) && statusOf(err) != http.StatusForbidden {
@@ -48,10 +47,7 @@ func classify(err error) error {
 	case errors.Is(kind, store.ErrRejected) && strings.Contains(err.Error(), "CRC32C"):
 		kind = nil // The upload was damaged on its way.
 	}
-	if kind == nil {
-		return err
-	}
-	return fmt.Errorf("%w: %w", kind, err)
+	return store.Mark(kind, err)
 }
 
 func statusOf(err error) int {

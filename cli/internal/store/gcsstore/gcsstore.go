@@ -4,7 +4,6 @@ package gcsstore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"net/http"
 	"net/url"
@@ -13,6 +12,7 @@ import (
 
 	"cloud.google.com/go/storage"
 	"google.golang.org/api/iterator"
+	raw "google.golang.org/api/storage/v1"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/keyescape"
@@ -23,20 +23,28 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // Store implements store.Store.
 type Store struct {
 	*connection
-	bucket *storage.BucketHandle
+	bucket  *storage.BucketHandle
+	folders *folders
 	// bucketSeen is set once any request has shown that the bucket exists.
 	bucketSeen atomic.Bool
 }
 
 // Open returns the store of a gs:// URL's bucket. It makes no request, and ignores the URL's path.
-func Open(ctx context.Context, u *url.URL) (*Store, error) {
-	connection, client, err := connect(ctx, u)
+func Open(ctx context.Context, u *url.URL, layout store.Layout) (*Store, error) {
+	// Clients keep their context.
+	ctx = context.WithoutCancel(ctx)
+	connection, options := connect(u)
+	client, err := storage.NewClient(ctx, options...)
+	if err != nil {
+		return nil, err
+	}
+	service, err := raw.NewService(ctx, options...)
 	if err != nil {
 		return nil, err
 	}
 	// The client would retry for ever. The reliable layer has a budget, and reads back first.
 	bucket := client.Bucket(u.Host).Retryer(storage.WithPolicy(storage.RetryNever))
-	return &Store{connection: connection, bucket: bucket}, nil
+	return &Store{connection: connection, bucket: bucket, folders: &folders{service: service, bucket: u.Host, layout: layout}}, nil
 }
 
 func needsEscape(_ string, c rune, _ string) bool { return c == '\n' || c == '\r' }
@@ -61,7 +69,7 @@ func versionOf(generation int64) store.Version {
 // Read implements store.Store. The client checks the download's CRC32C.
 func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
 	reader, err := s.object(key).NewReader(ctx)
-	if err := s.outcome(ctx, err); err != nil {
+	if err := s.outcome(ctx, key, err); err != nil {
 		return store.Object{}, err
 	}
 	defer reader.Close()
@@ -75,10 +83,14 @@ func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
 // Stat implements store.Stater.
 func (s *Store) Stat(ctx context.Context, key string) (store.Entry, error) {
 	attrs, err := s.object(key).Attrs(ctx)
-	if err := s.outcome(ctx, err); err != nil {
+	if err := s.outcome(ctx, key, err); err != nil {
 		return store.Entry{}, err
 	}
-	return store.Entry{Key: key, Size: attrs.Size, ModTime: attrs.Updated}, nil
+	return entryOf(key, attrs), nil
+}
+
+func entryOf(key string, attrs *storage.ObjectAttrs) store.Entry {
+	return store.Entry{Key: key, Size: attrs.Size, ModTime: attrs.Updated, Version: versionOf(attrs.Generation)}
 }
 
 // Create implements store.Store.
@@ -94,7 +106,7 @@ func (s *Store) Replace(ctx context.Context, key string, data []byte, current st
 		return "", err
 	}
 	version, err := upload(ctx, object, data)
-	return version, conflictIfAbsent(s.outcome(ctx, err))
+	return version, store.ConflictIfAbsent(s.outcome(ctx, key, err))
 }
 
 // Put implements store.Store.
@@ -128,7 +140,7 @@ func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version
 	copier := s.object(dst).CopierFrom(source)
 	copier.ProgressFunc = func(_, _ uint64) { store.Progress(ctx, 0) }
 	_, err = copier.Run(ctx)
-	return s.outcome(ctx, err)
+	return s.outcome(ctx, src, err)
 }
 
 // List implements store.Store.
@@ -148,17 +160,16 @@ func (s *Store) List(ctx context.Context, prefix string, depth store.Depth) ([]s
 		}
 		// A row has a name or a prefix, never both.
 		key := keyescape.Unescape(attrs.Name + attrs.Prefix)
-		entries = append(entries, store.Entry{Key: key, Size: attrs.Size, ModTime: attrs.Updated})
+		entries = append(entries, entryOf(key, attrs))
 	}
 }
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, keys ...string) error {
-	return store.DeleteEach(ctx, keys, func(ctx context.Context, key string) error {
-		if err := s.outcome(ctx, s.object(key).Delete(ctx)); !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-		return nil
+	return s.folders.pruneAfter(ctx, keys, func() error {
+		return store.DeleteEach(ctx, keys, func(ctx context.Context, key string) error {
+			return s.outcome(ctx, key, s.object(key).Delete(ctx))
+		})
 	})
 }
 
@@ -168,7 +179,9 @@ func (s *Store) DeleteVersion(ctx context.Context, key string, current store.Ver
 	if err != nil {
 		return err
 	}
-	return conflictIfAbsent(s.outcome(ctx, object.Delete(ctx)))
+	return s.folders.pruneAfter(ctx, []string{key}, func() error {
+		return store.ConflictIfAbsent(s.outcome(ctx, key, object.Delete(ctx)))
+	})
 }
 
 // Streams implements store.Store.
@@ -178,11 +191,4 @@ func (s *Store) Streams() store.Streams { return nil }
 func (s *Store) Close() error {
 	s.Reconnect()
 	return nil
-}
-
-func conflictIfAbsent(err error) error {
-	if errors.Is(err, store.ErrNotFound) {
-		return fmt.Errorf("%w: the key is absent", store.ErrConflict)
-	}
-	return err
 }

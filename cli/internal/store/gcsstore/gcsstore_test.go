@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"net/http"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -16,6 +18,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/gcsstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/layout"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest/emulated"
@@ -24,7 +27,7 @@ import (
 
 func openURL(t *testing.T, rawURL string) store.Store {
 	_, u := emulated.OpenBucket(t, rawURL)
-	s, err := gcsstore.Open(t.Context(), u)
+	s, err := gcsstore.Open(t.Context(), u, layout.Bucket(""))
 	require.NoError(t, err)
 	return s
 }
@@ -90,6 +93,30 @@ func TestGCS(t *testing.T) {
 		require.NoError(t, s.Put(t.Context(), "key", data))
 		runtime.ReadMemStats(&after)
 		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(4<<20))
+	})
+
+	t.Run("OnlyAHierarchicalNamespaceHasItsEmptyFoldersRemoved", func(t *testing.T) {
+		for _, hierarchical := range []bool{true, false} {
+			var removed []string
+			s, backend := open(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				if _, folder, found := strings.Cut(r.URL.Path, "/folders/"); found && r.Method == http.MethodDelete {
+					removed = append(removed, folder)
+					w.WriteHeader(http.StatusNoContent)
+				} else if strings.HasSuffix(r.URL.Path, "/storageLayout") {
+					fmt.Fprintf(w, `{"hierarchicalNamespace": {"enabled": %t}}`, hierarchical)
+				} else {
+					next.ServeHTTP(w, r)
+				}
+			})
+			const epoch = ".pulumi/journal/p/s/epoch/"
+			require.NoError(t, backend.Put(t.Context(), "key", data))
+			_, err := s.Read(t.Context(), "key")
+			require.NoError(t, err)
+			require.NoError(t, s.Delete(t.Context(), ".pulumi/locks/p/s/lock.json"))
+			require.Equal(t, []string{"GET", "DELETE"}, backend.Methods())
+			require.NoError(t, s.Delete(t.Context(), epoch+"1", epoch+"2"))
+			require.Equal(t, map[bool][]string{true: {epoch}}[hierarchical], removed)
+		}
 	})
 
 	t.Run("AThrottledWriteIsRetried", func(t *testing.T) {

@@ -143,7 +143,9 @@ func (s *Store) List(ctx context.Context, prefix string, depth store.Depth) ([]s
 	var entries []store.Entry
 	err := s.step(ctx, func() error {
 		for key, found := range s.objects {
-			entries = append(entries, store.Entry{Key: key, Size: int64(len(found.data)), ModTime: found.modTime})
+			entries = append(entries, store.Entry{
+				Key: key, Size: int64(len(found.data)), ModTime: found.modTime, Version: found.version,
+			})
 		}
 		return nil
 	})

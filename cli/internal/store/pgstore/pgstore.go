@@ -6,14 +6,11 @@
 package pgstore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
-	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/semaphore"
@@ -21,9 +18,17 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-// rowVersion names the transaction that last wrote a row, whichever CLI ran it. Transaction ids are reused
+// A row's version names the transaction that last wrote it, whichever CLI ran that. Transaction ids are reused
 // after four billion, or in a restored copy of the database, so the time of the write is a part of it.
-const rowVersion = `(xmin::text || '-' || (extract(epoch FROM updated_at) * 1000000)::bigint::text)`
+const (
+	writeTime  = `(extract(epoch FROM updated_at) * 1000000)::bigint`
+	rowVersion = `(xmin::text || '-' || ` + writeTime + `::text)`
+	// versionWithoutXmin tells one content from another, but is not trusted as the condition of a write.
+	versionWithoutXmin = `(md5(data::text) || '-' || ` + writeTime + `::text)`
+)
+
+var errNoXmin = fmt.Errorf("%w: the database has no xmin column, as YugabyteDB has none, so a write cannot be "+
+	"made conditional", store.ErrUnsupported)
 
 const overwrite = ` ON CONFLICT (key) DO UPDATE SET data = excluded.data, updated_at = now()`
 
@@ -36,6 +41,8 @@ type pgStore struct {
 	// opening is held by the request that looks for the table, and opened is set once one has found or made it.
 	opening *semaphore.Weighted
 	opened  atomic.Bool
+	// version is SQL for a row's version. It is set before opened.
+	version string
 }
 
 // Open returns the store of a postgres:// URL. Its first request connects, and creates the table if it is missing.
@@ -55,6 +62,9 @@ func Open(ctx context.Context, u *url.URL) (store.Store, error) {
 	return &pgStore{connections: connections, name: name, table: name.Sanitize(), opening: semaphore.NewWeighted(1)}, nil
 }
 
+// statement makes SQL from the expression for a row's version, which is known only once the table is open.
+type statement func(version string) string
+
 // request runs statements on the table.
 func (s *pgStore) request(ctx context.Context, statements func(*pgx.Conn) error) error {
 	if err := s.openTable(ctx); err != nil {
@@ -63,11 +73,19 @@ func (s *pgStore) request(ctx context.Context, statements func(*pgx.Conn) error)
 	return s.use(ctx, statements)
 }
 
+// requireXmin comes before a write on the condition of a version.
+func (s *pgStore) requireXmin(ctx context.Context) error {
+	if err := s.openTable(ctx); err != nil || s.version == rowVersion {
+		return err
+	}
+	return errNoXmin
+}
+
 func (s *pgStore) Read(ctx context.Context, key string) (store.Object, error) {
 	var row []byte
 	var object store.Object
 	err := s.request(ctx, func(conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `SELECT data, `+rowVersion+` FROM `+s.table+` WHERE key = $1`, key).Scan(&row, &object.Version)
+		return conn.QueryRow(ctx, `SELECT data, `+s.version+` FROM `+s.table+` WHERE key = $1`, key).Scan(&row, &object.Version)
 	})
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = store.ErrNotFound
@@ -86,6 +104,9 @@ func (s *pgStore) Create(ctx context.Context, key string, data []byte) (store.Ve
 }
 
 func (s *pgStore) Replace(ctx context.Context, key string, data []byte, current store.Version) (store.Version, error) {
+	if err := s.requireXmin(ctx); err != nil {
+		return "", s.failure("writing", key, err)
+	}
 	return s.write(ctx, `UPDATE `+s.table+` SET data = $2, updated_at = now() WHERE key = $1 AND `+rowVersion+` = $3`,
 		key, data, string(current))
 }
@@ -101,7 +122,8 @@ func (s *pgStore) write(ctx context.Context, sql, key string, data []byte, more 
 	if err != nil {
 		return "", s.failure("writing", key, err)
 	}
-	version, err := s.commit(ctx, sql+` RETURNING `+rowVersion, append([]any{key, row}, more...)...)
+	returning := func(version string) string { return sql + ` RETURNING ` + version }
+	version, err := s.commit(ctx, returning, append([]any{key, row}, more...)...)
 	if err == nil && version == "" {
 		err = store.ErrConflict
 	}
@@ -109,12 +131,14 @@ func (s *pgStore) write(ctx context.Context, sql, key string, data []byte, more 
 }
 
 func (s *pgStore) Copy(ctx context.Context, dst, src string, version store.Version) error {
-	found, err := s.commit(ctx, `
-		WITH source AS (SELECT data, `+rowVersion+` AS version FROM `+s.table+` WHERE key = $2),
+	found, err := s.commit(ctx, func(version string) string {
+		return `
+		WITH source AS (SELECT data, ` + version + ` AS version FROM ` + s.table + ` WHERE key = $2),
 		copied AS (
-			INSERT INTO `+s.table+` (key, data) SELECT $1, data FROM source WHERE $3 IN ('', version)`+overwrite+`
+			INSERT INTO ` + s.table + ` (key, data) SELECT $1, data FROM source WHERE $3 IN ('', version)` + overwrite + `
 		)
-		SELECT version FROM source`, dst, src, string(version))
+		SELECT version FROM source`
+	}, dst, src, string(version))
 	switch {
 	case err != nil:
 	case found == "":
@@ -129,7 +153,7 @@ func (s *pgStore) Delete(ctx context.Context, keys ...string) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	_, err := s.commit(ctx, `DELETE FROM `+s.table+` WHERE key = ANY($1::text[])`, keys)
+	_, err := s.commit(ctx, func(string) string { return `DELETE FROM ` + s.table + ` WHERE key = ANY($1::text[])` }, keys)
 	if len(keys) > 1 {
 		return s.failure("deleting", fmt.Sprintf("%s and %d more", keys[0], len(keys)-1), err)
 	}
@@ -137,8 +161,12 @@ func (s *pgStore) Delete(ctx context.Context, keys ...string) error {
 }
 
 func (s *pgStore) DeleteVersion(ctx context.Context, key string, current store.Version) error {
-	deleted, err := s.commit(ctx,
-		`DELETE FROM `+s.table+` WHERE key = $1 AND `+rowVersion+` = $2 RETURNING `+rowVersion, key, string(current))
+	if err := s.requireXmin(ctx); err != nil {
+		return s.failure("deleting", key, err)
+	}
+	deleted, err := s.commit(ctx, func(version string) string {
+		return `DELETE FROM ` + s.table + ` WHERE key = $1 AND ` + version + ` = $2 RETURNING ` + version
+	}, key, string(current))
 	if err == nil && deleted == "" {
 		err = store.ErrConflict
 	}
@@ -146,80 +174,27 @@ func (s *pgStore) DeleteVersion(ctx context.Context, key string, current store.V
 }
 
 // commit runs one statement in a durable transaction, and returns the version that it yields, if any.
-func (s *pgStore) commit(ctx context.Context, sql string, args ...any) (store.Version, error) {
+func (s *pgStore) commit(ctx context.Context, sql statement, args ...any) (store.Version, error) {
+	if err := s.openTable(ctx); err != nil {
+		return "", err
+	}
 	var version store.Version
 	var batch pgx.Batch
 	// At a stricter level, the loser of a race would get a serialization failure and not a failed condition.
 	batch.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
 	// Every other value waits for the disk, and says how far the administrator wants a commit replicated.
 	batch.Queue(`SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`)
-	batch.Queue(sql, args...).Query(func(rows pgx.Rows) error {
+	batch.Queue(sql(s.version), args...).Query(func(rows pgx.Rows) error {
 		if rows.Next() {
 			return rows.Scan(&version)
 		}
 		return nil
 	})
 	batch.Queue(`COMMIT`)
-	if err := s.request(ctx, func(conn *pgx.Conn) error { return conn.SendBatch(ctx, &batch).Close() }); err != nil {
+	if err := s.use(ctx, func(conn *pgx.Conn) error { return conn.SendBatch(ctx, &batch).Close() }); err != nil {
 		return "", err
 	}
 	return version, nil
-}
-
-var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
-
-func (s *pgStore) List(ctx context.Context, prefix string, depth store.Depth) ([]store.Entry, error) {
-	// Folders are folded by the server, from keys alone: no value below one is fetched.
-	const slash = `strpos(substr(key, length($2::text) + 1), '/')`
-	sql := s.selectEntries(`key LIKE $1`)
-	args := []any{likeEscaper.Replace(prefix) + "%"}
-	if depth == store.Shallow {
-		sql = s.selectEntries(`key LIKE $1 AND `+slash+` = 0`) + `
-			UNION ALL
-			SELECT DISTINCT left(key, length($2::text) + ` + slash + `), true, 0, 0
-			FROM ` + s.table + ` WHERE key LIKE $1 AND ` + slash + ` > 0`
-		args = append(args, prefix)
-	}
-	entries, err := s.queryEntries(ctx, sql, args...)
-	// Sorted here, because the database's collation is seldom byte order.
-	return store.Arrange(entries, prefix, depth), s.failure("listing", prefix, err)
-}
-
-// Stat implements store.Stater.
-func (s *pgStore) Stat(ctx context.Context, key string) (store.Entry, error) {
-	entries, err := s.queryEntries(ctx, s.selectEntries(`key = $1`), key)
-	if len(entries) == 0 {
-		return store.Entry{}, s.failure("describing", key, cmp.Or(err, store.ErrNotFound))
-	}
-	return entries[0], nil
-}
-
-// selectEntries describes the rows that meet a condition. OFFSET 0 keeps the planner from repeating the cast,
-// which fetches the value, for each use of it.
-func (s *pgStore) selectEntries(condition string) string {
-	return `SELECT key, false, (extract(epoch FROM updated_at) * 1000000)::bigint, ` + decodedSize + `
-		FROM (SELECT key, updated_at, data::text AS body FROM ` + s.table + ` WHERE ` + condition + ` OFFSET 0) AS found`
-}
-
-func (s *pgStore) queryEntries(ctx context.Context, sql string, args ...any) (entries []store.Entry, err error) {
-	err = s.request(ctx, func(conn *pgx.Conn) error {
-		rows, err := conn.Query(ctx, sql, args...)
-		if err == nil {
-			entries, err = pgx.CollectRows(rows, scanEntry)
-		}
-		return err
-	})
-	return entries, err
-}
-
-func scanEntry(row pgx.CollectableRow) (store.Entry, error) {
-	var entry store.Entry
-	var modified int64
-	err := row.Scan(&entry.Key, &entry.IsFolder, &modified, &entry.Size)
-	if !entry.IsFolder {
-		entry.ModTime = time.UnixMicro(modified)
-	}
-	return entry, err
 }
 
 func (s *pgStore) Streams() store.Streams { return nil }

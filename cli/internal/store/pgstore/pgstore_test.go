@@ -33,6 +33,29 @@ func TestConformanceThroughPgBouncer(t *testing.T) {
 	})
 }
 
+// A view can be written as a table can, and has no xmin.
+func TestWithoutXminOnlyConditionsOnAVersionAreRefused(t *testing.T) {
+	ctx, table, view := t.Context(), newURL(), newURL()
+	open(t, table)
+	execute(t, `CREATE VIEW `+tableOf(view)+` AS SELECT * FROM `+tableOf(table))
+	s := open(t, view)
+	version, err := s.Create(ctx, "a/key", []byte("one"))
+	require.NoError(t, err)
+	require.NoError(t, s.Copy(ctx, "a/copy", "a/key", version))
+	require.NoError(t, s.Put(ctx, "a/key", []byte("two")))
+	entry, err := store.Stat(ctx, s, "a/key")
+	require.NoError(t, err)
+	assert.NotEqual(t, version, entry.Version)
+
+	_, err = s.Replace(ctx, "a/key", nil, entry.Version)
+	require.ErrorIs(t, err, store.ErrUnsupported)
+	assert.ErrorContains(t, err, "no xmin column")
+	require.ErrorIs(t, s.DeleteVersion(ctx, "a/key", entry.Version), store.ErrUnsupported)
+	assert.Equal(t, "two", read(t, s, "a/key"))
+	require.NoError(t, s.Delete(ctx, "a/key"))
+	assert.Equal(t, []string{"a/copy"}, listKeys(t, s, "a/", store.Shallow))
+}
+
 func TestAMissingTableIsNotAMissingKey(t *testing.T) {
 	u := newURL()
 	s := open(t, u)

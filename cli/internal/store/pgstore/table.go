@@ -57,22 +57,45 @@ func (s *pgStore) openTable(ctx context.Context) error {
 	}
 	return s.use(ctx, func(conn *pgx.Conn) error {
 		// It looks before it creates, because even CREATE IF NOT EXISTS is refused to a read-only role.
-		exists, serverLimit, err := s.inspect(ctx, conn)
-		if err == nil && !exists {
-			err = s.createTable(ctx, conn)
+		found, err := s.inspect(ctx, conn)
+		if err == nil && !found.exists {
+			// IF NOT EXISTS still fails when it races another creator, but only once that one has committed.
+			createErr := s.createTable(ctx, conn)
+			if found, err = s.inspect(ctx, conn); createErr != nil && !found.exists {
+				err = fmt.Errorf("creating table %s: %w", s.table, createErr)
+			}
 		}
 		if err == nil {
-			s.fit(serverLimit)
+			s.fit(found.serverLimit)
+			s.version = found.version
 			s.opened.Store(true)
 		}
 		return err
 	})
 }
 
-func (s *pgStore) inspect(ctx context.Context, conn *pgx.Conn) (exists bool, serverLimit int, err error) {
-	err = conn.QueryRow(ctx, `SELECT to_regclass($1) IS NOT NULL, coalesce(current_setting('max_connections', true)::int, 0)`,
-		s.table).Scan(&exists, &serverLimit)
-	return exists, serverLimit, err
+type inspection struct {
+	exists      bool
+	serverLimit int
+	version     string
+}
+
+// inspect is one round trip. It tries xmin, because YugabyteDB lists that column and refuses to read it.
+func (s *pgStore) inspect(ctx context.Context, conn *pgx.Conn) (inspection, error) {
+	found := inspection{version: rowVersion}
+	var batch pgx.Batch
+	batch.Queue(`SELECT to_regclass($1) IS NOT NULL, coalesce(current_setting('max_connections', true)::int, 0)`, s.table).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&found.exists, &found.serverLimit) })
+	batch.Queue(`SELECT xmin::text FROM ` + s.table + ` WHERE key = ''`)
+	err := conn.SendBatch(ctx, &batch).Close()
+	switch code := codeOf(err); {
+	case code == undefinedTable, code == insufficientPrivilege && found.exists:
+		return found, nil
+	case (code == undefinedColumn || code == featureNotSupported) && strings.Contains(err.Error(), "xmin"):
+		found.version = versionWithoutXmin
+		return found, nil
+	}
+	return found, err
 }
 
 func (s *pgStore) createTable(ctx context.Context, conn *pgx.Conn) error {
@@ -84,12 +107,5 @@ func (s *pgStore) createTable(ctx context.Context, conn *pgx.Conn) error {
 			updated_at timestamptz NOT NULL DEFAULT now()
 		);
 		CREATE INDEX IF NOT EXISTS `+index+` ON `+s.table+` (key text_pattern_ops)`)
-	if err == nil {
-		return nil
-	}
-	// IF NOT EXISTS still fails when it races another creator, but only once that one has committed.
-	if exists, _, _ := s.inspect(ctx, conn); exists {
-		return nil
-	}
-	return fmt.Errorf("creating table %s: %w", s.table, err)
+	return err
 }

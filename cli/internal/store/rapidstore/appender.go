@@ -207,7 +207,7 @@ func (a *appender) Close(ctx context.Context) error {
 
 func classifyStream(err error) error {
 	if isFenced(err) {
-		return mark(store.ErrConflict, err)
+		return store.Mark(store.ErrConflict, err)
 	}
 	return classify(err)
 }

@@ -3,7 +3,6 @@ package rapidstore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"cloud.google.com/go/storage"
@@ -13,27 +12,25 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-func mark(kind, err error) error { return fmt.Errorf("%w: %w", kind, err) }
-
 // classify marks the errors that mean the same for every request.
 func classify(err error) error {
 	switch status.Code(err) {
 	case codes.NotFound:
 		// Only the message tells a missing bucket from a missing object.
 		if errors.Is(err, storage.ErrBucketNotExist) || strings.Contains(err.Error(), "bucket does not exist") {
-			return mark(store.ErrRejected, err)
+			return store.Mark(store.ErrRejected, err)
 		}
-		return mark(store.ErrNotFound, err)
+		return store.Mark(store.ErrNotFound, err)
 	case codes.PermissionDenied, codes.Unauthenticated:
-		return mark(store.ErrDenied, err)
+		return store.Mark(store.ErrDenied, err)
 	case codes.InvalidArgument:
-		return mark(store.ErrRejected, err)
+		return store.Mark(store.ErrRejected, err)
 	case codes.Unimplemented:
-		return mark(store.ErrUnsupported, err)
+		return store.Mark(store.ErrUnsupported, err)
 	case codes.Canceled:
-		return mark(context.Canceled, err)
+		return store.Mark(context.Canceled, err)
 	case codes.DeadlineExceeded:
-		return mark(context.DeadlineExceeded, err)
+		return store.Mark(context.DeadlineExceeded, err)
 	}
 	return err
 }
@@ -41,7 +38,7 @@ func classify(err error) error {
 // classifyConditional is classify for a request that has a condition.
 func classifyConditional(err error) error {
 	if code := status.Code(err); code == codes.FailedPrecondition || code == codes.AlreadyExists {
-		return mark(store.ErrConflict, err)
+		return store.Mark(store.ErrConflict, err)
 	}
 	return classify(err)
 }

@@ -29,11 +29,13 @@ const (
 	directPathTimeout  = 30 * time.Second
 )
 
-// Open connects to the zonal bucket of a gs:// URL. Keys are whole object names: the URL's path says only
-// where objects may be staged.
-func Open(ctx context.Context, u *url.URL) (store.Store, error) {
+// Open connects to the zonal bucket of a gs:// URL. It ignores the URL's path.
+func Open(ctx context.Context, u *url.URL, layout store.Layout) (store.Store, error) {
 	if u.Host == "" {
 		return nil, errors.New("the URL names no bucket; write it as gs://BUCKET?gcs_api=rapid")
+	}
+	if layout.Scratch == "" {
+		return nil, errors.New("a Rapid store needs a folder to stage objects in")
 	}
 	requireDirectPath, err := directPathRequired()
 	if err != nil {
@@ -66,11 +68,8 @@ func Open(ctx context.Context, u *url.URL) (store.Store, error) {
 	// retries, and reads back first. Redirects are still followed.
 	client.SetRetry(storage.WithPolicy(storage.RetryNever), storage.WithBackoff(reconnectBackoff))
 
-	s := &rapidStore{Reconnecter: channel, client: client, bucket: client.Bucket(u.Host)}
+	s := &rapidStore{Reconnecter: channel, client: client, bucket: client.Bucket(u.Host), layout: layout}
 	s.folders = folders{bucket: u.Host, options: options}
-	if path := strings.TrimLeft(u.Path, "/"); path != "" {
-		s.prefix = strings.TrimSuffix(path, "/") + "/"
-	}
 	return s, nil
 }
 

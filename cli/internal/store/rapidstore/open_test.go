@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/layout"
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers/rapidserver"
 )
 
@@ -28,7 +29,7 @@ func TestDirectPath(t *testing.T) {
 		"true":         `PULUMI_GCS_DIRECT_PATH is "true"; set it to "required", or leave it unset`,
 	} {
 		t.Setenv(directPathVariable, value)
-		_, err := Open(t.Context(), u)
+		_, err := Open(t.Context(), u, layout.Bucket(""))
 		assert.ErrorContains(t, err, want)
 	}
 	t.Setenv(directPathVariable, " ")
@@ -42,10 +43,10 @@ func TestParameters(t *testing.T) {
 
 	for query, want := range map[string]string{"region=x": `unknown parameter "region"`, "anonymous=x": "true or false"} {
 		u.RawQuery = query
-		_, err := Open(t.Context(), u)
+		_, err := Open(t.Context(), u, layout.Bucket(""))
 		assert.ErrorContains(t, err, want)
 	}
-	_, err := Open(t.Context(), bucketURL("", "/path"))
+	_, err := Open(t.Context(), bucketURL("", "/path"), layout.Bucket(""))
 	assert.ErrorContains(t, err, "names no bucket")
 }
 

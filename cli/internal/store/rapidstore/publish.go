@@ -19,9 +19,6 @@ import (
 )
 
 const (
-	stateFolder = ".pulumi/"
-	// stagingArea is in no folder that Pulumi lists. In the lock folder, a staged object would count as a lock.
-	stagingArea = "tmp/"
 	// staleAfter is when a staged object counts as left by a killed process. If its writer lives after all,
 	// the move fails and is retried.
 	staleAfter = time.Hour
@@ -31,19 +28,6 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// stateRoot returns the .pulumi/ folder that holds a key, or else the one at the URL's path.
-func (s *rapidStore) stateRoot(key string) string {
-	// The URL's prefix parameter can put anything before its path, with or without a slash.
-	if _, rest, found := strings.Cut(strings.TrimPrefix(key, s.prefix), stateFolder); found {
-		return strings.TrimSuffix(key, rest)
-	}
-	return s.prefix + stateFolder
-}
-
-func (s *rapidStore) isStaged(key string) bool {
-	return strings.HasPrefix(key, s.stateRoot(key)+stagingArea)
-}
-
 // publish makes data appear under key all at once, in two round trips: one stages it, and one moves it.
 func (s *rapidStore) publish(
 	ctx context.Context, key string, data []byte, condition *storage.Conditions,
@@ -51,14 +35,13 @@ func (s *rapidStore) publish(
 	if int64(len(data)) > store.MaxObjectSize {
 		return "", store.ErrTooLarge
 	}
-	folder := s.stateRoot(key) + stagingArea
-	if _, swept := s.swept.LoadOrStore(folder, true); !swept {
+	if !s.swept.Swap(true) {
 		var sweeping sync.WaitGroup
-		sweeping.Go(func() { s.sweep(ctx, folder) })
+		sweeping.Go(func() { s.sweep(ctx) })
 		defer sweeping.Wait()
 	}
 
-	staged := s.bucket.Object(folder + rand.Text())
+	staged := s.bucket.Object(s.layout.Scratch + rand.Text())
 	generation, err := stage(ctx, staged, data)
 	if err != nil {
 		discard(ctx, staged)
@@ -76,7 +59,7 @@ func (s *rapidStore) publish(
 	case !errors.Is(marked, store.ErrNotFound) && !errors.Is(marked, store.ErrConflict):
 		return "", marked
 	case condition != nil && (wasStillStaged || errors.Is(marked, store.ErrConflict)):
-		return "", mark(store.ErrConflict, err)
+		return "", store.Mark(store.ErrConflict, err)
 	default:
 		return "", fmt.Errorf("the staged object %s was removed before its move: %w", staged.ObjectName(), err)
 	}
@@ -109,7 +92,15 @@ func stage(ctx context.Context, object *storage.ObjectHandle, data []byte) (int6
 		return 0, classify(err)
 	}
 	attrs := writer.Attrs()
-	if attrs == nil || attrs.Finalized.IsZero() || attrs.Size != int64(len(data)) || attrs.CRC32C != checksum {
+	if attrs == nil || attrs.Finalized.IsZero() {
+		// Google's testbench leaves the time out of its last reply.
+		if attrs, err = object.Attrs(ctx); errors.Is(classify(err), store.ErrNotFound) {
+			return 0, fmt.Errorf("the staged object %s was removed after its upload: %w", object.ObjectName(), err)
+		} else if err != nil {
+			return 0, classify(err)
+		}
+	}
+	if attrs.Finalized.IsZero() || attrs.Size != int64(len(data)) || attrs.CRC32C != checksum {
 		return 0, errors.New("the service did not confirm the upload's size and CRC32C")
 	}
 	return attrs.Generation, nil
@@ -130,11 +121,11 @@ func discard(ctx context.Context, staged *storage.ObjectHandle) bool {
 	return staged.Delete(ctx) == nil
 }
 
-// sweep deletes what killed processes left in a staging folder, as far as it can.
-func (s *rapidStore) sweep(ctx context.Context, folder string) {
+// sweep deletes what killed processes left staged, as far as it can.
+func (s *rapidStore) sweep(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(store.Unwatched(ctx), tidyTimeout)
 	defer cancel()
-	objects, _ := s.listObjects(ctx, &storage.Query{Prefix: folder})
+	objects, _ := s.listObjects(ctx, &storage.Query{Prefix: s.layout.Scratch})
 	for _, attrs := range objects {
 		if time.Since(attrs.Updated) > staleAfter {
 			discard(ctx, s.bucket.Object(attrs.Name))

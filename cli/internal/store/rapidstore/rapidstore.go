@@ -10,27 +10,23 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync"
+	"strings"
+	"sync/atomic"
 
 	"cloud.google.com/go/storage"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/api/iterator"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-// parallelDeletes stands in for a batch, which the gRPC API lacks.
-const parallelDeletes = 32
-
 type rapidStore struct {
 	store.Reconnecter
-	client *storage.Client
-	bucket *storage.BucketHandle
-	// prefix is the URL's path, which a role may be limited to.
-	prefix  string
+	client  *storage.Client
+	bucket  *storage.BucketHandle
+	layout  store.Layout
 	folders folders
-	// swept holds the staging folders that have been searched for leftovers.
-	swept sync.Map
+	// swept is set once the scratch folder has been searched for leftovers.
+	swept atomic.Bool
 }
 
 func versionOf(generation int64) store.Version {
@@ -81,15 +77,7 @@ func (s *rapidStore) Put(ctx context.Context, key string, data []byte) error {
 
 // Copy goes through this process, because a zonal bucket refuses to rewrite or compose.
 func (s *rapidStore) Copy(ctx context.Context, dst, src string, version store.Version) error {
-	object, err := s.Read(ctx, src)
-	if err != nil {
-		return err
-	}
-	if version != "" && object.Version != version {
-		return s.failure("copying", src, store.ErrConflict)
-	}
-	store.Progress(ctx, int64(len(object.Data)))
-	return s.Put(ctx, dst, object.Data)
+	return store.CopyByReading(ctx, s, dst, src, version)
 }
 
 // Stat implements store.Stater.
@@ -106,12 +94,12 @@ func (s *rapidStore) entryOf(ctx context.Context, attrs *storage.ObjectAttrs) (s
 	if attrs.Prefix != "" {
 		return store.Entry{Key: attrs.Prefix, IsFolder: true}, nil
 	}
-	entry := store.Entry{Key: attrs.Name, Size: attrs.Size, ModTime: attrs.Updated}
+	entry := store.Entry{Key: attrs.Name, Size: attrs.Size, ModTime: attrs.Updated, Version: versionOf(attrs.Generation)}
 	if !attrs.Finalized.IsZero() {
 		return entry, nil
 	}
 	object, err := s.Read(ctx, attrs.Name)
-	entry.Size = int64(len(object.Data))
+	entry.Size, entry.Version = int64(len(object.Data)), object.Version
 	return entry, err
 }
 
@@ -127,7 +115,7 @@ func (s *rapidStore) List(ctx context.Context, prefix string, depth store.Depth)
 	}
 	var entries []store.Entry
 	for _, attrs := range objects {
-		if s.isStaged(attrs.Prefix + attrs.Name) {
+		if strings.HasPrefix(attrs.Prefix+attrs.Name, s.layout.Scratch) {
 			continue
 		}
 		switch entry, err := s.entryOf(ctx, attrs); {
@@ -155,32 +143,19 @@ func (s *rapidStore) listObjects(ctx context.Context, query *storage.Query) ([]*
 }
 
 func (s *rapidStore) Delete(ctx context.Context, keys ...string) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelDeletes)
-	for _, key := range keys {
-		group.Go(func() error {
-			err := classify(s.bucket.Object(key).Delete(groupCtx))
-			store.Progress(ctx, 0)
-			if errors.Is(err, store.ErrNotFound) {
-				return nil
-			}
-			return s.failure("deleting", key, err)
-		})
+	err := store.DeleteEach(ctx, keys, func(ctx context.Context, key string) error {
+		return s.failure("deleting", key, classify(s.bucket.Object(key).Delete(ctx)))
+	})
+	if err == nil {
+		s.pruneFolders(ctx, keys...)
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	s.pruneFolders(ctx, keys...)
-	return nil
+	return err
 }
 
 func (s *rapidStore) DeleteVersion(ctx context.Context, key string, current store.Version) error {
 	condition, err := atVersion(current)
 	if err == nil {
-		err = classifyConditional(s.bucket.Object(key).If(condition).Delete(ctx))
-	}
-	if errors.Is(err, store.ErrNotFound) {
-		err = store.ErrConflict
+		err = store.ConflictIfAbsent(classifyConditional(s.bucket.Object(key).If(condition).Delete(ctx)))
 	}
 	if err == nil {
 		s.pruneFolders(ctx, key)

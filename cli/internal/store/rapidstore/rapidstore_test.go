@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/layout"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest"
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers/rapidserver"
@@ -43,7 +44,7 @@ func bucketURL(name, path string) *url.URL {
 
 func open(t *testing.T, u *url.URL) store.Store {
 	t.Helper()
-	s, err := Open(t.Context(), u)
+	s, err := Open(t.Context(), u, layout.Bucket(u.Path))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
@@ -97,7 +98,7 @@ func record(bucket *rapidserver.Bucket) func() []string {
 
 func TestConformance(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) store.Store {
-		s, err := Open(t.Context(), bucketURL(newBucket(t, rapidserver.Options{}).Name, ""))
+		s, err := Open(t.Context(), bucketURL(newBucket(t, rapidserver.Options{}).Name, ""), layout.Bucket(""))
 		require.NoError(t, err)
 		return s
 	})
@@ -123,6 +124,20 @@ func TestRoundTrips(t *testing.T) {
 	assert.True(t, isFinalized(bucket))
 }
 
+func TestAReplyWithNoFinalizeTimeIsCheckedByAsking(t *testing.T) {
+	bucket := newBucket(t, rapidserver.Options{NoFinalizeTime: true})
+	s := open(t, bucketURL(bucket.Name, ""))
+	version, err := s.Create(t.Context(), checkpoint, []byte("one"))
+	require.NoError(t, err)
+	_, err = s.Replace(t.Context(), checkpoint, []byte("two"), version)
+	require.NoError(t, err)
+	assert.Equal(t, "two", read(t, s, checkpoint))
+
+	start(t, s, "kept")
+	require.NoError(t, s.Streams().Seal(t.Context(), stream))
+	assert.True(t, isFinalized(bucket))
+}
+
 func TestFollowsRedirects(t *testing.T) {
 	bucket := newBucket(t, rapidserver.Options{Redirect: true})
 	s := open(t, bucketURL(bucket.Name, ""))
@@ -137,11 +152,9 @@ func TestStagesUnderThePrefixAndOutOfSight(t *testing.T) {
 	for _, c := range []struct{ path, key, folder string }{
 		{"", ".pulumi/locks/organization/project/dev/a.json", ".pulumi/tmp/"},
 		{"", ".pulumi/locks/organization/.pulumi/tmp/a.json", ".pulumi/tmp/"},
-		{"", "team/.pulumi/meta.yaml", "team/.pulumi/tmp/"},
-		{"", "team-.pulumi/meta.yaml", "team-.pulumi/tmp/"},
-		{"/path", "parameter/path/" + checkpoint, "parameter/path/.pulumi/tmp/"},
-		{"/team/", "team/other", "team/.pulumi/tmp/"},
-		{"/a/.pulumi/b", "a/.pulumi/b/" + checkpoint, "a/.pulumi/b/.pulumi/tmp/"},
+		{"team-", "team-.pulumi/meta.yaml", "team-.pulumi/tmp/"},
+		{"team/", "team/other", "team/.pulumi/tmp/"},
+		{"a/.pulumi/b/", "a/.pulumi/b/" + checkpoint, "a/.pulumi/b/.pulumi/tmp/"},
 	} {
 		bucket := newBucket(t, rapidserver.Options{})
 		s := open(t, bucketURL(bucket.Name, c.path))

@@ -27,6 +27,8 @@ func (s *rapidStore) Seal(ctx context.Context, key string) error {
 		switch {
 		case finalized:
 			return nil
+		case err == nil && attempt < sealAttempts:
+			continue // The reply had no finalize time, so the attributes must tell.
 		case err != nil && !isFenced(err):
 			return s.failure("sealing", key, classify(err))
 		case attempt == sealAttempts:

@@ -34,6 +34,7 @@ func (s *Store) List(ctx context.Context, prefix string, depth store.Depth) ([]s
 				Key:     keyescape.Unescape(aws.ToString(object.Key)),
 				Size:    aws.ToInt64(object.Size),
 				ModTime: aws.ToTime(object.LastModified),
+				Version: versionOf(object.ETag),
 			})
 		}
 		for _, folder := range page.CommonPrefixes {

@@ -86,13 +86,16 @@ func (s *Store) Stat(ctx context.Context, key string) (store.Entry, error) {
 	out, err := s.client.GetObject(ctx,
 		&s3.GetObjectInput{Bucket: &s.bucket, Key: objectName(key), Range: aws.String("bytes=0-0")})
 	if statusOf(err) == http.StatusRequestedRangeNotSatisfiable {
-		return store.Entry{Key: key}, nil
+		empty, err := s.Read(ctx, key)
+		return store.Entry{Key: key, Size: int64(len(empty.Data)), Version: empty.Version}, err
 	} else if err != nil {
 		return store.Entry{}, classify(err)
 	}
 	defer out.Body.Close()
 	_, _ = out.Body.Read(make([]byte, 2)) // Reaching the end lets the connection be used again.
-	entry := store.Entry{Key: key, Size: aws.ToInt64(out.ContentLength), ModTime: aws.ToTime(out.LastModified)}
+	entry := store.Entry{
+		Key: key, Size: aws.ToInt64(out.ContentLength), ModTime: aws.ToTime(out.LastModified), Version: versionOf(out.ETag),
+	}
 	if _, total, ok := strings.Cut(aws.ToString(out.ContentRange), "/"); ok {
 		entry.Size, _ = strconv.ParseInt(total, 10, 64)
 	}

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,6 +46,15 @@ func similarPrefixes(t *testing.T, s store.Store) {
 	require.Equal(t, []string{"locks/a_b/", "locks/a_bc/"}, listKeys(t, s, "locks/a_", store.Shallow))
 }
 
+// ListsNoVersions marks, for the suite, a store that would have to read every object to list their versions.
+func ListsNoVersions(s store.Store) store.Store { return listsNoVersions{s} }
+
+type listsNoVersions struct{ store.Store }
+
+func (s listsNoVersions) Stat(ctx context.Context, key string) (store.Entry, error) {
+	return store.Stat(ctx, s.Store, key)
+}
+
 func list(t *testing.T, s store.Store) {
 	all := []string{"p/dev-2.json", "p/dev.json", "p/dev/1", "p/dev/deep/2", "p/dev0", "p/prod/1", "q"}
 	for _, key := range slices.Backward(all) {
@@ -76,6 +86,11 @@ func list(t *testing.T, s store.Store) {
 		if !entry.IsFolder {
 			require.EqualValues(t, len(entry.Key), entry.Size, entry.Key)
 			require.WithinDuration(t, time.Now(), entry.ModTime, time.Hour, entry.Key)
+			if _, mustRead := s.(listsNoVersions); mustRead {
+				require.Empty(t, entry.Version, entry.Key)
+			} else {
+				require.Equal(t, requireHolds(t, s, entry.Key, entry.Key), entry.Version, entry.Key)
+			}
 		}
 	}
 }

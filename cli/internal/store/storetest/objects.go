@@ -35,6 +35,12 @@ func create(t *testing.T, s store.Store) {
 	require.NoError(t, err)
 	require.Equal(t, "a/b/key", entry.Key)
 	require.EqualValues(t, len("first"), entry.Size)
+	require.Equal(t, version, entry.Version)
+
+	empty := mustCreate(t, s, "empty", "")
+	entry, err = store.Stat(t.Context(), s, "empty")
+	require.NoError(t, err)
+	require.Equal(t, empty, entry.Version)
 }
 
 func replace(t *testing.T, s store.Store) {

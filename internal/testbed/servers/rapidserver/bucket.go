@@ -24,6 +24,8 @@ type Options struct {
 	OnRequest func(uploaded int64)
 	// Redirect sends each stream that comes without a routing token away to fetch one.
 	Redirect bool
+	// NoFinalizeTime leaves that time out of a stream's last reply, as Google's storage-testbench does.
+	NoFinalizeTime bool
 }
 
 // Request describes one round trip: a call, or the messages of a write stream up to one that is answered.

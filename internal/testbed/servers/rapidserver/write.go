@@ -131,7 +131,11 @@ func (w *writeStream) answer(ctx context.Context, batch []message) error {
 			}
 		}
 		if last.flag("finish_write") {
-			replies = append(replies, fields{"resource": w.bucket.describe(w.name, w.object)})
+			resource := w.bucket.describe(w.name, w.object)
+			if w.bucket.options.NoFinalizeTime {
+				resource.Clear(resource.field("finalize_time"))
+			}
+			replies = append(replies, fields{"resource": resource})
 		} else if last.flag("state_lookup") {
 			replies = append(replies, fields{"persisted_size": int64(len(w.object.Data))})
 		}
