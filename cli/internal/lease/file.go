@@ -107,9 +107,20 @@ type Holder struct {
 
 func (h Holder) leased() bool { return h.File != nil && h.File.Lease != nil }
 
+// exited is true only of a process that ran here. Machines that were started from one snapshot share a boot id, so
+// the host's name must agree too.
 func (h Holder) exited() bool {
-	return h.leased() && h.File.PID > 0 && machine() != "" && h.File.Lease.Machine == machine() &&
+	host, _ := os.Hostname()
+	return h.leased() && h.File.PID > 0 && machine() != "" && h.File.Lease.Machine == machine() && h.File.Hostname == host &&
 		errors.Is(syscall.Kill(h.File.PID, 0), syscall.ESRCH)
+}
+
+// Lease is the length of the holder's lease, or zero.
+func (h Holder) Lease() time.Duration {
+	if !h.leased() {
+		return 0
+	}
+	return h.File.Lease.duration()
 }
 
 // Liveness guesses whether the holder still runs.
@@ -117,7 +128,7 @@ func (h Holder) Liveness() Liveness {
 	switch {
 	case !h.leased():
 		return Unknown
-	case h.exited() || h.Silence > h.File.Lease.duration():
+	case h.exited() || h.Silence > h.Lease():
 		return Gone
 	default:
 		return Alive

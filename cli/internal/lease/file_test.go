@@ -65,7 +65,7 @@ func TestOnlyAProcessOfThisMachineIsKnownToHaveExited(t *testing.T) {
 	child := exec.Command("true")
 	require.NoError(t, child.Run())
 	liveness := func(pid int, machine string) Liveness {
-		return Holder{File: &File{PID: pid, Lease: &Terms{Seconds: 60, Machine: machine}}}.Liveness()
+		return Holder{File: &File{PID: pid, Hostname: Self().Hostname, Lease: &Terms{Seconds: 60, Machine: machine}}}.Liveness()
 	}
 	assert.Equal(t, Alive, liveness(os.Getpid(), machine()))
 	assert.Equal(t, Alive, liveness(child.Process.Pid, "elsewhere"))

@@ -12,7 +12,13 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-const renewalsPerLease = 3
+const (
+	renewalsPerLease = 3
+	// A holder that is about to start something looks for its lock if it has not seen it for lookAfter, and waits
+	// for the answer after trustFor. That is how long `pulumi cancel` can go unnoticed.
+	lookAfter = 1500 * time.Millisecond
+	trustFor  = 2500 * time.Millisecond
+)
 
 // ErrLost means that the lock was cancelled or taken over.
 var ErrLost = errors.New("this process has lost the stack's lock, to `pulumi cancel` or to a waiting run")
@@ -24,18 +30,23 @@ type Held struct {
 	stop    context.CancelFunc
 	renewer sync.WaitGroup
 
-	// renewing admits one renewal at a time, and guards file, version and unsure.
-	renewing singleflight.Group
-	file     File
-	version  store.Version
+	// shared lets all the steps that ask at once share one renewal or look.
+	shared singleflight.Group
+	// turn admits one write of the lock at a time, and guards file, version and unsure.
+	turn    chan struct{}
+	file    File
+	version store.Version
 	// unsure is set after a renewal that may have landed. Sending the same bytes again finds out.
 	unsure bool
 
 	mu sync.Mutex
 	// renewed is when the last successful write was sent. No waiter can have seen it earlier.
 	renewed time.Time
-	lost    error
-	verify  func(context.Context) error
+	// seen is when the last request that found the lock was sent.
+	seen      time.Time
+	lost      error
+	releasing bool
+	verify    func(context.Context) error
 }
 
 func (h *Held) start(ctx context.Context) {
@@ -64,18 +75,17 @@ func (h *Held) OnRenewal(verify func(context.Context) error) {
 	h.verify = verify
 }
 
-// renew shares one attempt among all who ask while it runs, as every parallel step does after a lapse.
 func (h *Held) renew() error {
-	_, err, _ := h.renewing.Do("", func() (any, error) { return nil, h.rewrite() })
+	_, err, _ := h.shared.Do("renew", func() (any, error) { return nil, h.renewAndVerify() })
 	return err
 }
 
-func (h *Held) rewrite() error {
+// rewrite needs the turn.
+func (h *Held) rewrite(ctx context.Context, s store.Store) error {
 	if !h.unsure {
 		h.file.Lease.Renewals++
 	}
-	sent := time.Now()
-	version, err := h.lock.Store.Replace(h.ctx, h.lock.Key, h.file.encode(), h.version)
+	version, err := s.Replace(ctx, h.lock.Key, h.file.encode(), h.version)
 	h.unsure = err != nil
 	if errors.Is(err, store.ErrConflict) {
 		return h.lose(ErrLost)
@@ -84,6 +94,38 @@ func (h *Held) rewrite() error {
 		return fmt.Errorf("the stack's lock could not be renewed in time: %w", err)
 	}
 	h.version = version
+	return nil
+}
+
+// Witness repeats, once, a request that the store accepted when the lock was taken.
+func (h *Held) Witness(ctx context.Context) error {
+	h.mu.Lock()
+	mayWrite := h.lock.Lease > 0 && !h.releasing
+	h.mu.Unlock()
+	if !mayWrite {
+		_, err := h.lock.Once.List(ctx, h.lock.folder(), store.Shallow)
+		return err
+	}
+	select {
+	case h.turn <- struct{}{}:
+		defer func() { <-h.turn }()
+	default:
+		return errors.New("a renewal is still waiting for the store")
+	}
+	if err := h.rewrite(ctx, h.lock.Once); !errors.Is(err, ErrLost) {
+		return err
+	}
+	return nil
+}
+
+func (h *Held) renewAndVerify() error {
+	h.turn <- struct{}{}
+	sent := time.Now()
+	err := h.rewrite(h.ctx, h.lock.Store)
+	<-h.turn
+	if err != nil {
+		return err
+	}
 
 	h.mu.Lock()
 	verify := h.verify
@@ -96,7 +138,7 @@ func (h *Held) rewrite() error {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.renewed = sent
+	h.renewed, h.seen = sent, sent
 	return h.lost
 }
 
@@ -109,22 +151,70 @@ func (h *Held) lose(cause error) error {
 	return h.lost
 }
 
-// Check returns an error if the holder must start nothing new. It makes no request unless the lease has lapsed,
-// as after a pause or an outage.
-func (h *Held) Check() error {
+// look makes sure that the lock is still there. Any other failure proves nothing.
+func (h *Held) look() (any, error) {
+	sent := time.Now()
+	_, err := store.Stat(h.ctx, h.lock.Store, h.lock.Key)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, h.lose(ErrLost)
+	}
 	h.mu.Lock()
-	// The monotonic clock stands still while a machine sleeps, and the wall clock can be set back.
-	lost, silence := h.lost, max(time.Since(h.renewed), time.Since(h.renewed.Round(0)))
-	h.mu.Unlock()
-	if lost == nil && h.lock.Lease > 0 && silence >= h.lock.Lease {
-		return h.renew()
+	defer h.mu.Unlock()
+	h.seen = sent
+	return nil, h.lost
+}
+
+// since allows for a monotonic clock that stands still while the machine sleeps, and a wall clock that is set back.
+func since(moment time.Time) time.Duration {
+	return max(time.Since(moment), time.Since(moment.Round(0)))
+}
+
+func (h *Held) status() (unrenewed, unseen time.Duration, lost error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return since(h.renewed), since(h.seen), h.lost
+}
+
+// Prepare returns a loss that is already known. It never waits, but starts the request that Check would wait for.
+func (h *Held) Prepare() error {
+	_, unseen, lost := h.status()
+	if lost == nil && h.lock.Lease > 0 && unseen >= lookAfter {
+		h.shared.DoChan("look", h.look)
 	}
 	return lost
+}
+
+// Check returns an error if the holder must start nothing new.
+func (h *Held) Check() error {
+	unrenewed, unseen, err := h.status()
+	switch {
+	case err != nil || h.lock.Lease == 0:
+	case unrenewed >= h.lock.Lease:
+		err = h.renew()
+	case unseen >= trustFor:
+		_, err, _ = h.shared.Do("look", h.look)
+	}
+	return err
 }
 
 // Release ends the renewals and deletes the lock file. It may be called more than once.
 func (h *Held) Release(ctx context.Context) error {
 	h.stop()
 	h.renewer.Wait()
-	return h.lock.Withdraw(ctx)
+	h.mu.Lock()
+	h.releasing = true
+	h.mu.Unlock()
+	// Some stores let a conditional write bring a deleted key back, so none may run beside the delete.
+	select {
+	case h.turn <- struct{}{}:
+		defer func() { <-h.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	err := h.lock.Withdraw(ctx)
+	// A renewal is a request that the store has accepted before, so it waits for credentials that are being rotated.
+	if errors.Is(err, store.ErrDenied) && h.lock.Lease > 0 && h.rewrite(ctx, h.lock.Store) == nil {
+		err = h.lock.Withdraw(ctx)
+	}
+	return err
 }

@@ -1,15 +1,15 @@
 // Package lease is the stack lock. It keeps upstream's protocol, so that both CLIs exclude each other: write a
 // file of your own into the stack's lock folder, and back off if any other is there.
 //
-// A lock may carry a lease, which its holder rewrites every third of its length. A waiter takes over only a
-// lease that it has itself watched stay at one version for the whole length, so no two clocks are compared.
+// A lock may carry a lease, which its holder rewrites every third of its length (held.go). A waiter takes over only
+// a lease that it has itself watched stay at one version for the whole length (waiter.go), so no two clocks are
+// compared. Waiters are served in the order of their tickets (queue.go).
 package lease
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"path"
 	"slices"
 	"strings"
@@ -19,21 +19,23 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
 
-const (
-	pollInterval = time.Second
-	// cleanupTimeout bounds taking back a lock file after a failure or a signal.
-	cleanupTimeout = 3 * time.Second
-)
+// cleanupTimeout bounds taking back a lock file or a ticket after a failure or a signal.
+const cleanupTimeout = 3 * time.Second
 
 // Lock is one process's way to lock one stack.
 type Lock struct {
 	Store store.Store
+	// Once is Store with no retries, and Failures counts the requests that either has failed.
+	Once     store.Store
+	Failures func() int64
 	// Key is this process's file. The folder that it is in is the stack's.
 	Key string
 	// Lease is the length to promise. Zero writes upstream's plain lock, and needs no conditional write.
 	Lease time.Duration
 	// Timeout is how long to wait for other holders.
 	Timeout time.Duration
+	// TimeoutSetting is how a person sets Timeout.
+	TimeoutSetting string
 	// Locate turns a key into something that a person can find.
 	Locate func(key string) string
 	// Notify is told whom the lock waits for, and whom it takes over from.
@@ -54,17 +56,25 @@ func (e *HeldError) Error() string {
 		fmt.Fprintf(&out, "\n  %s: %s", terminal.Text(e.lock.Locate(holder.Key)), holder)
 	}
 	if e.lock.Timeout > 0 {
-		fmt.Fprintf(&out, "\nGave up after waiting %s.", e.lock.Timeout)
+		fmt.Fprintf(&out, "\nGave up after waiting %s; %s sets how long.", e.lock.Timeout, e.lock.TimeoutSetting)
+	} else {
+		fmt.Fprintf(&out, "\nTo wait in line, and take over from a holder that has died, set %s=10m.", e.lock.TimeoutSetting)
 	}
 	return out.String()
 }
 
 // Others returns every holder but this process.
 func (l Lock) Others(ctx context.Context) ([]Holder, error) {
-	entries, err := l.Store.List(ctx, path.Dir(l.Key)+"/", store.Shallow)
+	entries, err := l.Store.List(ctx, l.folder(), store.Shallow)
 	if err != nil {
 		return nil, err
 	}
+	return l.holders(ctx, entries)
+}
+
+func (l Lock) folder() string { return path.Dir(l.Key) + "/" }
+
+func (l Lock) holders(ctx context.Context, entries []store.Entry) ([]Holder, error) {
 	// If this process has just written its own file, that tells the time by the store's clock.
 	now := time.Now()
 	if own := slices.IndexFunc(entries, func(e store.Entry) bool { return e.Key == l.Key }); own >= 0 {
@@ -92,39 +102,21 @@ func (l Lock) Others(ctx context.Context) ([]Holder, error) {
 }
 
 // Acquire takes the lock. ctx bounds the waiting alone.
-func (l Lock) Acquire(ctx context.Context) (*Held, error) {
-	started := time.Now()
-	watched := watch{}
-	// Looking first only spares a write that would be taken back, which is worth a round trip to a waiter.
-	lookFirst := l.Lease == 0 || l.Timeout > 0
-	for {
-		var others []Holder
-		var err error
-		if lookFirst {
-			others, err = l.Others(ctx)
-		}
-		if err == nil && len(others) == 0 {
-			var held *Held
-			if held, others, err = l.claim(ctx); held != nil {
-				return held, nil
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-		if time.Since(started) >= l.Timeout {
-			return nil, &HeldError{Holders: others, lock: l}
-		}
-		if err := l.outwait(ctx, watched, others); err != nil {
-			return nil, err
-		}
-		// Two waiters that back off from each other must not meet again.
-		select {
-		case <-time.After(pollInterval/2 + rand.N(pollInterval)):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
+func (l Lock) Acquire(ctx context.Context) (held *Held, err error) {
+	if l.Timeout > 0 {
+		return l.wait(ctx)
 	}
+	var others []Holder
+	if l.Lease == 0 {
+		others, err = l.Others(ctx) // As upstream does, which spares a write that would be taken back.
+	}
+	if err == nil && len(others) == 0 {
+		held, others, err = l.claim(ctx)
+	}
+	if held == nil && err == nil {
+		err = &HeldError{Holders: others, lock: l}
+	}
+	return held, err
 }
 
 func (l Lock) file() File {
@@ -139,7 +131,7 @@ func (l Lock) file() File {
 func (l Lock) claim(ctx context.Context) (held *Held, others []Holder, err error) {
 	// A write that is cancelled may still land, after the attempt to take it back.
 	ctx = context.WithoutCancel(ctx)
-	held = &Held{lock: l, file: l.file(), renewed: time.Now()}
+	held = &Held{lock: l, file: l.file(), renewed: time.Now(), seen: time.Now(), turn: make(chan struct{}, 1)}
 	if l.Lease > 0 {
 		held.version, err = l.Store.Create(ctx, l.Key, held.file.encode())
 	} else {
@@ -162,43 +154,3 @@ func (l Lock) claim(ctx context.Context) (held *Held, others []Holder, err error
 
 // Withdraw deletes this process's file, if it is there.
 func (l Lock) Withdraw(ctx context.Context) error { return l.Store.Delete(ctx, l.Key) }
-
-// sighting is when this process first saw a lock at a version.
-type sighting struct {
-	version store.Version
-	since   time.Time
-}
-
-type watch map[string]sighting
-
-// outwait notes what it sees of each holder, and removes those whose lease has run out under its eyes.
-func (l Lock) outwait(ctx context.Context, watched watch, holders []Holder) error {
-	for _, holder := range holders {
-		seen, known := watched[holder.Key]
-		if !known {
-			l.Notify(fmt.Sprintf("Waiting up to %s for the stack's lock: %s.", l.Timeout, holder))
-		}
-		if !known || seen.version != holder.version {
-			watched[holder.Key] = sighting{holder.version, time.Now()}
-			continue
-		}
-		if !holder.leased() || time.Since(seen.since) < holder.File.Lease.duration() {
-			continue
-		}
-		// The replace is what a holder that wakes now loses to. Its lease covers this process dying before the delete.
-		usurper := Self()
-		usurper.Lease = &Terms{Seconds: holder.File.Lease.Seconds, Machine: machine()}
-		_, err := l.Store.Replace(ctx, holder.Key, usurper.encode(), holder.version)
-		if errors.Is(err, store.ErrConflict) {
-			continue
-		}
-		if err == nil {
-			err = l.Store.Delete(ctx, holder.Key)
-		}
-		if err != nil {
-			return err
-		}
-		l.Notify(fmt.Sprintf("Took over a lock that went unrenewed for %s: %s.", holder.File.Lease.duration(), holder))
-	}
-	return nil
-}

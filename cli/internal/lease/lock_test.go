@@ -63,7 +63,8 @@ func (l *link) Replace(ctx context.Context, key string, data []byte, current sto
 
 func newLock(s store.Store, name string, timeout time.Duration) Lock {
 	return Lock{
-		Store: s, Key: folder + name + ".json", Lease: time.Minute, Timeout: timeout,
+		Store: s, Once: s, Failures: func() int64 { return 0 },
+		Key: folder + name + ".json", Lease: time.Minute, Timeout: timeout, TimeoutSetting: "TIMEOUT",
 		Locate: func(key string) string { return "mem://" + key }, Notify: func(string) {},
 	}
 }
@@ -106,6 +107,7 @@ func TestAHeldLockFailsAtOnceAndSaysWhetherItIsRenewed(t *testing.T) {
 			assert.ErrorContains(t, err, "the stack is currently locked by 1 lock(s)")
 			assert.ErrorContains(t, err, "mem://locks/dev/holder.json: created by ")
 			assert.ErrorContains(t, err, want)
+			assert.ErrorContains(t, err, "set TIMEOUT=10m")
 			assert.Zero(t, time.Since(started))
 			assert.Equal(t, []string{folder + "holder.json"}, keys(t, s))
 			holder.down.Store(true)
@@ -140,9 +142,10 @@ func TestAnUnrenewedLeaseIsTakenOnlyAfterItWasWatched(t *testing.T) {
 		acquire(t, waiter)
 		assert.GreaterOrEqual(t, time.Since(started), time.Minute)
 		assert.Less(t, time.Since(started), time.Minute+4*pollInterval)
-		require.Len(t, told, 2)
+		require.Len(t, told, 3)
 		assert.Contains(t, told[0], "Waiting up to 1h0m0s")
-		assert.Contains(t, told[1], "Took over")
+		assert.Contains(t, told[1], "next in line")
+		assert.Contains(t, told[2], "Took over")
 
 		assert.ErrorIs(t, held.Check(), errDown)
 		holder.down.Store(false)
