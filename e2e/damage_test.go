@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
 )
@@ -65,12 +64,11 @@ func TestDamageIsNamedKeptAndDiscarded(t *testing.T) {
 		assert.Contains(t, status.Problem, culprit)
 		refusal := s.fail(ours, "up").Stderr
 		assert.Contains(t, refusal, culprit)
-		assert.Contains(t, refusal, "pulumi state journal discard --yes")
+		assert.Equal(t, status.Next, printedCommands(refusal))
 		assert.Equal(t, before, s.outsideLocks())
 		assert.Equal(t, []string{"r0", "r1", "r2", "r3"}, s.Provider.Names())
 
-		require.Len(t, status.Next, 1)
-		discarded := s.paste(ours.Bare(), status.Next[0]).Stdout
+		discarded := s.succeed(ours.Bare(), s.journalArgs("discard", "--yes")...).Stdout
 		assert.Contains(t, discarded, "now missing")
 		clean := parseJSON[map[string]any](t, string(imageOf(t, deployed).Objects[s.CheckpointKey()]))
 		assert.Equal(t, clean["checkpoint"], parseJSON[map[string]any](t, string(s.object(s.CheckpointKey())))["checkpoint"])
@@ -115,7 +113,6 @@ func TestALostGuardIsRecoveredFromTheBak(t *testing.T) {
 	t.Parallel()
 	s := stage(t, servers.Files, unfinished)
 	s.truncate(s.CheckpointKey())
-	assert.Contains(t, s.run(ours, "state", "journal", "status").Stdout, "copy "+s.CheckpointKey()+".bak over")
 	s.remove(s.CheckpointKey())
 	s.fail(ours, "up")
 
@@ -157,7 +154,8 @@ func TestACorruptCheckpointIsReplacedByImportingABackup(t *testing.T) {
 	t.Parallel()
 	s := stage(t, servers.Files, deployed)
 	s.truncate(s.CheckpointKey())
-	assert.Contains(t, s.run(ours, "state", "journal", "status").Stdout, "pulumi stack import")
-	s.succeed(ours, "stack", "import", "--file", s.importable(deployed))
+	bak := s.object(s.CheckpointKey() + ".bak")
+	assert.Contains(t, s.succeed(ours, "stack", "import", "--file", s.importable(deployed)).Stderr, "damaged checkpoint is kept")
+	assert.Equal(t, bak, s.object(s.CheckpointKey()+".bak"))
 	s.assertSettled("r0", "r1")
 }

@@ -3,14 +3,10 @@ package e2e
 import (
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"regexp"
-	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
 )
@@ -56,25 +52,4 @@ func TestASettingThatMakesNoSenseIsNamed(t *testing.T) {
 	assert.Contains(t, refusal, `PULUMI_DIY_BACKEND_JOURNALING is "ture"`)
 	assert.Contains(t, refusal, `PULUMI_DIY_BACKEND_LOCK_TIMEOUT is "600"`)
 	s.assertSettled("r0", "r1")
-}
-
-// The bridge knows commands by name, and a rebase that renames one would fail nothing else.
-func TestEveryCommandThatTheBridgeNamesExists(t *testing.T) {
-	t.Parallel()
-	source, err := os.ReadFile("../cli/internal/bridge/intent.go")
-	require.NoError(t, err)
-	var names []string
-	for _, mention := range regexp.MustCompile(`Commands = \[\]string\{[^}]*\}|name == "[^"]*"`).FindAllString(string(source), -1) {
-		for _, name := range regexp.MustCompile(`"([^"]+)"`).FindAllStringSubmatch(mention, -1) {
-			names = append(names, name[1])
-		}
-	}
-	require.Subset(t, names, []string{"up", "state move", "config refresh", "stack import"})
-
-	s := stage(t, servers.Files, deployed)
-	for _, name := range names {
-		// Help for an alias, or for a name that is gone, gives another command's usage.
-		help := s.succeed(ours.Bare(), append(strings.Fields(name), "--help")...).Stdout
-		assert.Contains(t, help, "Usage:\n  pulumi "+name+" ")
-	}
 }

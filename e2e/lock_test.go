@@ -49,10 +49,10 @@ func TestAWaitingRunTakesOverFromAKilledOne(t *testing.T) {
 	t.Parallel()
 	s := stage(t, servers.S3, deployed)
 	s.Program = sceneProgram(4)
-	s.killAt(testbed.Before(testbed.Check, "r3"), withShortLease(), "up")
+	s.killAt(testbed.Before(testbed.Check, "r3"), ours, "up")
 
 	output := s.succeed(waiting(), "up").Output()
-	assert.Contains(t, output, "Took over a lock that went unrenewed for 1s")
+	assert.Contains(t, output, "Took over a lock whose holder has exited")
 	assert.Contains(t, output, "Recovered "+s.FullName())
 	s.assertSettled("r0", "r1", "r2", "r3")
 }

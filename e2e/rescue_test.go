@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -45,7 +46,8 @@ func TestRescueWhenTheStoreFails(t *testing.T) {
 		s.Program.Resources = append(s.Program.Resources, testbed.Resource{Name: "slow", Inputs: s.Program.Resources[0].Inputs})
 		folder := filepath.Join(t.TempDir(), "it's new")
 		slow := s.Provider.Hold(testbed.Before(testbed.Create, "slow"))
-		process, gate := s.startUntil(testbed.Before(testbed.Create, "r2"), ours.With("PULUMI_DIY_BACKEND_RESCUE_DIR="+folder), "up")
+		impatient := ours.With("PULUMI_DIY_BACKEND_RESCUE_DIR="+folder, "PULUMI_DIY_BACKEND_STORE_TIMEOUT=1s")
+		process, gate := s.startUntil(testbed.Before(testbed.Create, "r2"), impatient, "up")
 		s.await(process, slow.Reached())
 		fail(tap)
 		gate.Open()
@@ -61,10 +63,8 @@ func TestRescueWhenTheStoreFails(t *testing.T) {
 
 		tap.set(nil)
 		commands := printedCommands(result.Stderr)
-		require.Len(t, commands, 2)
-		for _, command := range commands {
-			s.paste(ours, command)
-		}
+		require.Len(t, commands, 1)
+		s.paste(ours.Bare(), commands[0])
 		s.assertSettled(all...)
 		assertPasswordsDecrypt(t, s.export(upstream, "--show-secrets"))
 	})
@@ -98,9 +98,6 @@ func TestRescueWhenAnotherRunTakesTheStack(t *testing.T) {
 			s.succeed(waiting(), "up")
 			require.NoError(s.t, first.Signal(syscall.SIGCONT))
 		},
-		"checkpoint replaced under the lock": func(s *stack, first *testbed.Process) {
-			s.pause(first, func() { s.put(s.CheckpointKey(), imageOf(s.t, deployed).Objects[s.CheckpointKey()]) })
-		},
 		"upstream imports over the guard": func(s *stack, first *testbed.Process) {
 			s.cancel()
 			export := s.file("export.json", []byte(`{"version":3,"deployment":{}}`))
@@ -122,10 +119,42 @@ func TestRescueWhenAnotherRunTakesTheStack(t *testing.T) {
 		assert.NotContains(t, s.Provider.Names(), "r3")
 		assert.Equal(t, successor, s.object(s.CheckpointKey()))
 
-		commands := printedCommands(result.Stderr)
-		require.Len(t, commands, 1)
-		s.paste(ours, commands[0])
-		assert.Equal(t, []string{"r0", "r1", "r2"}, s.checkpoint().Names())
+		assert.Contains(t, result.Stderr, "create   done     "+urnOf("r2")+"  (id r2-1)")
+		assert.Empty(t, printedCommands(result.Stderr))
+
+		file := rescuePath.FindStringSubmatch(result.Stderr)[1]
+		s.fail(ours, s.journalArgs("recover", "--rescue-file", file)...)
+		assert.Equal(t, successor, s.object(s.CheckpointKey()))
+	})
+}
+
+func TestARescueFileCompletesAStateThatNobodyHasChanged(t *testing.T) {
+	t.Parallel()
+	subtests(t, map[string]func(*stack){
+		"cancel, then recover":    func(s *stack) { s.cancel(); s.recoverJournal() },
+		"the checkpoint put back": func(s *stack) { s.put(s.CheckpointKey(), imageOf(s.t, deployed).Objects[s.CheckpointKey()]) },
+	}, func(t *testing.T, interfere func(*stack)) {
+		s := stage(t, servers.Files, deployed)
+		s.Program = sceneProgram(3)
+		process, gate := s.startUntil(testbed.Before(testbed.Create, "r2"), ours, "up")
+		interfere(s)
+		gate.Open()
+		result := process.Wait()
+		assert.Equal(t, []string{"r0", "r1", "r2"}, rescued(t, result).Names())
+
+		// The file has come from another machine, through an editor.
+		file := rescuePath.FindStringSubmatch(result.Stderr)[1]
+		data, err := os.ReadFile(file)
+		require.NoError(t, err)
+		require.NoError(t, os.Remove(file))
+		moved := s.file("moved.json", append([]byte("\xef\xbb\xbf"), data...))
+		require.Len(t, printedCommands(result.Stderr), 1)
+		for range 2 {
+			s.paste(ours.Bare(), strings.Replace(printedCommands(result.Stderr)[0], file, moved, 1))
+			s.assertSettled("r0", "r1", "r2")
+		}
+		assertPasswordsDecrypt(t, s.export(upstream, "--show-secrets"))
+		assert.Contains(t, s.fail(ours, s.journalArgs("recover", "--rescue-file", s.importable(deployed))...).Stderr, "does not say which run")
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -84,6 +85,7 @@ func TestASignalDuringOneLockStopsTheCommandBeforeItsNext(t *testing.T) {
 func TestASignalEndsTheWaitForALock(t *testing.T) {
 	t.Parallel()
 	s := stage(t, servers.Files, killed)
+	s.rewrite(s.keys(s.LockPrefix())[0], `"hostname":"`, `"hostname":"another `)
 	before := s.contents("")
 	process := s.start(waiting(), "up")
 	s.awaitOutput(process, "Waiting up to")
@@ -195,7 +197,10 @@ func TestSignalsWorkWhileNoWriteAnswers(t *testing.T) {
 
 	result := process.Wait()
 	assert.Positive(t, result.ExitCode)
-	assert.Contains(t, result.Stderr, "context canceled", "the signal, and no deadline, should have ended the commit")
 	assert.Equal(t, []string{"r0", "r1", "r2"}, rescued(t, result).Names())
-	assert.Contains(t, result.Stderr, "create   pending  "+urnOf("stuck"))
+
+	tap.set(nil)
+	s.paste(ours.Bare(), printedCommands(result.Stderr)[0])
+	assert.Equal(t, []string{"r0", "r1", "r2"}, s.checkpoint().Names())
+	assert.Equal(t, []string{"stuck"}, s.checkpoint().Pending(apitype.OperationTypeCreating))
 }

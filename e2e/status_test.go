@@ -64,7 +64,7 @@ func TestStatusOfAKilledRunGivesCommandsThatWork(t *testing.T) {
 	assert.Regexp(t, `\d+ journal entries, 1 change done, 2 operations pending`, text.Stdout)
 	assert.Empty(t, tap.takeWrites())
 
-	require.Len(t, status.Next, 2)
+	require.Len(t, status.Next, 1)
 	for _, command := range status.Next {
 		assert.Contains(t, text.Stdout, "Next:    "+command+"\n")
 		s.paste(ours.Bare(), command)

@@ -10,7 +10,7 @@ test-go: build build-upstream servers
 	go test -timeout=20m $$(go list ./... | grep -v '/e2e$$')
 
 # The race detector needs cgo, and so a C compiler and a build cache of its own.
-test-race: servers
+test-race: build servers
 	CGO_ENABLED=1 go test -race -short -timeout=20m ./cli/internal/...
 
 soak: soak-slow-links soak-simulation soak-differential soak-upstream

@@ -1,9 +1,10 @@
-// Package seam is all that the patches to upstream call, apart from the commands in statecmd. It is public only
+// Package seam declares all that the patches to upstream call, apart from the commands in statecmd. It is public only
 // because upstream is another module, and is not a library. It must never import backend/diy.
 package seam
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/command"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/asbucket"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/connect"
 )
 
@@ -23,27 +26,68 @@ const (
 	ChecksForUpdates = false
 )
 
-// Backend is the fork's half of a DIY backend.
-type Backend = bridge.Backend
+var errNotLocked = errors.New("the stack was about to be changed without its lock; please report this at " + IssueTracker)
+
+type (
+	invocationKey  struct{}
+	overwritingKey struct{}
+)
 
 // Upstream asks the default mux which URLs are DIY backends, before it opens one.
 func init() { connect.RegisterSchemes() }
 
-// Open connects to the store at a backend's URL.
+// Open connects to the store at a backend's URL. All of upstream's own requests go through the bucket that it
+// returns, with the URL's prefix applied, so they get the same deadlines and honest errors as the journal's.
 func Open(ctx context.Context, mux *blob.URLMux, url string) (*Backend, *blob.Bucket, error) {
-	return bridge.Open(ctx, mux, url)
+	connection, err := connect.Open(ctx, mux, url)
+	if err != nil {
+		return nil, nil, err
+	}
+	invocation, ok := ctx.Value(invocationKey{}).(*bridge.Invocation)
+	if !ok {
+		invocation = bridge.NewInvocation(command.Traits{}, bridge.ThisProcess{})
+	}
+	b := &Backend{config: bridge.Config{Store: connection.Store, URL: url, Invocation: invocation}}
+	return b, asbucket.New(upstreamsStore{connection.Store, b}, connection.Signer), nil
+}
+
+// Of returns the fork's half of a backend, or nil if that is not a DIY backend.
+func Of(b backend.Backend) *Backend {
+	if diy, ok := b.(interface{ Seam() *Backend }); ok {
+		return diy.Seam()
+	}
+	return nil
 }
 
 // Describe says whether a backend journals. It is empty for Pulumi Cloud.
-func Describe(b backend.Backend) string { return bridge.Of(b).Describe() }
+func Describe(b backend.Backend) string {
+	if fork := Of(b); fork != nil {
+		return fork.bridge.Describe()
+	}
+	return ""
+}
 
-// WithCommand notes which command is running.
+// WithCommand notes which command is about to run, and has it give up at its end any lock that it still holds.
 func WithCommand(ctx context.Context, cmd *cobra.Command, args []string) context.Context {
-	return bridge.WithCommand(ctx, cmd, args)
+	invocation := bridge.NewInvocation(command.Of(cmd, args), bridge.ThisProcess{})
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			defer invocation.End()
+			return run(cmd, args)
+		}
+	} else if run := cmd.Run; run != nil {
+		cmd.Run = func(cmd *cobra.Command, args []string) {
+			defer invocation.End()
+			run(cmd, args)
+		}
+	}
+	return context.WithValue(ctx, invocationKey{}, invocation)
 }
 
 // Overwriting marks the lock of a write that replaces the whole state.
-func Overwriting(ctx context.Context) context.Context { return bridge.Overwriting(ctx) }
+func Overwriting(ctx context.Context) context.Context {
+	return context.WithValue(ctx, overwritingKey{}, true)
+}
 
 // ReadImport reads an export or a checkpoint for `pulumi stack import`.
 func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {

@@ -2,10 +2,13 @@ package statecmd
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/spf13/cobra"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
@@ -15,57 +18,109 @@ type recoverJSON struct {
 	replayJSON
 	// Recovered is whether this command changed the state.
 	Recovered bool `json:"recovered"`
+	// RestoredFrom is the copy that replaces a damaged checkpoint, and Evidence is where that one is kept.
+	RestoredFrom string `json:"restoredFrom,omitempty"`
+	Evidence     string `json:"evidence,omitempty"`
+	// RescueFile is the file whose results were added.
+	RescueFile string `json:"rescueFile,omitempty"`
 }
 
 func newRecover() *cobra.Command {
 	var dryRun bool
+	var options bridge.RecoverOptions
 	in := newInvocation(&cobra.Command{
 		Use:   "recover",
 		Short: "Apply an unfinished update's journal to the stack's state",
 		Long: "Apply an unfinished update's journal to the stack's state.\n\n" +
 			"It loses nothing, asks nothing, and is safe to repeat. Any command that changes the stack\n" +
-			"does the same first. A killed process leaves its lock: clear that with `pulumi cancel`.",
+			"does the same first. A rescue file that the run left on this machine is used too.",
 	}, func(in *invocation) error {
-		if dryRun {
-			return previewRecover(in)
+		stack, err := in.stack()
+		if err != nil {
+			return err
 		}
-		return runRecover(in)
+		if dryRun {
+			return previewRecover(in, stack, options)
+		}
+		return runRecover(in, stack, options)
 	})
 	in.offerYes()
+	in.offerTakeOver(&options.TakeOver)
 	in.Flags().BoolVar(&dryRun, "dry-run", false, "Say what would be recovered, and write nothing")
+	in.Flags().BoolVar(&options.FromBackup, "from-backup", false,
+		"First replace a damaged or missing checkpoint with the copy that the journal vouches for, or with no journal the newest")
+	in.Flags().StringVar(&options.RescueFile, "rescue-file", "",
+		"Add the results in this rescue file, unless the state has changed since its run")
 	return in.Command
 }
 
-func previewRecover(in *invocation) error {
-	name, recovery, err := in.inspect()
+func previewRecover(in *invocation, stack *bridge.Stack, options bridge.RecoverOptions) error {
+	given, err := stack.UseRescueFile(options.RescueFile)
 	if err != nil {
 		return err
 	}
-	text := noUnfinishedUpdate(name)
-	if recovery != nil {
+	found, err := stack.Journal.Inspect(in.Context())
+	if err != nil {
+		return err
+	}
+	name, recovery := stack.Journal.FullName(), found.Recovery
+	out, text := recoverJSON{replayJSON: describeReplay(name, recovery)}, noUnfinishedUpdate(name)
+	switch {
+	case options.FromBackup && found.Source != nil:
+		out.RestoredFrom = found.Source.Key
+		text = fmt.Sprintf("Would put back the checkpoint of %s from %s.\n", name, terminal.Text(found.Source.Key))
+	case found.Problem != nil:
+		return stack.Explain(in.Context(), found.Problem)
+	case given != nil && (recovery == nil || recovery.Guard.Epoch != given.Epoch) && given.Fit(found.Head) == journal.Outdated:
+		return journal.ErrNewerState
+	case recovery != nil:
 		text = fmt.Sprintf("Would recover %s from the %s: %s.\n%s",
 			name, report.Run(recovery.Guard), report.Summary(recovery), pendingSection(recovery))
+	case given != nil && given.Fit(found.Head) == journal.Ahead:
+		out.RescueFile = given.File
+		text = fmt.Sprintf("Would add the results in %s to %s.\n", terminal.Text(given.File), name)
 	}
-	return in.emit(recoverJSON{replayJSON: describeReplay(name, recovery)}, text)
+	return in.emit(out, text)
 }
 
-func runRecover(in *invocation) error {
-	stack, err := in.stack()
-	if err != nil {
-		return err
+func describeRecovered(name tokens.QName, done bridge.Recovered, last *journal.Recovery) (recoverJSON, string) {
+	out := recoverJSON{replayJSON: describeReplay(name, last), Recovered: last != nil || done.Source != nil || done.Rescued != nil}
+	var text strings.Builder
+	if source := done.Source; source != nil {
+		out.RestoredFrom, out.Evidence = source.Key, source.Evidence
+		fmt.Fprintf(&text, "Put back the checkpoint of %s from %s.\n", name, terminal.Text(source.Key))
+		if source.Evidence != "" {
+			fmt.Fprintf(&text, "The damaged one is kept at %s.\n", terminal.Text(source.Evidence))
+		}
+		if !source.Vouched {
+			text.WriteString("That is the newest copy, and lacks any change that was made after it.\n")
+		}
 	}
-	recoveries, err := stack.Recover(in.Context())
+	if done.Rescued != nil {
+		out.RescueFile = done.Rescued.File
+	}
+	switch {
+	case last != nil:
+		text.WriteString(report.Recovered(name, last))
+	case done.Rescued != nil:
+		fmt.Fprintf(&text, "Added the results in %s to %s.\n", terminal.Text(done.Rescued.File), name)
+	case !out.Recovered:
+		text.WriteString(noUnfinishedUpdate(name))
+	}
+	return out, text.String()
+}
+
+func runRecover(in *invocation, stack *bridge.Stack, options bridge.RecoverOptions) error {
+	done, err := stack.Recover(in.Context(), options)
 	if err != nil {
 		return err
 	}
 	name := stack.Journal.FullName()
-	text := noUnfinishedUpdate(name)
 	var last *journal.Recovery
-	if len(recoveries) > 0 {
-		last = recoveries[len(recoveries)-1]
-		text = report.Recovered(name, last)
+	if len(done.Recoveries) > 0 {
+		last = done.Recoveries[len(done.Recoveries)-1]
 	}
-	if err := in.emit(recoverJSON{describeReplay(name, last), last != nil}, text); err != nil {
+	if err := in.emit(describeRecovered(name, done, last)); err != nil {
 		return err
 	}
 	if last != nil && last.Integrity != nil && !backend.DisableIntegrityChecking {

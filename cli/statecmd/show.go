@@ -53,7 +53,7 @@ func (in *invocation) inspect() (tokens.QName, *journal.Recovery, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	return stack.Journal.FullName(), found.Recovery, found.Problem
+	return stack.Journal.FullName(), found.Recovery, stack.Explain(in.Context(), found.Problem)
 }
 
 func newShow() *cobra.Command {

@@ -22,21 +22,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/seam"
 )
 
 // Commands returns `state journal` and `state prune`.
 func Commands() []*cobra.Command {
-	journal := &cobra.Command{
+	group := &cobra.Command{
 		Use:   "journal",
 		Short: "Inspect, recover or discard an unfinished update",
 		Long: "Inspect, recover or discard an unfinished update on a DIY backend.\n\n" +
 			"These commands need no provider, passphrase or program. Outside a project's folder,\n" +
 			"name the stack in full: --stack organization/PROJECT/STACK.",
 	}
-	constrictor.AttachArguments(journal, constrictor.NoArgs)
-	journal.AddCommand(newStatus(), newShow(), newRecover(), newDiscard())
-	return []*cobra.Command{journal, newPrune()}
+	constrictor.AttachArguments(group, constrictor.NoArgs)
+	group.AddCommand(newStatus(), newShow(), newRecover(), newDiscard())
+	return []*cobra.Command{group, newPrune()}
 }
 
 var errNotDIY = errors.New("this command is for DIY backends, and you are logged in to Pulumi Cloud; " +
@@ -68,6 +71,11 @@ func (in *invocation) offerYes() {
 	in.Flags().BoolVarP(&in.yes, "yes", "y", false, "Skip confirmation prompts")
 }
 
+func (in *invocation) offerTakeOver(takeOver *bool) {
+	in.Flags().BoolVar(takeOver, "take-over", false,
+		"Take the lock of a run that has died, waiting out its lease if need be. A live run's lock is never taken")
+}
+
 func displayOptions() display.Options { return display.Options{Color: cmdutil.GetGlobalColorization()} }
 
 func (in *invocation) stack() (*bridge.Stack, error) {
@@ -76,10 +84,24 @@ func (in *invocation) stack() (*bridge.Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	if stack := bridge.Of(found.Backend()).Stack(found.Ref()); stack != nil {
-		return stack, nil
+	fork, err := forkOf(found.Backend())
+	if err != nil {
+		return nil, err
+	}
+	return stackOf(fork, found.Ref()), nil
+}
+
+func forkOf(b backend.Backend) (*bridge.Backend, error) {
+	if fork := seam.Of(b); fork != nil {
+		return fork.Bridge(), nil
 	}
 	return nil, errNotDIY
+}
+
+// stackOf needs no case for a stack with no project, since upstream refuses the legacy layout.
+func stackOf(fork *bridge.Backend, ref backend.StackReference) *bridge.Stack {
+	project, _ := ref.Project()
+	return fork.Stack(string(project), ref.Name().String())
 }
 
 // stacks returns the one stack asked for, or with --all every stack, by name.
@@ -97,18 +119,28 @@ func (in *invocation) stacks() ([]*bridge.Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	if bridge.Of(b) == nil {
-		return nil, errNotDIY
+	fork, err := forkOf(b)
+	if err != nil {
+		return nil, err
 	}
 	refs, _, err := b.ListStackNames(in.Context(), backend.ListStackNamesFilter{}, nil)
+	if err != nil {
+		return nil, err
+	}
+	// A stack that has lost its checkpoint shows only in the journal's folder.
+	logged, err := journal.Logged(in.Context(), fork.Store.Optional())
+	if err != nil && !errors.Is(err, store.ErrDenied) {
+		return nil, err
+	}
 	var stacks []*bridge.Stack
 	for _, ref := range refs {
-		if stack := bridge.Of(b).Stack(ref); stack != nil {
-			stacks = append(stacks, stack)
-		}
+		stacks = append(stacks, stackOf(fork, ref))
+	}
+	for _, name := range logged {
+		stacks = append(stacks, fork.Stack(name[0], name[1]))
 	}
 	slices.SortFunc(stacks, func(a, b *bridge.Stack) int { return cmp.Compare(a.Journal.FullName(), b.Journal.FullName()) })
-	return slices.Compact(stacks), err
+	return slices.Compact(stacks), nil
 }
 
 // confirm has the user type a word, unless --yes has answered.

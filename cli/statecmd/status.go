@@ -2,17 +2,18 @@ package statecmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
@@ -23,17 +24,8 @@ import (
 
 const parallelStacks = 8
 
-type condition string
-
-const (
-	clean       condition = "clean"
-	running     condition = "running"
-	interrupted condition = "interrupted"
-	damaged     condition = "damaged"
-)
-
 // exitCodes rise with the need for a person, and keep clear of upstream's own.
-var exitCodes = map[condition]int{clean: 0, running: 20, interrupted: 21, damaged: 22}
+var exitCodes = map[advice.Condition]int{advice.Clean: 0, advice.Running: 20, advice.Interrupted: 21, advice.Damaged: 22}
 
 // exitStatus ends the process with a code, and no further message.
 type exitStatus int
@@ -84,11 +76,11 @@ type lockJSON struct {
 }
 
 type status struct {
-	Stack   tokens.QName `json:"stack"`
-	Status  condition    `json:"status"`
-	Journal *runJSON     `json:"journal,omitempty"`
-	Locks   []lockJSON   `json:"locks"`
-	Problem string       `json:"problem,omitempty"`
+	Stack   tokens.QName     `json:"stack"`
+	Status  advice.Condition `json:"status"`
+	Journal *runJSON         `json:"journal,omitempty"`
+	Locks   []lockJSON       `json:"locks"`
+	Problem string           `json:"problem,omitempty"`
 	// Next holds the commands to run, in order.
 	Next []string `json:"next"`
 
@@ -125,6 +117,11 @@ func runStatus(in *invocation) error {
 		return err
 	}
 
+	statuses = slices.DeleteFunc(statuses, func(s *status) bool { return s == nil })
+	if len(statuses) == 0 && !in.all {
+		return backenderr.StackNotFoundError{StackName: stacks[0].Journal.Name}
+	}
+
 	var text strings.Builder
 	if len(statuses) == 0 {
 		text.WriteString("The backend has no stacks.\n")
@@ -144,64 +141,17 @@ func runStatus(in *invocation) error {
 	return exitStatus(worst)
 }
 
-func mayBeRunning(holders []lease.Holder) bool {
-	return slices.ContainsFunc(holders, func(h lease.Holder) bool { return h.Liveness() != lease.Gone })
-}
-
+// statusOf returns nil for a stack that is not there.
 func statusOf(ctx context.Context, stack *bridge.Stack) (*status, error) {
-	// The locks are read on both sides, or a run that starts or ends meanwhile would look interrupted.
-	holders, err := stack.Holders(ctx)
-	if err != nil {
+	facts, err := stack.Diagnose(ctx)
+	if err != nil || !facts.Head.Exists() && facts.Problem == nil {
 		return nil, err
 	}
-	found, err := stack.Journal.Inspect(ctx)
-	if err == nil && found.Guard != nil && !mayBeRunning(holders) {
-		holders, err = stack.Holders(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-
-	s := &status{Stack: stack.Journal.FullName(), Status: clean, Locks: []lockJSON{}, Next: []string{}}
-	s.describe(found, holders)
-	cancel := "pulumi cancel --yes --stack " + string(s.Stack)
-	if len(holders) > 0 && !mayBeRunning(holders) {
-		s.Status, s.Next = interrupted, []string{cancel}
-	}
-	switch {
-	case found.Problem != nil:
-		s.Status = damaged
-		if err := s.adviseOnDamage(ctx, stack, found); err != nil {
-			return nil, err
-		}
-	case mayBeRunning(holders):
-		s.Status = running
-		s.details = append(s.details, "Wait for it to end. If you know that its process is gone, run `"+cancel+"`.")
-	case found.Recovery != nil:
-		s.Status, s.Next = interrupted, append(s.Next, stack.Journal.Command("recover"))
-	}
+	advised := advice.For(facts)
+	s := &status{Stack: stack.Journal.FullName(), Status: advised.Condition, Locks: []lockJSON{}}
+	s.describe(facts.Inspection, facts.Holders)
+	s.details, s.Next = append(s.details, advised.Notes...), append([]string{}, advised.Next...)
 	return s, nil
-}
-
-func (s *status) adviseOnDamage(ctx context.Context, stack *bridge.Stack, found *journal.Inspection) error {
-	if errors.Is(found.Problem, checkpoint.ErrForeignGuard) || errors.Is(found.Problem, checkpoint.ErrNewerFormat) {
-		return nil // Only another CLI can help, as the problem says.
-	}
-	hasJournal, err := stack.Journal.HasLog(ctx)
-	if err != nil {
-		return err
-	}
-	if _, isUnfinished := errors.AsType[*journal.DamagedError](found.Problem); !isUnfinished && !hasJournal {
-		s.details = append(s.details, fmt.Sprintf("Fetch the newest backup in %s, and give it to "+
-			"`pulumi stack import --stack %s --file FILE`.", stack.Journal.BackupFolder(), s.Stack))
-		return nil
-	}
-	if hasJournal && found.Head.Unreadable != nil {
-		s.details = append(s.details, fmt.Sprintf("To keep the unfinished update's changes, copy %s.bak over %[1]s "+
-			"and run `%s` instead of discarding.", found.Head.Key, stack.Journal.Command("recover")))
-	}
-	s.Next = append(s.Next, stack.Journal.Command("discard --yes"))
-	return nil
 }
 
 func (s *status) describe(found *journal.Inspection, holders []lease.Holder) {

@@ -1,149 +1,135 @@
-// Package bridge makes the decisions behind the seams in upstream's DIY backend: when to lock, recover, journal
-// or refuse. Package seam is its public face.
 package bridge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"path"
 	"strings"
 	"sync"
-	"sync/atomic"
+	"time"
 
-	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
-	"gocloud.dev/blob"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/rescue"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/asbucket"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/connect"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
-// Backend is the fork's half of one DIY backend. A nil Backend has no stacks.
+// Config is what a Backend is made of.
+type Config struct {
+	Store      *reliable.Store
+	URL        string
+	Settings   settings.Settings
+	Options    journal.Options
+	Invocation *Invocation
+	Sink       diag.Sink
+	// LockID names this backend's lock files.
+	LockID string
+}
+
+// Backend is the fork's half of one DIY backend.
 type Backend struct {
-	store    *reliable.Store
-	url      string
-	settings settings.Settings
-
-	sink    diag.Sink
-	lockID  string
-	options journal.Options
-
-	// engineStarted is set once a program may be reading other stacks, which must never be recovered for that.
-	engineStarted atomic.Bool
-	// signalled is set once a signal was held off for a lock's sake. The command may take no further lock.
-	signalled atomic.Bool
+	Config
 
 	mu     sync.Mutex
-	stacks map[tokens.QName]*Stack
+	stacks map[string]*Stack
 }
 
-// Open connects to a store. All of upstream's own requests go through the bucket that it returns, with the
-// URL's prefix applied, so they get the same deadlines and honest errors as the journal's.
-func Open(ctx context.Context, mux *blob.URLMux, url string) (*Backend, *blob.Bucket, error) {
-	connection, err := connect.Open(ctx, mux, url)
-	if err != nil {
-		return nil, nil, err
+// New makes no request.
+func New(config Config) *Backend {
+	b := &Backend{Config: config, stacks: map[string]*Stack{}}
+	b.Options.UpstreamsRole = !b.Settings.Journaling()
+	if b.Invocation.traits.Locks && b.Settings.LockTimeout > 0 {
+		// A job that was told to wait for the lock also waits for the store.
+		b.Store.Persevere(b.patience(max(b.Settings.LockTimeout, lease.Comeback), settings.LockTimeoutVar, nil))
 	}
-	b := &Backend{store: connection.Store, url: url, stacks: map[tokens.QName]*Stack{}}
-	return b, asbucket.New(connection.Store, connection.Signer), nil
-}
-
-// Configure reads the settings, and takes those that upstream has worked out.
-func (b *Backend) Configure(sink diag.Sink, e env.Env, lockID string, compression encoding.Compression) (err error) {
-	b.sink, b.lockID = sink, lockID
-	b.options = journal.Options{
-		Compression:       compression,
-		RetainCheckpoints: e.GetBool(env.DIYBackendRetainCheckpoints),
-		DisableBackups:    e.GetBool(env.DIYBackendDisableCheckpointBackups),
+	if b.Invocation.traits.Locks && b.Settings.OffByAccident {
+		b.warnOnce(settings.JournalingVar + " is set and empty, which turns journaling off. Unset it, or set it to true or false.")
 	}
-	b.settings, err = settings.Load()
-	return err
+	return b
 }
 
-// Of returns the fork's half of a backend, or nil if that is not a DIY backend.
-func Of(b backend.Backend) *Backend {
-	if diy, ok := b.(interface{ Seam() *Backend }); ok {
-		return diy.Seam()
-	}
-	return nil
-}
-
-// Describe says whether journaling is on, and if not, why. It is empty for a nil Backend.
+// Describe says whether journaling is on, and if not, why.
 func (b *Backend) Describe() string {
-	switch {
-	case b == nil:
-		return ""
-	case b.settings.Journaling():
+	if b.Settings.Journaling() {
 		return "on"
-	default:
-		return "off (" + b.settings.OffBecause + ")"
 	}
+	return "off (" + b.Settings.OffBecause + ")"
 }
 
-// Stack returns the fork's half of a stack. It is nil for a stack of the legacy layout, which is left to upstream.
-func (b *Backend) Stack(ref backend.StackReference) *Stack {
-	if b == nil {
-		return nil
-	}
-	project, ok := ref.Project()
-	if !ok {
-		return nil
-	}
+// Stack returns a stack, which need not exist.
+func (b *Backend) Stack(project, name string) *Stack {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	name := ref.FullyQualifiedName()
-	if b.stacks[name] == nil {
-		b.stacks[name] = b.newStack(string(project), ref.Name().String())
+	id := strings.Join([]string{b.URL, project, name}, "\n")
+	if b.stacks[id] == nil {
+		b.stacks[id] = b.newStack(id, project, name)
 	}
-	return b.stacks[name]
+	return b.stacks[id]
 }
 
-func (b *Backend) newStack(project, name string) *Stack {
-	s := &Stack{backend: b}
-	s.Journal = &journal.Stack{Store: b.store, Project: project, Name: name, Options: b.options, Warn: b.warn}
-	s.lock = lease.Lock{
-		Store:   b.store,
-		Key:     path.Join(".pulumi/locks", string(s.Journal.FullName()), b.lockID+".json"),
-		Timeout: b.settings.LockTimeout,
-		Locate:  b.locate,
-		Notify:  func(message string) { b.sink.Infoerrf(diag.RawMessage("", message)) },
+func (b *Backend) newStack(id, project, name string) *Stack {
+	s := &Stack{backend: b, id: id}
+	s.Journal = &journal.Stack{
+		Store: b.Store, Optional: b.Store.Optional(), Project: project, Name: name, Options: b.Options, Warn: b.warn,
 	}
-	if b.settings.Journaling() {
-		s.lock.Lease = b.settings.LockLease
+	s.shelf = rescue.Shelf{Stack: s.Journal, Folders: rescue.Folders(b.Settings.RescueDir)}
+	s.Journal.FindRescued = s.shelf.Find
+	s.lock = lease.Lock{
+		Store: b.Store, Once: b.Store.Once(), Failures: b.Store.Failures,
+		Key:     path.Join(".pulumi/locks", string(s.Journal.FullName()), b.LockID+".json"),
+		Timeout: b.Settings.LockTimeout, TimeoutSetting: settings.LockTimeoutVar,
+		Locate: b.locate, Notify: b.inform,
+	}
+	if b.Settings.Journaling() {
+		s.lock.Lease = b.Settings.LockLease
 	}
 	return s
 }
 
-func (b *Backend) warn(message string) {
-	b.sink.Warningf(diag.RawMessage("", terminal.Lines(strings.TrimSpace(message))))
+// patience waits for a failing store, and says so. setting is the variable that limit comes from.
+func (b *Backend) patience(limit time.Duration, setting string, witness func(context.Context) error) reliable.Patience {
+	return reliable.Patience{
+		Limit: limit, Witness: witness,
+		Paused: func(cause error, left time.Duration) {
+			b.inform(fmt.Sprintf("The state store is failing, so this command is paused for up to %s more (%s); "+
+				"press Ctrl-C to stop. The error: %s", left.Round(time.Second), setting, terminal.Text(cause.Error())))
+		},
+		Resumed: func(after time.Duration) {
+			b.inform(fmt.Sprintf("The state store is back after %s.", after.Round(time.Second)))
+		},
+	}
 }
+
+func (b *Backend) inform(message string) { b.Sink.Infoerrf(diag.RawMessage("", message)) }
+
+func (b *Backend) warn(message string) {
+	b.Sink.Warningf(diag.RawMessage("", terminal.Lines(strings.TrimSpace(message))))
+}
+
+func (b *Backend) warnOnce(message string) {
+	if b.Invocation.isFirstTime(message) {
+		b.warn(message)
+	}
+}
+
+// WarnOfAbsence tells a command that only looks that it has found nothing at all.
+func (b *Backend) WarnOfAbsence() {
+	b.warnOnce("there is no backend at " + b.locate("") + ". Check the URL; `pulumi login` creates one.")
+}
+
+// OnlyLooks reports whether the running command must write nothing.
+func (b *Backend) OnlyLooks() bool { return b.Invocation.traits.OnlyLooks }
 
 // locate gives a key's URL without the user and the query, either of which can hold a credential.
 func (b *Backend) locate(key string) string {
-	u, err := url.Parse(b.url)
+	u, err := url.Parse(b.URL)
 	if err != nil {
 		return key
 	}
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: path.Join("/", u.Path, key)}).String()
-}
-
-// advise adds the way out to the error of a store that cannot hold a journal.
-func advise(err error) error {
-	if errors.Is(err, wal.ErrNoConditions) || errors.Is(err, store.ErrUnsupported) {
-		return fmt.Errorf("%w\nJournaling needs conditional writes. No resource was changed. "+
-			"Set %s=false to use this store as upstream Pulumi does", err, settings.JournalingVar)
-	}
-	return err
 }

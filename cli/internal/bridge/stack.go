@@ -11,60 +11,57 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/rescue"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-// Stack is the fork's half of one stack.
+// Stack is a stack without its lock. It can be read, and locked.
 type Stack struct {
 	Journal *journal.Stack
 
 	backend *Backend
-	lock    lease.Lock
+	// id is the same for one stack in every backend of an invocation.
+	id    string
+	lock  lease.Lock
+	shelf rescue.Shelf
 
 	mu     sync.Mutex
-	tenure *tenure
-	// seen is the checkpoint that this process's idea of the state comes from, if it has one.
-	seen *journal.Head
-	// guard is the one that the last read found.
-	guard *checkpoint.Guard
+	belief belief
 }
 
-// Journaling reports whether the fork writes this stack. If not, upstream's own code does.
-func (s *Stack) Journaling() bool { return s != nil && s.backend.settings.Journaling() }
+// belief is what this process has learned of a stack without its lock, and has to check once it has it.
+type belief struct {
+	exists bool
+	// head is the checkpoint that the process's idea of the state comes from, if it has one.
+	head *journal.Head
+}
 
-func (s *Stack) current() *tenure {
+func (s *Stack) believed() belief {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.tenure
+	return s.belief
 }
 
-// session is the open stack if this process holds its lock and makes all writes to it, and otherwise nil.
-func (s *Stack) session() *journal.Session {
-	if !s.Journaling() {
-		return nil
-	}
-	if t := s.current(); t != nil {
-		return t.session
-	}
-	return nil
+func (s *Stack) believe(change func(*belief)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.belief)
 }
 
-// KnownPath returns the checkpoint's key if that needs no request.
-func (s *Stack) KnownPath() (string, bool) {
-	if session := s.session(); session != nil {
-		return session.Head().Key, true
-	}
-	return "", false
+// State is a stack's last clean state, parsed afresh: its reader may change it.
+type State struct {
+	*apitype.CheckpointV3
+	Version  int
+	Features []string
+	// Guard is set if an unfinished update has changes that this state lacks.
+	Guard *checkpoint.Guard
 }
 
-// Find returns the checkpoint's key. It returns notFound only if the store has said that there is none.
-func (s *Stack) Find(ctx context.Context, notFound error) (string, error) {
-	if session := s.session(); session != nil {
-		if !session.Head().Exists() {
-			return session.Head().Key, notFound
-		}
-		return session.Head().Key, nil
-	}
+// Held returns the stack's lock if this command holds it, and otherwise nil.
+func (s *Stack) Held() *Locked { return s.backend.Invocation.held(s) }
+
+// Find returns the checkpoint's key. exists is false only if the store has said that there is none.
+func (s *Stack) Find(ctx context.Context) (key string, exists bool, err error) {
 	keys, err := s.Journal.Locate(ctx)
 	if errors.Is(err, store.ErrDenied) {
 		var head *journal.Head
@@ -73,123 +70,66 @@ func (s *Stack) Find(ctx context.Context, notFound error) (string, error) {
 		}
 	}
 	if err != nil {
-		return "", fmt.Errorf("failed to load checkpoint: %w", err)
+		return "", false, fmt.Errorf("failed to load checkpoint: %w", err)
 	}
+	s.believe(func(b *belief) { b.exists = len(keys) > 0 })
 	if len(keys) == 0 {
-		return s.Journal.DefaultKey(), notFound
+		return s.Journal.DefaultKey(), false, nil
 	}
-	if intentOf(ctx).rewritesConfigFirst && s.current() == nil {
-		err = s.recoverFirst(ctx)
-	}
-	return keys[0], err
+	return keys[0], true, nil
 }
 
-// Read returns the last clean state, with its version and features.
-func (s *Stack) Read(ctx context.Context) (*apitype.CheckpointV3, int, []string, error) {
-	head, err := s.head(ctx)
-	if err != nil {
-		return nil, 0, nil, err
-	}
-	stored, err := s.Journal.Readable(head)
-	if err != nil {
-		return nil, 0, nil, err
-	}
-	state, err := stored.State()
-	if s.session() != nil {
-		s.current().parsed.Store(state)
-	}
-	return state, stored.Version, stored.Features, err
-}
-
-func (s *Stack) head(ctx context.Context) (*journal.Head, error) {
-	if session := s.session(); session != nil {
-		return session.Head(), nil
-	}
-	head, err := s.Journal.Peek(ctx)
-	switch {
-	case err != nil || head.Guard() == nil:
-	case s.current() != nil:
-		// A run that lost the lock has placed it since, and upstream's next write would erase it.
-		err = s.Journal.Unfinished()
-	case intentOf(ctx).writes && !s.backend.engineStarted.Load():
-		if err = s.recoverFirst(ctx); err == nil {
-			head, err = s.Journal.Load(ctx)
-		}
-	}
+// Read returns the last clean state. It takes no lock and recovers nothing.
+func (s *Stack) Read(ctx context.Context) (*State, error) {
+	head, err := s.peek(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.guard = head.Guard()
-	if s.seen == nil {
-		s.seen = head.Identity()
+	return s.parse(ctx, head)
+}
+
+func (s *Stack) peek(ctx context.Context) (*journal.Head, error) {
+	head, err := s.Journal.Peek(ctx)
+	if err != nil {
+		return nil, err
 	}
+	s.believe(func(b *belief) {
+		if b.head == nil {
+			b.head = head.Identity()
+		}
+	})
 	return head, nil
 }
 
-func (s *Stack) recoverFirst(ctx context.Context) error {
-	if err := s.Lock(ctx); err != nil {
-		return err
+func (s *Stack) parse(ctx context.Context, head *journal.Head) (*State, error) {
+	stored, err := s.Journal.Readable(head)
+	if err != nil {
+		return nil, s.Explain(ctx, err)
 	}
-	s.Unlock(ctx)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.seen = nil // The command has yet to read.
-	return nil
+	parsed, err := stored.State()
+	if err != nil {
+		return nil, err
+	}
+	return &State{parsed, stored.Version, stored.Features, stored.Guard}, nil
 }
 
-func (s *Stack) lastSeen() *journal.Head {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.seen
-}
-
-func (s *Stack) lastGuard() *checkpoint.Guard {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.guard
-}
-
-// MayExport refuses the state just read if it came from a guard: an export, an edit and an import would erase
-// the journal's changes.
-func (s *Stack) MayExport(ctx context.Context) error {
-	if s == nil || s.lastGuard() == nil || intentOf(ctx).exportsToLook {
+// MayExport refuses a state that came from a guard: an export, an edit and an import would erase the journal's changes.
+func (s *Stack) MayExport(ctx context.Context, state *State) error {
+	if state.Guard == nil || s.backend.Invocation.traits.ExportsToLook {
 		return nil
 	}
-	return s.Journal.Unfinished()
+	return s.Explain(ctx, s.Journal.Unfinished())
 }
 
-// Write replaces the whole state with a conditional write, and returns the keys of the .bak and the checkpoint.
-// Without the lock it can only create the stack, which is what a rename does at its destination.
-func (s *Stack) Write(ctx context.Context, state *apitype.VersionedCheckpoint) (bak, key string, err error) {
-	next := &checkpoint.Checkpoint{Version: state.Version, Features: state.Features, Body: state.Checkpoint}
-	t := s.current()
-	if t == nil {
-		key, err = s.Journal.DefaultKey(), s.Journal.Create(ctx, next)
-	} else if err = t.mayBegin(); err == nil {
-		err = t.session.Write(t.signals.durable, next)
-		key = t.session.Head().Key
+// Create writes a stack that must not exist. It needs no lock, and is what a rename does at its destination.
+func (s *Stack) Create(ctx context.Context, first *checkpoint.Checkpoint) error {
+	if !s.Journal.HasOwnFolders() {
+		return s.badName()
 	}
-	return key + ".bak", key, runAgain(err)
+	return s.Explain(ctx, s.Journal.Create(ctx, first))
 }
 
-// Remove deletes the checkpoint, unless it has changed since it was read. The caller holds the lock.
-func (s *Stack) Remove(withBackups bool) error {
-	t := s.current()
-	err := t.mayBegin()
-	if err == nil {
-		err = t.session.Remove(t.signals.durable, !withBackups)
-	}
-	if err == nil && withBackups {
-		err = t.session.DeleteBackups(t.signals.durable)
-	}
-	return runAgain(err)
-}
-
-func runAgain(err error) error {
-	if errors.Is(err, journal.ErrChanged) {
-		return fmt.Errorf("%w after this command read it, so it was not overwritten; run the command again", err)
-	}
-	return advise(err)
+func (s *Stack) badName() error {
+	return fmt.Errorf("%q cannot be a stack's name, because its folders would be those of other stacks; "+
+		`choose a project and a name that are not "." or ".." and have no slash`, s.Journal.FullName())
 }

@@ -1,8 +1,8 @@
 // Package checkpoint reads and writes the object that holds a stack's state, which is either clean or guarded.
 //
-// Both are upstream's envelope. A clean one may carry two more fields, which upstream ignores:
+// Both are upstream's envelope. A clean one may carry more fields, which upstream ignores:
 //
-//	{"version":3,"consumedJournal":"<epoch>","convertedFrom":"dev.json","checkpoint":<body>}
+//	{"version":3,"consumedJournal":"<epoch>","consumedEntries":9,"convertedFrom":"dev.json","moving":true,"checkpoint":<body>}
 //
 // A guard wraps the last clean body in a feature that upstream does not know, and so refuses:
 //
@@ -71,8 +71,12 @@ type Checkpoint struct {
 	Guard *Guard
 	// Consumed names the epoch whose work a clean checkpoint holds. It also makes each write's bytes unique.
 	Consumed string
+	// ConsumedEntries is how many of that epoch's entries it holds, or zero if that is not known.
+	ConsumedEntries int
 	// ConvertedFrom names the sibling object of which this is a copy under another compression.
 	ConvertedFrom string
+	// Moving marks a copy that loses ConvertedFrom as soon as it counts. The first release left that to the next write.
+	Moving bool
 }
 
 // GuardError is a guard that does not hold together. Checkpoint has as much of it as could be read.
@@ -88,7 +92,9 @@ type header struct {
 	Features      []string        `json:"features,omitempty"`
 	Guard         json.RawMessage `json:"unfinishedJournal,omitempty"`
 	Consumed      string          `json:"consumedJournal,omitempty"`
+	Entries       int             `json:"consumedEntries,omitempty"`
 	ConvertedFrom string          `json:"convertedFrom,omitempty"`
+	Moving        bool            `json:"moving,omitempty"`
 }
 
 // borrowed is a [json.RawMessage] that points into the input of [json.Unmarshal], and saves a copy of the state.
@@ -125,7 +131,7 @@ func Decode(stored []byte) (*Checkpoint, error) {
 	}
 	return &Checkpoint{
 		Version: envelope.Version, Features: envelope.Features, Body: json.RawMessage(envelope.Body),
-		Consumed: envelope.Consumed, ConvertedFrom: envelope.ConvertedFrom,
+		Consumed: envelope.Consumed, ConsumedEntries: envelope.Entries, ConvertedFrom: envelope.ConvertedFrom, Moving: envelope.Moving,
 	}, nil
 }
 
@@ -135,7 +141,8 @@ func decodeGuard(h header, body json.RawMessage) (*Checkpoint, error) {
 	c := &Checkpoint{Version: guard.Version, Features: guard.Features, Body: body, Guard: guard}
 	_, validEpoch := wal.ParseID(guard.Epoch)
 	switch {
-	case guard.Format > Format:
+	// A later format names itself in both places. In one alone, it is damage.
+	case guard.Format > Format && !slices.Contains(h.Features, guardFeature):
 		return nil, fmt.Errorf("%w (it is in format %d)", ErrNewerFormat, guard.Format)
 	case err != nil || guard.Format != Format || !validEpoch ||
 		h.Version != guardVersion || !slices.Equal(h.Features, []string{guardFeature}):
@@ -196,7 +203,10 @@ func (c *Checkpoint) Encode(compression encoding.Compression) ([]byte, error) {
 
 // plain splices the body in as it is, since its hash must survive.
 func (c *Checkpoint) plain() []byte {
-	h := header{Version: c.Version, Features: c.Features, Consumed: c.Consumed, ConvertedFrom: c.ConvertedFrom}
+	h := header{
+		Version: c.Version, Features: c.Features,
+		Consumed: c.Consumed, Entries: c.ConsumedEntries, ConvertedFrom: c.ConvertedFrom, Moving: c.Moving,
+	}
 	if c.Guard != nil {
 		h = header{Version: guardVersion, Features: []string{guardFeature}}
 		h.Guard, _ = Marshal(c.Guard) // Strings, numbers and the present time always marshal.

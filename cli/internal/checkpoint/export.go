@@ -23,9 +23,9 @@ func Export(deployment apitype.TypedDeployment) ([]byte, error) {
 	return Marshal(apitype.UntypedDeployment{Version: deployment.Version, Features: deployment.Features, Deployment: body})
 }
 
-// ReadImport reads what a person may give to `pulumi stack import`: an export, or a checkpoint from the
-// backups, the history or a .bak; compressed or not; with the byte order mark that Windows' shells add.
-func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
+// ReadSaved reads a state as a person may have saved it: compressed or not, and with the byte order mark that
+// Windows' shells add.
+func ReadSaved(source io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(source, store.MaxObjectSize+1))
 	if err == nil && len(data) > store.MaxObjectSize {
 		err = tooLarge(store.MaxObjectSize)
@@ -36,6 +36,13 @@ func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
+	return data, err
+}
+
+// ReadImport reads what a person may give to `pulumi stack import`: an export, or a checkpoint from the backups,
+// the history or a .bak.
+func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
+	data, err := ReadSaved(source)
 	if err != nil {
 		return apitype.UntypedDeployment{}, fmt.Errorf("reading the state to import: %w", err)
 	}

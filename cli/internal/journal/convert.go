@@ -13,12 +13,19 @@ import (
 //
 //  1. Create a copy, marked as one. It does not count while an original is there.
 //  2. Check that there is no third checkpoint.
-//  3. Delete the original, if it is unchanged. This is the move. The next write makes the copy an original.
+//  3. Delete the original, if it is unchanged. This is the move.
+//  4. Write the copy again as an original, so that it counts even if a mirror of the store still has the old one.
 //
 // A stalled process can take step 1 long after its original has moved on. Step 2 means that such a stale copy is
 // always newer than the copy that counts.
 
 func (h *Head) isCopy() bool { return h.Checkpoint != nil && h.Checkpoint.ConvertedFrom != "" }
+
+// outlived reports whether h, which is newer, is a copy whose move ended without step 4, beside an older state.
+func (h *Head) outlived(original *Head) bool {
+	return h.isCopy() && !h.Checkpoint.Moving && !original.isCopy() && original.Checkpoint != nil &&
+		original.Guard() == nil && original.Checkpoint.Consumed != h.Checkpoint.Consumed
+}
 
 // choose returns the newest original, as upstream would, or else the oldest copy.
 func choose(newestFirst []*Head) *Head {
@@ -27,6 +34,9 @@ func choose(newestFirst []*Head) *Head {
 		at = len(newestFirst) - 1
 	}
 	chosen := newestFirst[at]
+	if newest := newestFirst[0]; newest.outlived(chosen) {
+		chosen = newest
+	}
 	for _, other := range newestFirst {
 		if other != chosen {
 			chosen.siblings = append(chosen.siblings, other.Identity())
@@ -57,7 +67,7 @@ func (s *Stack) convert(ctx context.Context, head *Head) (*Head, error) {
 		return head, nil
 	}
 	duplicate := *head.Checkpoint
-	duplicate.ConvertedFrom = path.Base(head.Key)
+	duplicate.ConvertedFrom, duplicate.Moving = path.Base(head.Key), true
 	moved, err := s.replace(ctx, &Head{Key: s.DefaultKey()}, &duplicate)
 	if err != nil {
 		return head, err
@@ -75,7 +85,10 @@ func (s *Stack) convert(ctx context.Context, head *Head) (*Head, error) {
 	case loadErr != nil:
 		return head, errors.Join(err, loadErr)
 	case current.Same(moved):
-		return current, nil
+		if original, err := s.replace(ctx, current, head.Checkpoint); err == nil {
+			return original, nil
+		}
+		return current, nil // It counts as it is, and the next write finishes the job.
 	case current.Same(head) && err != nil:
 		return head, err // The delete may yet land, so the copy must stay.
 	}

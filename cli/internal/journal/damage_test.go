@@ -34,7 +34,6 @@ func (r *rig) requireRefused(key string) {
 		damage, ok := errors.AsType[*DamagedError](err)
 		require.True(r.t, ok, "got %v", err)
 		require.Equal(r.t, key, damage.Key)
-		require.ErrorContains(r.t, err, r.Command("discard --yes"))
 	}
 	found, err := r.Inspect(ctx)
 	require.NoError(r.t, err)
@@ -166,7 +165,7 @@ func TestDiscardWithNoStateToGoBackToChangesNothing(t *testing.T) {
 	r.delete(stateKey + bakSuffix)
 	untouched := r.objects("")
 	_, err := r.Discard(ctx)
-	assert.ErrorContains(t, err, "copy the newest backup")
+	assert.ErrorContains(t, err, "put a copy of the state")
 	assert.Equal(t, untouched, r.objects(""))
 
 	r.put(stateKey+bakSuffix, bak)

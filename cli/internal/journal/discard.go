@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -16,15 +16,22 @@ import (
 type Discarded struct {
 	// Archives are the folders that now hold the evidence. There is none if there was nothing to discard.
 	Archives []string
-	// Steps are the changes found in the parts of the journal that could be read. The state lacks them.
+	// Steps are the changes found in the parts of the journal that could be read.
 	Steps []replay.Step
+	// Salvaged is the state that holds those changes. If it is nil, the state lacks them.
+	Salvaged *replay.Result
 	// Unverified is set if the restored state could not be checked against the hash taken when the update began.
 	Unverified bool
 }
 
 // Discard gives up an unfinished update, whole or damaged, and puts back the state from before it.
 // The caller holds the stack's lock.
-func (s *Stack) Discard(ctx context.Context) (*Discarded, error) {
+func (s *Stack) Discard(ctx context.Context) (*Discarded, error) { return s.discard(ctx, false) }
+
+// Salvage is Discard, but keeps in the state all that the readable parts of the journal tell.
+func (s *Stack) Salvage(ctx context.Context) (*Discarded, error) { return s.discard(ctx, true) }
+
+func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
 	head, logs, err := s.survey(ctx)
 	if err != nil {
 		return nil, err
@@ -32,7 +39,7 @@ func (s *Stack) Discard(ctx context.Context) (*Discarded, error) {
 	if head.foreign() {
 		return nil, s.blocked(head)
 	}
-	doomed, hashes, err := s.chooseDoomed(ctx, head, logs)
+	doomed, vouched, err := s.chooseDoomed(ctx, head, logs)
 	if err != nil {
 		return nil, err
 	}
@@ -42,100 +49,116 @@ func (s *Stack) Discard(ctx context.Context) (*Discarded, error) {
 	}
 	isClean := head.Checkpoint != nil && head.Guard() == nil
 	var restored *checkpoint.Checkpoint
-	if !isClean {
-		if restored, result.Unverified, err = s.lastClean(ctx, head, hashes); err != nil {
-			return nil, err
-		}
+	if isClean {
+		restored = head.Checkpoint.Unguarded()
+	} else if restored, result.Unverified, err = s.lastClean(ctx, head, vouched); err != nil {
+		return nil, err
 	}
 
 	keys := make([][]string, len(doomed))
+	var remains *wal.Scan
 	for i, log := range doomed {
 		scan, err := s.setAside(ctx, log)
 		if err != nil {
 			return nil, err
 		}
 		keys[i] = scan.Keys()
-		result.Steps = append(result.Steps, replay.Salvage(scan.Salvage())...)
+		records, _ := scan.Salvage()
+		if remains == nil && len(records) > 0 {
+			remains = scan
+		}
+		result.Steps = append(result.Steps, replay.Salvage(records)...)
 		result.Archives = append(result.Archives, s.archiveFolder(log.Epoch))
 	}
-	if !isClean {
+	if salvage && remains != nil {
+		if restored, err = s.salvage(restored, remains, result); err != nil {
+			return nil, err
+		}
+	}
+	if !isClean && head.Exists() {
 		// The suffix keeps anyone from taking it for a backup.
 		evidence := wal.Object{Key: path.Base(head.Key) + ".guard", Data: head.stored}
 		if err := s.archive(ctx, doomed[0].Epoch, []wal.Object{evidence}); err != nil {
 			return nil, err
 		}
+	}
+	if !isClean || result.Salvaged != nil {
 		restored.Consumed = doomed[0].Epoch.String()
 		if _, err := s.replace(ctx, head, restored); err != nil {
 			return nil, err
 		}
 	}
+	cleaning := &cleanup{stack: s}
 	for i, log := range doomed {
-		if err := log.Delete(ctx, keys[i]); err != nil {
-			return nil, fmt.Errorf("the journal is archived, but could not be deleted; run the command again: %w", err)
-		}
+		cleaning.delete(ctx, log, keys[i])
+	}
+	if cleaning.running.Wait(); cleaning.stranded.Load() {
+		return nil, errors.New("the journal is archived, but could not be deleted; run the command again")
 	}
 	return result, nil
 }
 
-// chooseDoomed returns the logs that stand in the way, and the hashes that they give for the last clean body.
-func (s *Stack) chooseDoomed(ctx context.Context, head *Head, logs []wal.Log) ([]wal.Log, map[string]bool, error) {
+func (s *Stack) salvage(base *checkpoint.Checkpoint, remains *wal.Scan, result *Discarded) (*checkpoint.Checkpoint, error) {
+	records, intact := remains.Salvage()
+	if result.Unverified {
+		intact = 0 // The records number the resources of a state that this may not be.
+	}
+	salvaged, err := replay.FromRemains(base, records, intact)
+	if err != nil {
+		return nil, err
+	}
+	result.Salvaged = &salvaged
+	return checkpoint.New(s.FullName(), salvaged.TypedDeployment)
+}
+
+// vouched is what a guard and the manifests say of the last clean state.
+type vouched struct {
+	hashes map[string]bool
+	bases  []*Head
+}
+
+// chooseDoomed returns the logs that stand in the way: the one that the guard names, and then the newest first.
+func (s *Stack) chooseDoomed(ctx context.Context, head *Head, logs []wal.Log) ([]wal.Log, vouched, error) {
 	var doomed []wal.Log
-	hashes := map[string]bool{}
+	v := vouched{hashes: map[string]bool{}}
 	if guard := head.Guard(); guard != nil {
 		epoch, _ := wal.ParseID(guard.Epoch)
 		doomed, logs = append(doomed, s.log(epoch)), without(logs, epoch)
-		hashes[guard.BodySHA256] = true
+		v.hashes[guard.BodySHA256] = true
 	}
 	torn, isTorn := errors.AsType[*checkpoint.GuardError](head.Unreadable)
 	if isTorn {
-		hashes[torn.Checkpoint.Guard.BodySHA256] = true
+		v.hashes[torn.Checkpoint.Guard.BodySHA256] = true
 	}
-	for _, log := range logs {
+	for _, log := range slices.SortedStableFunc(slices.Values(logs), func(a, b wal.Log) int { return b.Written.Compare(a.Written) }) {
 		o, err := s.examine(ctx, head, log)
 		if err != nil {
-			return nil, nil, err
+			return nil, v, err
 		}
 		// A guard that cannot be trusted to name its log may mean any of them.
-		if o.fate == restoredOver || head.Unreadable != nil && o.fate != leftOver {
-			doomed = append(doomed, log)
-			hashes[o.manifest.Guard.BodySHA256] = true
+		if o.fate == restoredOver || o.fate == unreadableOver || head.Unreadable != nil && o.fate != leftOver {
+			if doomed = append(doomed, log); len(doomed) == 1 {
+				v.hashes[o.manifest.Guard.BodySHA256], v.bases = true, o.manifest.bases(log)
+			}
 		}
 	}
 	if isTorn && len(doomed) == 0 {
 		doomed = append(doomed, s.log(wal.NewID())) // The guard still needs an archive.
 	}
-	return doomed, hashes, nil
+	return doomed, v, nil
 }
 
-// lastClean finds the state from before the update: in the .bak or in the guard, whichever the hashes vouch for.
-// The .bak comes first because no hash covers the guard's copy of the version and features.
-func (s *Stack) lastClean(
-	ctx context.Context, head *Head, hashes map[string]bool,
-) (clean *checkpoint.Checkpoint, unverified bool, err error) {
-	var candidates []*checkpoint.Checkpoint
-	bak, err := s.read(ctx, head.Key+bakSuffix)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+// lastClean finds the state from before the update: the one that a hash vouches for, or else the newest copy.
+func (s *Stack) lastClean(ctx context.Context, head *Head, v vouched) (clean *checkpoint.Checkpoint, unverified bool, err error) {
+	copies, err := s.copies(ctx, head)
+	if err != nil {
 		return nil, false, err
 	}
-	if err == nil && bak.Checkpoint != nil && bak.Guard() == nil {
-		candidates = append(candidates, bak.Checkpoint)
+	copies = append(copies, v.bases...)
+	if len(copies) == 0 {
+		return nil, false, fmt.Errorf("neither %s, its .bak nor any backup holds a state that can be read, so nothing was "+
+			"changed; put a copy of the state at %[1]s%s, and run the command again", head.Key, bakSuffix)
 	}
-	if torn, ok := errors.AsType[*checkpoint.GuardError](head.Unreadable); ok {
-		candidates = append(candidates, torn.Checkpoint.Unguarded())
-	} else if head.Checkpoint != nil {
-		candidates = append(candidates, head.Checkpoint.Unguarded())
-	}
-
-	for _, mustMatch := range []bool{true, false} {
-		for _, candidate := range candidates {
-			if mustMatch && !hashes[candidate.Hash()] {
-				continue
-			}
-			if _, err := candidate.State(); err == nil {
-				return candidate.Unguarded(), !mustMatch, nil
-			}
-		}
-	}
-	return nil, false, fmt.Errorf("neither %s nor its .bak holds a state that can be read, so nothing was changed; "+
-		"copy the newest backup in %s to %[1]s%[3]s, and run the command again", head.Key, s.BackupFolder(), bakSuffix)
+	at := slices.IndexFunc(copies, func(c *Head) bool { return v.hashes[c.Checkpoint.Hash()] })
+	return copies[max(at, 0)].Checkpoint.Unguarded(), at < 0, nil
 }

@@ -28,6 +28,8 @@ type manifest struct {
 	Guard checkpoint.Guard `json:"guard"`
 	// Update lets a recovery write the run's history entry, from which upstream restores lost configuration.
 	Update backend.UpdateInfo `json:"update"`
+	// Base is the body of a state with no resources, of which no .bak is made.
+	Base []byte `json:"base,omitempty"`
 }
 
 // Epoch is one run's journal. Its [wal.Writer] places the guard before it writes the first record.
@@ -55,6 +57,13 @@ type placedGuard struct {
 
 // Begin starts an epoch on the session's checkpoint. It returns at once, and prepares while the program starts.
 func (s *Session) Begin(ctx context.Context, author Author, update backend.UpdateInfo) (*Epoch, error) {
+	return s.BeginWhileLoading(ctx, author, update, s.head.loads)
+}
+
+// BeginWhileLoading is Begin for a caller that is about to load the state anyway. loads waits to say if it could.
+func (s *Session) BeginWhileLoading(
+	ctx context.Context, author Author, update backend.UpdateInfo, loads func() bool,
+) (*Epoch, error) {
 	base, err := s.stack.Readable(s.head)
 	if err != nil {
 		return nil, err
@@ -66,29 +75,32 @@ func (s *Session) Begin(ctx context.Context, author Author, update backend.Updat
 		Kind: update.Kind, User: author.User, Host: author.Host, PID: author.PID,
 		StartedAt: time.Now().UTC().Truncate(time.Second),
 	}
-	e.prepared = background(func() (*wal.Sink, error) { return e.prepare(ctx, update) })
+	e.prepared = background(func() (*wal.Sink, error) { return e.prepare(ctx, update, loads) })
 	e.Writer = wal.NewWriter(ctx, e.placeGuard)
 	return e, nil
 }
 
-func (e *Epoch) prepare(ctx context.Context, update backend.UpdateInfo) (*wal.Sink, error) {
+func (e *Epoch) prepare(ctx context.Context, update backend.UpdateInfo, loads func() bool) (*wal.Sink, error) {
 	// The .bak is written now, since later there is only a guard to copy.
-	bak := background(func() (struct{}, error) { return struct{}{}, e.session.stack.saveBak(ctx, e.base) })
+	bak := background(func() (struct{}, error) { return struct{}{}, e.session.stack.saveBak(ctx, e.base, loads()) })
 	sink, err := e.createLog(ctx, update)
 	// No guard names the log yet, so one whose stream was lost can be given up for another.
 	for attempts := 1; attempts < maxAttempts && errors.Is(err, wal.ErrStreamLost); attempts++ {
-		lost := e.log
-		e.session.cleanLater(lost, func() error { return lost.DeleteIfEmpty(ctx) })
+		e.session.cleanup.deleteIfEmpty(ctx, e.log)
 		sink, err = e.createLog(ctx, update)
 	}
 	_, bakErr := bak()
-	return sink, cmp.Or(err, bakErr)
+	return sink, cmp.Or(journalDenied(err), bakErr)
 }
 
 func (e *Epoch) createLog(ctx context.Context, update backend.UpdateInfo) (*wal.Sink, error) {
 	e.log = e.session.stack.log(wal.NewID())
 	e.guard.Epoch = e.log.Epoch.String()
-	first, err := checkpoint.Marshal(manifest{Guard: e.guard, Update: update})
+	m := manifest{Guard: e.guard, Update: update}
+	if e.base.isEmpty() {
+		m.Base = e.base.Checkpoint.Body
+	}
+	first, err := checkpoint.Marshal(m)
 	if err != nil {
 		return nil, fmt.Errorf("serializing the journal's manifest: %w", err)
 	}
@@ -111,6 +123,9 @@ func (e *Epoch) placeGuard(ctx context.Context) (*wal.Sink, error) {
 
 // Base is the checkpoint that the epoch's records apply to.
 func (e *Epoch) Base() *checkpoint.Checkpoint { return e.base.Checkpoint }
+
+// ID names the epoch. It is settled once a record has been acknowledged.
+func (e *Epoch) ID() string { return e.guard.Epoch }
 
 // Guarded reports whether the guard was placed. Until it is, no record has been acknowledged.
 func (e *Epoch) Guarded() bool { return e.guarded.Load() != nil }
@@ -148,11 +163,11 @@ func (e *Epoch) Commit(ctx context.Context, clean *checkpoint.Checkpoint) error 
 		return err
 	}
 	// A fence among these slots may go too: this process is the writer that it was there to stop.
-	e.session.cleaning.Go(func() {
+	e.session.cleanup.running.Go(func() {
 		sink.Close(ctx)
-		e.session.deleteLater(ctx, e.log, sink.Keys(segments))
+		e.session.cleanup.delete(ctx, e.log, sink.Keys(segments))
 	})
-	e.session.settle(ctx, head)
+	e.session.afterWrite(ctx, head)
 	return nil
 }
 
@@ -177,11 +192,13 @@ func (e *Epoch) replaceOwn(ctx context.Context, clean *checkpoint.Checkpoint) (*
 func (e *Epoch) Abandon(ctx context.Context) {
 	e.Close()
 	var keys []string
-	if sink, _ := e.prepared(); sink != nil {
+	sink, err := e.prepared()
+	if sink != nil {
 		sink.Close(ctx)
 		keys = sink.Keys(0)
 	}
-	if !e.guardSent.Load() {
-		e.session.deleteLater(ctx, e.log, keys)
+	// A role that may not write a manifest has left nothing, and is refused enough already.
+	if !e.guardSent.Load() && !errors.Is(err, ErrJournalDenied) {
+		e.session.cleanup.delete(ctx, e.log, keys)
 	}
 }

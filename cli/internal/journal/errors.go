@@ -4,13 +4,24 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 // ErrChanged means that the checkpoint is no longer the one that was read, so it was not written.
 var ErrChanged = errors.New("another process changed the stack's state")
 
-// DamagedError is an unfinished update that cannot be replayed. Nothing was changed.
+// ErrJournalDenied means that the role lacks a right under [Root].
+var ErrJournalDenied = errors.New("this role may not use the journal")
+
+func journalDenied(err error) error {
+	if errors.Is(err, store.ErrDenied) {
+		return fmt.Errorf("%w: %w", ErrJournalDenied, err)
+	}
+	return err
+}
+
+// DamagedError is a checkpoint that cannot be read, or an unfinished update that cannot be replayed.
 type DamagedError struct {
 	// Key is the object at fault.
 	Key    string
@@ -19,10 +30,7 @@ type DamagedError struct {
 }
 
 func (e *DamagedError) Error() string {
-	return fmt.Sprintf("the unfinished update of %s is damaged, and was left as it is.\n  %s: %s\n"+
-		"If you have a copy of that object, put it back and run `%s`.\n"+
-		"Otherwise `%s` archives the journal and goes back to the state before that update.",
-		e.stack.FullName(), e.Key, e.Reason, e.stack.Command("recover"), e.stack.Command("discard --yes"))
+	return fmt.Sprintf("the state of %s is damaged, and was left as it is.\n  %s: %s", e.stack.FullName(), e.Key, e.Reason)
 }
 
 func (s *Stack) damaged(key string, reason any) error {
@@ -50,10 +58,7 @@ func (s *Stack) Unfinished() error { return &UnfinishedError{stack: s} }
 func (e *UnfinishedError) Error() string {
 	if e.Restored {
 		return fmt.Sprintf("the state of %s was put back to what it was before an update whose journal is still in %s, "+
-			"so it may lack resources that exist.\nRun `%s` to apply that update's changes, or `%s` to archive them.",
-			e.stack.FullName(), e.stack.logRoot(), e.stack.Command("recover"), e.stack.Command("discard --yes"))
+			"so it may lack resources that exist.", e.stack.FullName(), e.stack.logRoot())
 	}
-	return fmt.Sprintf("%s has an unfinished update, whose changes are not in its checkpoint yet.\n"+
-		"Wait for it if it is running, or else run `%s`. `%s` tells which.",
-		e.stack.FullName(), e.stack.Command("recover"), e.stack.Command("status"))
+	return fmt.Sprintf("%s has an unfinished update, whose changes are not in its checkpoint yet.", e.stack.FullName())
 }

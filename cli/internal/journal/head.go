@@ -117,6 +117,14 @@ func (s *Stack) Peek(ctx context.Context) (*Head, error) {
 	return nil, err
 }
 
+// loadForRole is Load, or Peek where no more than upstream's rights can be counted on.
+func (s *Stack) loadForRole(ctx context.Context) (*Head, error) {
+	if s.Options.UpstreamsRole {
+		return s.Peek(ctx)
+	}
+	return s.Load(ctx)
+}
+
 func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (*Head, error) {
 	// The key is nearly always the one that this process would write, so that read need not wait for the listing.
 	likelyKey := s.DefaultKey()
@@ -162,11 +170,11 @@ func (s *Stack) read(ctx context.Context, key string) (*Head, error) {
 
 // Readable returns the checkpoint, or the error that tells a person why there is none.
 func (s *Stack) Readable(head *Head) (*checkpoint.Checkpoint, error) {
-	if damage, ok := errors.AsType[*checkpoint.GuardError](head.Unreadable); ok {
-		return nil, s.damaged(head.Key, damage.Reason)
+	if head.foreign() {
+		return nil, fmt.Errorf("%s: %w", head.Key, head.Unreadable)
 	}
 	if head.Unreadable != nil {
-		return nil, fmt.Errorf("%s: %w", head.Key, head.Unreadable)
+		return nil, s.damaged(head.Key, head.Unreadable)
 	}
 	if !head.Exists() {
 		return nil, fmt.Errorf("%s: %w", head.Key, store.ErrNotFound)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
@@ -13,8 +15,6 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
-
-const bakSuffix = ".bak"
 
 // Record writes what upstream writes after an update, side by side: history, backup and retained checkpoint.
 func (s *Session) Record(ctx context.Context, update backend.UpdateInfo) error {
@@ -59,9 +59,15 @@ func (s *Session) DeleteBackups(ctx context.Context) error {
 	}
 	keys := []string{s.head.Key + bakSuffix}
 	for _, entry := range entries {
-		keys = append(keys, entry.Key)
+		if s.stack.HasOwnFolders() || s.stack.backupName().MatchString(strings.TrimPrefix(entry.Key, s.stack.BackupFolder())) {
+			keys = append(keys, entry.Key)
+		}
 	}
 	return s.stack.Store.Delete(ctx, keys...)
+}
+
+func (s *Stack) backupName() *regexp.Regexp {
+	return regexp.MustCompile("^" + regexp.QuoteMeta(s.Name) + `\.\d+\.json(\.gz|\.zst)?$`)
 }
 
 func (s *Stack) retain(ctx context.Context, head *Head) error {
@@ -69,15 +75,6 @@ func (s *Stack) retain(ctx context.Context, head *Head) error {
 		return nil
 	}
 	return s.duplicate(ctx, head, fmt.Sprintf("%s.%d", head.Key, time.Now().UnixNano()))
-}
-
-// saveBak leaves the .bak alone if the checkpoint has moved on, since it then belongs to another run.
-func (s *Stack) saveBak(ctx context.Context, head *Head) error {
-	err := s.Store.Copy(ctx, head.Key+bakSuffix, head.Key, head.Version)
-	if errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrNotFound) {
-		return fmt.Errorf("%w (%s)", ErrChanged, head.Key)
-	}
-	return err
 }
 
 // duplicate copies exactly head's bytes: in the store while they are there, so never a successor's guard.

@@ -3,8 +3,11 @@ package journal
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -17,6 +20,10 @@ type Inspection struct {
 	Recovery *Recovery
 	// Problem is why it cannot be recovered.
 	Problem error
+	// Source is set if the problem is cured by putting a copy of the checkpoint back.
+	Source *Source
+	// CanDiscard is set if the problem goes with an unfinished update that this CLI can set aside.
+	CanDiscard bool
 }
 
 // Inspect replays an unfinished update in memory. It writes nothing, and is safe beside a live run.
@@ -31,10 +38,23 @@ func (s *Stack) Inspect(ctx context.Context) (*Inspection, error) {
 	return nil, err
 }
 
-// HasLog reports whether the stack has a log, whatever its checkpoint says.
+// HasLog reports whether the stack has an unfinished log, whatever its checkpoint says.
 func (s *Stack) HasLog(ctx context.Context) (bool, error) {
 	logs, err := s.findLogs(ctx)()
-	return len(logs) > 0, err
+	return slices.ContainsFunc(logs, func(log wal.Log) bool { return !log.Finished }), err
+}
+
+// Logged returns the project and name of each stack that has anything under [Root].
+func Logged(ctx context.Context, s store.Store) ([][2]string, error) {
+	entries, err := s.List(ctx, Root, store.Deep)
+	var names [][2]string
+	for _, entry := range entries {
+		// A fence alone is what a recovery leaves, and a log that matters has a manifest.
+		if parts := strings.Split(strings.TrimPrefix(entry.Key, Root), "/"); len(parts) == 4 && wal.IsManifestName(parts[3]) {
+			names = append(names, [2]string{parts[0], parts[1]})
+		}
+	}
+	return slices.Compact(names), err
 }
 
 func (s *Stack) inspect(ctx context.Context) (*Inspection, error) {
@@ -43,21 +63,62 @@ func (s *Stack) inspect(ctx context.Context) (*Inspection, error) {
 		return nil, err
 	}
 	found := &Inspection{Head: head, Guard: head.Guard()}
-	if head.Unreadable != nil {
-		_, found.Problem = s.Readable(head)
-		return found, nil
+	switch {
+	case head.Unreadable != nil:
+		found.Problem = s.unreadable(head)
+	case !head.Exists():
+		err = s.inspectAbsence(ctx, found, logs)
+	default:
+		err = s.inspectLog(ctx, found, logs)
 	}
+	if err != nil || found.Problem == nil || head.foreign() {
+		return found, err
+	}
+	doomed, _, err := s.chooseDoomed(ctx, head, logs)
+	if found.CanDiscard = len(doomed) > 0; err == nil {
+		found.Source, err = s.findSource(ctx, head, logs)
+	}
+	return found, err
+}
+
+// inspectAbsence tells a lost checkpoint from a removed stack, which leaves no log and no history.
+func (s *Stack) inspectAbsence(ctx context.Context, found *Inspection, logs []wal.Log) error {
+	for _, log := range logs {
+		o, err := s.examine(ctx, found.Head, log)
+		if err != nil {
+			return err
+		}
+		if o.fate == unreadableOver {
+			found.Guard, found.Problem = &o.manifest.Guard, s.unreadable(found.Head)
+			return nil
+		}
+	}
+	history, err := s.optional().List(ctx, s.HistoryFolder()+s.Name+"-", store.Shallow)
+	if len(history) == 0 && (err == nil || errors.Is(err, store.ErrDenied)) {
+		return nil
+	}
+	copies, err := s.copies(ctx, found.Head)
+	// A removal that was cut short leaves the history too, but has made the last state the .bak.
+	bak := slices.IndexFunc(copies, func(c *Head) bool { return strings.HasSuffix(c.Key, bakSuffix) })
+	if bak > 0 && !copies[0].isEmpty() && copies[0].Checkpoint.Hash() != copies[bak].Checkpoint.Hash() {
+		found.Problem = s.unreadable(found.Head)
+	}
+	return err
+}
+
+func (s *Stack) inspectLog(ctx context.Context, found *Inspection, logs []wal.Log) error {
+	head := found.Head
 	for i := 0; i < len(logs) && found.Guard == nil; i++ {
 		o, err := s.examine(ctx, head, logs[i])
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if o.fate == restoredOver {
 			found.Guard = &o.manifest.Guard
 		}
 	}
 	if found.Guard == nil {
-		return found, nil
+		return nil
 	}
 
 	epoch, _ := wal.ParseID(found.Guard.Epoch)
@@ -66,9 +127,12 @@ func (s *Stack) inspect(ctx context.Context) (*Inspection, error) {
 	if err == nil {
 		found.Recovery, err = s.replay(head, log, contents)
 	}
+	if err == nil {
+		s.completeWithRescued(epoch, found.Recovery)
+	}
 	err = s.confirm(ctx, head, s.explain(err))
 	if _, isDamage := errors.AsType[*DamagedError](err); isDamage {
 		found.Problem, err = err, nil
 	}
-	return found, err
+	return err
 }

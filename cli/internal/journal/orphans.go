@@ -24,21 +24,22 @@ const (
 	neverBegun
 	// restoredOver: the checkpoint is the one that it started from.
 	restoredOver
-	// unreadableOver: the checkpoint cannot be read, and may be its guard.
+	// unreadableOver: the checkpoint cannot be read or is gone, and may have been its guard.
 	unreadableOver
 	// superseded: the checkpoint has moved on without it.
 	superseded
 )
 
 type orphan struct {
-	log      wal.Log
-	scan     *wal.Scan
-	manifest manifest
-	fate     fate
+	log         wal.Log
+	scan        *wal.Scan
+	manifest    manifest
+	hasManifest bool
+	fate        fate
 }
 
 func without(logs []wal.Log, epoch wal.ID) []wal.Log {
-	return slices.DeleteFunc(logs, func(log wal.Log) bool { return log.Epoch == epoch })
+	return slices.DeleteFunc(slices.Clone(logs), func(log wal.Log) bool { return log.Epoch == epoch })
 }
 
 func (s *Stack) examine(ctx context.Context, head *Head, log wal.Log) (orphan, error) {
@@ -48,15 +49,15 @@ func (s *Stack) examine(ctx context.Context, head *Head, log wal.Log) (orphan, e
 	}
 	o := orphan{log: log, scan: scan, fate: superseded}
 	first, hasManifest := scan.Manifest()
-	hasManifest = hasManifest && json.Unmarshal(first, &o.manifest) == nil
+	o.hasManifest = hasManifest && json.Unmarshal(first, &o.manifest) == nil
 	switch {
 	case head.consumed(log.Epoch) || len(scan.Keys()) == 0:
 		o.fate = leftOver
 	case scan.Empty():
 		o.fate = neverBegun
-	case head.Unreadable != nil:
+	case head.Unreadable != nil, !head.Exists() && o.hasManifest:
 		o.fate = unreadableOver
-	case hasManifest && head.Checkpoint != nil && o.manifest.Guard.BodySHA256 == head.Checkpoint.Hash():
+	case o.hasManifest && head.Checkpoint != nil && o.manifest.Guard.BodySHA256 == head.Checkpoint.Hash():
 		o.fate = restoredOver
 	}
 	if o.fate > neverBegun {
@@ -68,9 +69,17 @@ func (s *Stack) examine(ctx context.Context, head *Head, log wal.Log) (orphan, e
 
 func (s *Stack) refusal(head *Head, o orphan) error {
 	if o.fate == unreadableOver {
-		return s.damaged(head.Key, head.Unreadable)
+		return s.unreadable(head)
 	}
 	return &UnfinishedError{Restored: true, stack: s}
+}
+
+func (s *Stack) unreadable(head *Head) error {
+	if !head.Exists() {
+		return s.damaged(head.Key, "it is missing, and the stack was not removed")
+	}
+	_, err := s.Readable(head)
+	return err
 }
 
 // sweep deals with the logs that no guard names.
@@ -80,7 +89,7 @@ func (s *Session) sweep(ctx context.Context, logs []wal.Log, policy Policy) erro
 		switch {
 		case err != nil:
 		case o.fate == leftOver:
-			s.deleteLater(ctx, log, o.scan.Keys())
+			s.cleanup.delete(ctx, log, o.scan.Keys())
 		case o.fate == neverBegun:
 			s.emptyLogs = append(s.emptyLogs, log)
 		case o.fate == restoredOver && policy == RecoverRestored:
@@ -105,7 +114,7 @@ func (s *Session) supersede(ctx context.Context, log wal.Log) error {
 	s.stack.warnf("%s holds journal entries that the state of %s does not account for, as happens when state is "+
 		"imported over an unfinished update. They were moved to %s. Resources that they created may be missing "+
 		"from the state.", log.Folder(), s.stack.FullName(), s.stack.archiveFolder(log.Epoch))
-	s.deleteLater(ctx, log, scan.Keys())
+	s.cleanup.delete(ctx, log, scan.Keys())
 	return nil
 }
 

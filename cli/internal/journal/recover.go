@@ -20,8 +20,11 @@ type Recovery struct {
 	Guard   checkpoint.Guard
 	Entries int
 	replay.Result
+	// Rescued is set if the state comes from a rescue file, which went further than the log.
+	Rescued *Rescued
 
 	update backend.UpdateInfo
+	ended  time.Time
 }
 
 // recover commits one log onto the session's checkpoint. It moves ciphertext, and so needs no key.
@@ -49,18 +52,22 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	if err := stack.archive(ctx, epoch, contents.Beyond); err != nil {
 		return err
 	}
+	stack.completeWithRescued(epoch, recovery)
 	clean, err := checkpoint.New(stack.FullName(), recovery.TypedDeployment)
 	if err != nil {
 		return err
 	}
-	clean.Consumed = epoch.String()
+	clean.Consumed, clean.ConsumedEntries = epoch.String(), recovery.Entries
+	if recovery.Rescued != nil {
+		clean.ConsumedEntries = recovery.Rescued.Entries
+	}
 	head, err := stack.replace(ctx, s.head, clean)
 	if err != nil {
 		return err
 	}
 	s.head = head
 	s.Recovered = append(s.Recovered, recovery)
-	s.deleteLater(ctx, log, contents.Keys)
+	s.cleanup.delete(ctx, log, contents.Keys)
 	if err := s.Record(ctx, recovery.historyEntry()); err != nil {
 		stack.warnf("the update was recovered, but is missing from the stack's history: %v", err)
 	}
@@ -80,7 +87,7 @@ func (s *Stack) confirm(ctx context.Context, head *Head, cause error) error {
 }
 
 func (s *Stack) unchanged(ctx context.Context, head *Head) error {
-	current, err := s.Load(ctx)
+	current, err := s.loadForRole(ctx)
 	if err == nil && !current.Same(head) {
 		return ErrChanged
 	}
@@ -98,7 +105,7 @@ func (s *Stack) replay(head *Head, log wal.Log, contents wal.Contents) (*Recover
 	if guard := head.Guard(); guard != nil && !reflect.DeepEqual(*guard, m.Guard) {
 		return nil, s.damaged(head.Key, "it does not agree with the journal's manifest, "+log.ManifestKey())
 	}
-	recovery := &Recovery{Guard: m.Guard, Entries: len(contents.Records), update: m.Update}
+	recovery := &Recovery{Guard: m.Guard, Entries: len(contents.Records), update: m.Update, ended: contents.Written}
 	// A base that upstream cannot read is no damage to the journal, and discarding that would not help.
 	replayer, err := replay.New(head.Checkpoint)
 	if err != nil {
@@ -115,7 +122,7 @@ func (s *Stack) replay(head *Head, log wal.Log, contents wal.Contents) (*Recover
 
 func (r *Recovery) historyEntry() backend.UpdateInfo {
 	update := r.update
-	update.Result, update.EndTime = backend.FailedResult, time.Now().Unix()
+	update.Result, update.EndTime = backend.FailedResult, max(r.ended.Unix(), update.StartTime)
 	update.Message = "Recovered from the journal of an interrupted " + string(update.Kind)
 	if r.update.Message != "" {
 		update.Message += ": " + r.update.Message

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"slices"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -31,12 +32,16 @@ type Session struct {
 
 	// emptyLogs are deleted after the session's first write. Until then their writers might still place a guard.
 	emptyLogs []wal.Log
-	cleaning  sync.WaitGroup
+	cleanup   cleanup
+}
+
+func (s *Stack) newSession(head *Head) *Session {
+	return &Session{stack: s, head: head, cleanup: cleanup{stack: s}}
 }
 
 // Open reads a stack, and leaves it clean or fails.
 func (s *Stack) Open(ctx context.Context, policy Policy) (*Session, error) {
-	session := &Session{stack: s}
+	session := s.newSession(nil)
 	for range maxAttempts {
 		err := session.open(ctx, policy)
 		if !errors.Is(err, ErrChanged) {
@@ -55,7 +60,7 @@ func (s *Session) open(ctx context.Context, policy Policy) error {
 	// Listing a long log takes a while, and its recovery need not wait for that.
 	find := s.stack.findLogs(ctx)
 	defer find() //nolint:errcheck // This only waits for a listing that may not be needed.
-	head, err := s.stack.Load(ctx)
+	head, err := s.stack.loadForRole(ctx)
 	if err != nil {
 		return err
 	}
@@ -77,21 +82,43 @@ func (s *Session) open(ctx context.Context, policy Policy) error {
 	if err != nil {
 		return err
 	}
-	return s.sweep(ctx, without(logs, recovered), policy)
+	logs, finished := splitFinished(without(logs, recovered))
+	s.cleanup.deleteFinished(ctx, finished)
+	return s.sweep(ctx, logs, policy)
 }
 
 func (s *Stack) findLogs(ctx context.Context) func() ([]wal.Log, error) {
-	return background(func() ([]wal.Log, error) { return wal.Find(ctx, s.Store, s.logRoot()) })
+	return background(func() ([]wal.Log, error) {
+		if !s.Options.UpstreamsRole {
+			logs, err := wal.Find(ctx, s.Store, s.logRoot())
+			return logs, journalDenied(err)
+		}
+		// A guard shows an unfinished update without this, and only stray logs go unseen.
+		logs, err := wal.Find(ctx, s.optional(), s.logRoot())
+		if errors.Is(err, store.ErrDenied) {
+			return nil, nil
+		}
+		for i := range logs {
+			logs[i].Store = s.Store
+		}
+		return logs, err
+	})
 }
 
-// survey reads the checkpoint and looks for logs, side by side.
+func splitFinished(all []wal.Log) (logs, finished []wal.Log) {
+	return slices.DeleteFunc(slices.Clone(all), func(log wal.Log) bool { return log.Finished }),
+		slices.DeleteFunc(all, func(log wal.Log) bool { return !log.Finished })
+}
+
+// survey reads the checkpoint and looks for unfinished logs, side by side.
 func (s *Stack) survey(ctx context.Context) (*Head, []wal.Log, error) {
 	find := s.findLogs(ctx)
-	head, loadErr := s.Load(ctx)
+	head, loadErr := s.loadForRole(ctx)
 	logs, findErr := find()
 	if loadErr != nil {
 		return nil, nil, loadErr
 	}
+	logs, _ = splitFinished(logs)
 	return head, logs, findErr
 }
 
@@ -100,17 +127,21 @@ func (s *Session) Head() *Head { return s.head }
 
 // Write replaces the whole state, or creates the stack. It keeps upstream's .bak and retained checkpoint.
 func (s *Session) Write(ctx context.Context, next *checkpoint.Checkpoint) error {
+	next.Consumed = wal.NewID().String()
+	return s.write(ctx, next)
+}
+
+func (s *Session) write(ctx context.Context, next *checkpoint.Checkpoint) error {
 	if s.head.Exists() {
-		if err := s.stack.saveBak(ctx, s.head); err != nil {
+		if err := s.stack.keepBeforeReplacing(ctx, s.head); err != nil {
 			return err
 		}
 	}
-	next.Consumed = wal.NewID().String()
 	head, err := s.stack.replace(ctx, s.head, next)
 	if err != nil {
 		return err
 	}
-	s.settle(ctx, head)
+	s.afterWrite(ctx, head)
 	return s.stack.retain(ctx, s.head)
 }
 
@@ -123,7 +154,7 @@ func (s *Stack) Create(ctx context.Context, first *checkpoint.Checkpoint) error 
 	if len(keys) > 0 {
 		return fmt.Errorf("%w (%s)", ErrChanged, keys[0])
 	}
-	return (&Session{stack: s, head: &Head{Key: s.DefaultKey()}}).Write(ctx, first)
+	return s.newSession(&Head{Key: s.DefaultKey()}).Write(ctx, first)
 }
 
 // Remove deletes the checkpoint if it is still the one that was read. Fences stay.
@@ -132,8 +163,12 @@ func (s *Session) Remove(ctx context.Context, keepBak bool) error {
 	if !head.Exists() {
 		return nil
 	}
+	// A log with no checkpoint beside it looks like damage.
+	if s.Close(); s.cleanup.stranded.Load() {
+		return errors.New("the stack's finished journal could not be deleted, so the stack was not removed; run the command again")
+	}
 	if keepBak {
-		if err := s.stack.saveBak(ctx, head); err != nil {
+		if err := s.stack.keepBeforeReplacing(ctx, head); err != nil {
 			return err
 		}
 	}
@@ -154,8 +189,8 @@ func (s *Session) Remove(ctx context.Context, keepBak bool) error {
 	return nil
 }
 
-// settle follows a successful write of a clean checkpoint.
-func (s *Session) settle(ctx context.Context, written *Head) {
+// afterWrite follows a successful write of a clean checkpoint.
+func (s *Session) afterWrite(ctx context.Context, written *Head) {
 	s.deleteEmptyLogs(ctx)
 	var err error
 	if s.head, err = s.stack.convert(ctx, written); err != nil {
@@ -165,24 +200,10 @@ func (s *Session) settle(ctx context.Context, written *Head) {
 
 func (s *Session) deleteEmptyLogs(ctx context.Context) {
 	for _, log := range s.emptyLogs {
-		s.cleanLater(log, func() error { return log.DeleteIfEmpty(ctx) })
+		s.cleanup.deleteIfEmpty(ctx, log)
 	}
 	s.emptyLogs = nil
 }
 
-// deleteLater removes a log that nothing needs. A failure loses nothing, and the next run tries again.
-func (s *Session) deleteLater(ctx context.Context, log wal.Log, keys []string) {
-	s.cleanLater(log, func() error { return log.Delete(ctx, keys) })
-}
-
-func (s *Session) cleanLater(log wal.Log, clean func() error) {
-	s.cleaning.Go(func() {
-		if err := clean(); err != nil {
-			s.stack.warnf("the finished journal in %s could not be deleted; the next update will try again: %v",
-				log.Folder(), err)
-		}
-	})
-}
-
 // Close waits for the deletion of finished logs, which needs no lock.
-func (s *Session) Close() { s.cleaning.Wait() }
+func (s *Session) Close() { s.cleanup.running.Wait() }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -10,21 +11,30 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
+// Root holds the logs of every stack.
+const Root = ".pulumi/journal/"
+
 // Options are upstream's settings for what is written beside a checkpoint.
 type Options struct {
 	Compression       encoding.Compression
 	RetainCheckpoints bool
 	DisableBackups    bool
+	// UpstreamsRole says that the role may have only the rights that upstream needs, as with journaling off.
+	UpstreamsRole bool
 }
 
 // Stack is one stack's objects in a store.
 type Stack struct {
-	Store   store.Store
-	Project string
-	Name    string
-	Options Options
+	Store store.Store
+	// Optional is Store for the requests that a command can do without. It may be nil.
+	Optional store.Store
+	Project  string
+	Name     string
+	Options  Options
 	// Warn is told of trouble that does not stop the work. It may be called from any goroutine.
 	Warn func(message string)
+	// FindRescued returns the state that the run of an epoch saved outside the store, or nil. It may be nil.
+	FindRescued func(epoch string) *Rescued
 }
 
 // FullName is the name that --stack takes in any folder.
@@ -35,6 +45,19 @@ func (s *Stack) FullName() tokens.QName {
 // Command spells out a `pulumi state journal` command for this stack.
 func (s *Stack) Command(verb string) string {
 	return fmt.Sprintf("pulumi state journal %s --stack %s", verb, s.FullName())
+}
+
+// AsReader is the same stack for a role that may have only upstream's rights.
+func (s *Stack) AsReader() *Stack {
+	reader := *s
+	reader.Options.UpstreamsRole = true
+	return &reader
+}
+
+// HasOwnFolders is false for a name such as "..", whose folders are those of other stacks.
+func (s *Stack) HasOwnFolders() bool {
+	isPlain := func(name string) bool { return name != "." && name != ".." && !strings.ContainsAny(name, `/\`) }
+	return isPlain(s.Project) && isPlain(s.Name)
 }
 
 // HistoryFolder holds upstream's record of each update.
@@ -52,7 +75,7 @@ func (s *Stack) checkpointKey(compression encoding.Compression) string {
 // DefaultKey is where this process would put a new checkpoint.
 func (s *Stack) DefaultKey() string { return s.checkpointKey(s.Options.Compression) }
 
-func (s *Stack) logRoot() string { return s.path("journal") + "/" }
+func (s *Stack) logRoot() string { return Root + s.Project + "/" + s.Name + "/" }
 
 func (s *Stack) log(epoch wal.ID) wal.Log {
 	return wal.Log{Store: s.Store, Root: s.logRoot(), Epoch: epoch}

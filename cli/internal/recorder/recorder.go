@@ -31,6 +31,7 @@ type Log interface {
 	Append(record []byte) wal.Position
 	Sync(wal.Position) error
 	Flush()
+	Durable() wal.Position
 	Err() error
 }
 
@@ -43,8 +44,9 @@ type Config struct {
 	// Snapshot is Base as the engine holds it: the very pointer. It is nil for a stack that was never updated.
 	Snapshot *deploy.Snapshot
 	Secrets  secrets.Manager
-	// MayBegin is asked before each provider operation, and stops the run with an error. It is optional.
-	MayBegin func() error
+	// MayPrepare is asked before an intent is written, and MayBegin once it is durable, just before its provider is
+	// asked to act. Either stops the run with an error. Both are optional.
+	MayPrepare, MayBegin func() error
 }
 
 // Recorder is the snapshot manager of a journaled run.
@@ -62,8 +64,14 @@ type Recorder struct {
 	// held are the entries from the first that could not be recorded. Finish applies them, in order.
 	held     []engine.JournalEntry
 	finished bool
-	flusher  *time.Timer
-	waited   time.Duration
+	// final is what Finish returned.
+	final    replay.Result
+	finalErr error
+	entries  int
+	// unsaved are the results that may not be durable yet, oldest first.
+	unsaved []waitingResult
+	flusher *time.Timer
+	waited  time.Duration
 }
 
 // New returns a recorder. ctx must outlive any signal, since results are encrypted on it.
@@ -111,7 +119,7 @@ func (r *Recorder) add(entry engine.JournalEntry) error {
 		return nil
 	}
 	if class == intent {
-		if err := r.mayBegin(); err != nil {
+		if err := r.allowedBy(r.config.MayPrepare); err != nil {
 			return r.fail(err)
 		}
 	}
@@ -127,7 +135,9 @@ func (r *Recorder) add(entry engine.JournalEntry) error {
 		return err // The engine then stops, or goes on without the migration, as with upstream's manager.
 	}
 	if err == nil && class.waits() {
-		err = r.sync(position)
+		if err = r.sync(position); err == nil && class == intent {
+			err = r.allowedBy(r.config.MayBegin) // Much can have happened while the store was waited for.
+		}
 		if err != nil && class == intent {
 			r.forget(entry)
 		}
@@ -140,10 +150,10 @@ func (r *Recorder) add(entry engine.JournalEntry) error {
 	return nil
 }
 
-func (r *Recorder) mayBegin() error {
+func (r *Recorder) allowedBy(check func() error) error {
 	err := r.Failure()
-	if err == nil && r.config.MayBegin != nil {
-		err = r.config.MayBegin()
+	if err == nil && check != nil {
+		err = check()
 	}
 	return err
 }
@@ -168,13 +178,18 @@ func (r *Recorder) append(entry engine.JournalEntry, class class) (wal.Position,
 		}
 		if class != intent && !renumbers(entry) {
 			r.held, r.failure = append(r.held, entry), cmp.Or(r.failure, err)
+			r.entries++
 		}
 		return 0, err
 	}
 	if class == refreshed && r.flusher == nil {
 		r.flusher = time.AfterFunc(refreshDelay, r.flush)
 	}
-	return r.config.Log.Append(stored), nil
+	position := r.config.Log.Append(stored)
+	if r.entries++; class == result {
+		r.unsaved = append(r.unsaved, waitingResult{position, time.Now()})
+	}
+	return position, nil
 }
 
 // apply changes the state in memory only if the record can be stored.
@@ -219,9 +234,10 @@ func (r *Recorder) flush() {
 	}
 }
 
-// forget drops a refused intent from memory: its provider was never asked, so nothing is pending.
+// forget takes back a refused intent: its provider was never asked, so nothing is pending.
 func (r *Recorder) forget(begin engine.JournalEntry) {
 	_, _ = r.append(engine.JournalEntry{Kind: engine.JournalEntryFailure, OperationID: begin.OperationID}, lazy)
+	r.config.Log.Flush()
 }
 
 func (r *Recorder) fail(err error) error {
@@ -261,5 +277,6 @@ func (r *Recorder) Finish() (replay.Result, error) {
 	for _, entry := range r.held {
 		r.applyHeld(entry)
 	}
-	return r.replayer.Finish()
+	r.final, r.finalErr = r.replayer.Finish()
+	return r.final, r.finalErr
 }

@@ -35,6 +35,13 @@ func (s Step) IsChange() bool {
 		(!s.URN.IsValid() || s.URN.QualifiedType() != resource.RootStackType && !providers.IsProviderType(s.URN.Type()))
 }
 
+// MayHaveActed reports whether the step may have changed something in a cloud.
+func (s Step) MayHaveActed() bool {
+	done := s
+	done.Outcome = Done
+	return s.Outcome != Failed && s.Operation != "refresh" && done.IsChange()
+}
+
 // PendingStep describes a pending operation of a deployment.
 func PendingStep(op apitype.OperationV2) Step {
 	return Step{Operation: operationNames[op.Type], Outcome: Pending, URN: op.Resource.URN, ID: op.Resource.ID}

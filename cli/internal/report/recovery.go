@@ -69,6 +69,9 @@ func Pending(state *apitype.DeploymentV3) []replay.Step {
 func Recovered(stack tokens.QName, r *journal.Recovery) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Recovered %s from the %s: %s.\n", stack, Run(r.Guard), Summary(r))
+	if r.Rescued != nil {
+		fmt.Fprintf(&out, "That includes the results in the rescue file %s.\n", terminal.Text(r.Rescued.File))
+	}
 	pending := Pending(r.Deployment)
 	if len(pending) == 0 {
 		return out.String()

@@ -12,27 +12,52 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+	registry "github.com/pulumi/pulumi/sdk/v3/go/common/util/env"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 )
 
 // The variables.
 const (
-	JournalingVar  = "PULUMI_DIY_BACKEND_JOURNALING"
-	LockTimeoutVar = "PULUMI_DIY_BACKEND_LOCK_TIMEOUT"
-	LockLeaseVar   = "PULUMI_DIY_BACKEND_LOCK_LEASE"
-	RescueDirVar   = "PULUMI_DIY_BACKEND_RESCUE_DIR"
+	JournalingVar   = "PULUMI_DIY_BACKEND_JOURNALING"
+	LockTimeoutVar  = "PULUMI_DIY_BACKEND_LOCK_TIMEOUT"
+	LockLeaseVar    = "PULUMI_DIY_BACKEND_LOCK_LEASE"
+	StoreTimeoutVar = "PULUMI_DIY_BACKEND_STORE_TIMEOUT"
+	RescueDirVar    = "PULUMI_DIY_BACKEND_RESCUE_DIR"
+	DirectPathVar   = "PULUMI_GCS_DIRECT_PATH"
+	// launcherVar is set by the Python launcher when JournalingVar is empty, and so hides the launcher's default.
+	launcherVar = "PULUMI_JOURNALING_LAUNCHED"
 )
 
-const defaultLease = time.Minute
+// Upstream's registry is what `pulumi about env` lists. All are strings there, since its switches take fewer spellings.
+func init() {
+	for name, description := range map[string]string{
+		JournalingVar:   "If true, updates on a DIY backend are journaled. The Python launcher makes that the default.",
+		LockTimeoutVar:  "How long to wait in line for a DIY stack's lock, such as 10m. By default a held lock fails the command.",
+		LockLeaseVar:    "How long this run's lock must go unrenewed before a waiter may take it. The default is 1m.",
+		StoreTimeoutVar: "How long a command that holds a DIY stack's lock waits for a failing store. The default is 10m.",
+		RescueDirVar:    "The folder in which a run keeps results that the store has not taken. The default is rescue in PULUMI_HOME.",
+		DirectPathVar:   "If \"required\", a GCS Rapid bucket is refused without direct connectivity.",
+	} {
+		registry.String(name, description, registry.NoPrefix)
+	}
+}
+
+const (
+	defaultLease        = time.Minute
+	defaultStoreTimeout = 10 * time.Minute
+)
 
 // Settings are the values in force.
 type Settings struct {
 	// OffBecause is empty if journaling is on.
-	OffBecause  string
-	LockTimeout time.Duration
-	LockLease   time.Duration
-	RescueDir   string
+	OffBecause string
+	// OffByAccident is set if an empty variable, as an undefined one in CI gives, has overridden the launcher.
+	OffByAccident bool
+	LockTimeout   time.Duration
+	LockLease     time.Duration
+	StoreTimeout  time.Duration
+	RescueDir     string
 }
 
 // Journaling reports whether new runs are journaled.
@@ -50,10 +75,12 @@ func Load() (Settings, error) {
 	case env.SkipCheckpoints.Value():
 		s.OffBecause = env.SkipCheckpoints.Var().Name() + " is set"
 	}
-	var timeoutErr, leaseErr error
+	s.OffByAccident = lookUp(JournalingVar) == "" && os.Getenv(launcherVar) != ""
+	var timeoutErr, leaseErr, storeErr error
+	s.StoreTimeout, storeErr = read(StoreTimeoutVar, defaultStoreTimeout, ParseDuration)
 	s.LockTimeout, timeoutErr = read(LockTimeoutVar, 0, ParseDuration)
 	s.LockLease, leaseErr = read(LockLeaseVar, defaultLease, parseLease)
-	return s, errors.Join(onErr, timeoutErr, leaseErr)
+	return s, errors.Join(onErr, timeoutErr, leaseErr, storeErr)
 }
 
 // lookUp drops the quotes and spaces that env files keep around a value.

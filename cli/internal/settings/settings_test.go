@@ -10,7 +10,8 @@ import (
 
 func load(t *testing.T, variables map[string]string) (Settings, error) {
 	for _, name := range []string{
-		JournalingVar, LockTimeoutVar, LockLeaseVar, RescueDirVar, "PULUMI_DISABLE_JOURNALING", "PULUMI_SKIP_CHECKPOINTS",
+		JournalingVar, LockTimeoutVar, LockLeaseVar, StoreTimeoutVar, RescueDirVar, launcherVar,
+		"PULUMI_DISABLE_JOURNALING", "PULUMI_SKIP_CHECKPOINTS",
 	} {
 		t.Setenv(name, variables[name])
 	}
@@ -20,15 +21,16 @@ func load(t *testing.T, variables map[string]string) (Settings, error) {
 func TestDefaults(t *testing.T) {
 	s, err := load(t, nil)
 	require.NoError(t, err)
-	assert.Equal(t, Settings{OffBecause: JournalingVar + " is not true", LockLease: time.Minute}, s)
+	assert.Equal(t, Settings{OffBecause: JournalingVar + " is not true", LockLease: time.Minute, StoreTimeout: 10 * time.Minute}, s)
 }
 
 func TestValuesAsEnvFilesLeaveThem(t *testing.T) {
 	s, err := load(t, map[string]string{
 		JournalingVar: "'True'", LockTimeoutVar: "10 min\r", LockLeaseVar: ` "90S" `, RescueDirVar: "\"/my rescues\"\r",
+		StoreTimeoutVar: "1 hour",
 	})
 	require.NoError(t, err)
-	assert.Equal(t, Settings{LockTimeout: 10 * time.Minute, LockLease: 90 * time.Second, RescueDir: "/my rescues"}, s)
+	assert.Equal(t, Settings{LockTimeout: 10 * time.Minute, LockLease: 90 * time.Second, StoreTimeout: time.Hour, RescueDir: "/my rescues"}, s)
 }
 
 func TestTheSwitch(t *testing.T) {

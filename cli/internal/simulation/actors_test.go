@@ -74,7 +74,7 @@ func updater(name string, resources int, commits bool) role {
 			if !commits {
 				epoch.Abandon(ctx)
 			} else if u.commit() {
-				_ = session.Record(ctx, info) // A failure here is only ever a warning.
+				a.report(session.Record(ctx, info))
 			}
 		})
 	}}
@@ -107,7 +107,11 @@ func (u *update) submit(f fact) bool {
 		u.world.oracle.submitted[u.name] = u.submitted
 		position, prefix = u.epoch.Append(f.record), u.submitted
 	})
-	if !alive || u.epoch.Sync(position) != nil {
+	if !alive {
+		return false
+	}
+	if err := u.epoch.Sync(position); err != nil {
+		u.report(err)
 		return false
 	}
 	u.world.consult(func(o *oracle) { o.acknowledged(prefix...) })
@@ -169,9 +173,19 @@ func (a *actor) read() {
 	found, err := a.stack.Inspect(ctx)
 	if err == nil {
 		a.world.consult(func(o *oracle) { o.saw(found.Head, since) })
-		err = found.Problem
+		// The remover leaves the history, from which alone a removal can look like a loss.
+		if found.Head.Exists() || found.Guard != nil {
+			err = found.Problem
+		}
 	}
 	a.report(err)
 }
 
-func (a *actor) report(err error) { a.world.consult(func(o *oracle) { o.refused(a, err) }) }
+func (a *actor) report(err error) {
+	a.world.consult(func(o *oracle) {
+		if err != nil {
+			a.failures = append(a.failures, err)
+		}
+		o.refused(a, err)
+	})
+}

@@ -64,9 +64,9 @@ type oracle struct {
 	heads []*journal.Head
 
 	// preRun is the object that the last guard replaced, and clean is the last one that a guard could replace.
-	preRun, clean []byte
-	wasPutBack    bool
-	logs          map[string]*logWatch
+	preRun, clean                []byte
+	wasPutBack, guardOverwritten bool
+	logs                         map[string]*logWatch
 	// submitted is each author's facts, in the order of its log.
 	submitted map[string][]fact
 
@@ -145,10 +145,14 @@ func (o *oracle) saw(head *journal.Head, since int) {
 // refused checks an actor's error. Faults and races damage nothing, so they must never be reported as damage.
 func (o *oracle) refused(a *actor, err error) {
 	_, damaged := errors.AsType[*journal.DamagedError](err)
-	if damaged && !o.wasPutBack || errors.Is(err, wal.ErrNoConditions) {
+	if damaged && !o.wasPutBack && !o.wasRemovedUnderARun() || errors.Is(err, wal.ErrNoConditions) {
 		o.failf("%s raised a false alarm: %v", a.name, err)
 	}
 }
+
+// wasRemovedUnderARun reports that a person may have overwritten a live run's guard and then removed the stack. The
+// records that the run goes on to write are rightly taken for those of a lost checkpoint.
+func (o *oracle) wasRemovedUnderARun() bool { return o.guardOverwritten && len(o.removable) > 0 }
 
 func (o *oracle) mayRemove(head *journal.Head) {
 	o.removable[bodyOf(head)] = true
@@ -170,7 +174,7 @@ func (o *oracle) put(stored []byte) {
 	before := o.head()
 	maps.Copy(o.erased, o.held(before))
 	if guard := before.Guard(); guard != nil {
-		o.setAside[guard.User] = true
+		o.setAside[guard.User], o.guardOverwritten = true, true
 	}
 	_ = o.store.Put(ctx, before.Key, stored)
 	o.observeHead()
@@ -324,7 +328,8 @@ func (o *oracle) recover() *outcome {
 	copied := stackIn(o.recovered.clone)
 	session, err := copied.Open(ctx, journal.RecoverRestored)
 	// Where versions are hashes, putting bytes back lets a guard that was long in flight land after its log has gone.
-	if _, damaged := errors.AsType[*journal.DamagedError](err); damaged && o.wasPutBack && o.kind.contentHashes {
+	_, damaged := errors.AsType[*journal.DamagedError](err)
+	if damaged && (o.wasPutBack && o.kind.contentHashes || o.wasRemovedUnderARun() && !o.head().Exists()) {
 		if _, err = copied.Discard(ctx); err == nil {
 			session, err = copied.Open(ctx, journal.RecoverRestored)
 		}

@@ -86,6 +86,8 @@ type actor struct {
 	crashed, done atomic.Bool
 	// thaws is the step until which the actor runs only if nothing else can.
 	thaws int
+	// failures are the errors that it has met.
+	failures []error
 }
 
 type request struct {
@@ -110,6 +112,9 @@ type scenario struct {
 	kind     storeKind
 	attempts int
 	roles    []role
+	// patient actors wait for a failing store as the holder of a lock does, and failure is how the store fails.
+	patient bool
+	failure error
 }
 
 type step struct {
@@ -123,6 +128,7 @@ type world struct {
 	store    *memstore.Store
 	oracle   *oracle
 	director director
+	failure  error
 	actors   []*actor
 	steps    []step
 
@@ -135,13 +141,13 @@ type world struct {
 // simulate runs one schedule to its end, and fails the test with its steps if a promise is broken.
 func simulate(t *testing.T, label string, seed uint64, s scenario, d director) *world {
 	t.Helper()
-	w := &world{director: d}
+	w := &world{director: d, failure: cmp.Or(s.failure, errInjected)}
 	synctest.Test(t, func(t *testing.T) {
 		cryptotest.SetGlobalRandom(t, seed)
 		w.store = s.kind.open()
 		w.oracle = newOracle(w.store, s.kind)
 		for _, r := range s.roles {
-			w.cast(r, s.attempts)
+			w.cast(r, s)
 		}
 		w.run()
 	})
@@ -151,11 +157,18 @@ func simulate(t *testing.T, label string, seed uint64, s scenario, d director) *
 	return w
 }
 
-func (w *world) cast(r role, attempts int) {
+func (w *world) cast(r role, s scenario) {
 	a := &actor{role: r, index: len(w.actors), world: w}
 	a.name = fmt.Sprint(r.name, a.index)
-	a.stack = stackIn(reliable.Wrap(intercept.Wrap(w.store, a.send), reliable.Options{MaxAttempts: attempts, NoJitter: true}))
-	a.stack.Options = r.options
+	connection := reliable.Wrap(intercept.Wrap(w.store, a.send), reliable.Options{MaxAttempts: s.attempts, NoJitter: true})
+	if s.patient {
+		connection.Persevere(reliable.Patience{Limit: 10 * time.Minute, Witness: func(ctx context.Context) error {
+			_, err := connection.Once().List(ctx, ".pulumi/locks/", store.Shallow)
+			return err
+		}})
+	}
+	a.stack = stackIn(connection)
+	a.stack.Optional, a.stack.Options = connection.Optional(), r.options
 	w.actors = append(w.actors, a)
 	go func() {
 		defer a.done.Store(true)
@@ -258,7 +271,7 @@ func (w *world) perform(r *request, f fault) {
 		f = stall
 	}
 	taken := step{request: r, late: r.reply == nil, fault: f}
-	reply := intercept.Reply{Err: errInjected}
+	reply := intercept.Reply{Err: w.failure}
 	switch f {
 	case noFault:
 		reply = w.land(r, r.Send)

@@ -6,16 +6,20 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
 const (
 	streamName = "stream"
-	slotDigits = 10
-	slotSuffix = ".seg"
+	// finishedName marks a log that nothing needs, and that could not be deleted.
+	finishedName = "finished"
+	slotDigits   = 10
+	slotSuffix   = ".seg"
 )
 
 var (
@@ -61,6 +65,10 @@ type Log struct {
 	// Root is the folder of all of a stack's logs. It ends in a slash.
 	Root  string
 	Epoch ID
+
+	// Finished and Written, which is the store's time of the last write, are set by [Find].
+	Finished bool
+	Written  time.Time
 }
 
 // Folder is the prefix of the log's keys.
@@ -68,6 +76,9 @@ func (l Log) Folder() string { return l.Root + l.Epoch.String() + "/" }
 
 // ManifestKey is the key of slot 0.
 func (l Log) ManifestKey() string { return l.slotKey(0) }
+
+// IsManifestName reports whether the last part of a key is that of a manifest.
+func IsManifestName(name string) bool { return name == path.Base(Log{}.ManifestKey()) }
 
 func (l Log) streamKey() string { return l.Folder() + streamName }
 
@@ -91,16 +102,52 @@ func Find(ctx context.Context, s store.Store, root string) ([]Log, error) {
 	for _, entry := range entries {
 		folder, _, _ := strings.Cut(strings.TrimPrefix(entry.Key, root), "/")
 		epoch, ok := ParseID(folder)
-		if !ok || len(logs) > 0 && logs[len(logs)-1].Epoch == epoch {
+		log := Log{Store: s, Root: root, Epoch: epoch}
+		isMarker := entry.Key == log.finishedKey()
+		if !ok || !isMarker && !log.isContent(entry) {
 			continue
 		}
-		log := Log{Store: s, Root: root, Epoch: epoch}
-		slot, isSlot := log.slotOf(entry.Key)
-		if isSlot && (slot == 0 || entry.Size != fenceSize) || entry.Key == log.streamKey() {
+		if len(logs) == 0 || logs[len(logs)-1].Epoch != epoch {
 			logs = append(logs, log)
+		}
+		last := &logs[len(logs)-1]
+		last.Finished = last.Finished || isMarker
+		if entry.ModTime.After(last.Written) {
+			last.Written = entry.ModTime
 		}
 	}
 	return logs, nil
+}
+
+// isContent tells by a listing alone whether an object is a part of the log, and no fence.
+func (l Log) isContent(entry store.Entry) bool {
+	slot, isSlot := l.slotOf(entry.Key)
+	return isSlot && (slot == 0 || entry.Size != fenceSize) || entry.Key == l.streamKey()
+}
+
+func (l Log) finishedKey() string { return l.Folder() + finishedName }
+
+// MarkFinished stands in for a delete that has failed.
+func (l Log) MarkFinished(ctx context.Context) error {
+	return l.Store.Put(ctx, l.finishedKey(), []byte("This journal is no longer needed.\n"))
+}
+
+// DeleteFinished removes all of a marked log but its fences, and the mark last.
+func (l Log) DeleteFinished(ctx context.Context) error {
+	entries, err := l.Store.List(ctx, l.Folder(), store.Deep)
+	if err != nil {
+		return err
+	}
+	var keys []string
+	for _, entry := range entries {
+		if l.isContent(entry) {
+			keys = append(keys, entry.Key)
+		}
+	}
+	if err := l.Delete(ctx, keys); err != nil {
+		return err
+	}
+	return l.Store.Delete(ctx, l.finishedKey())
 }
 
 // Delete removes the given keys of the log. The manifest goes first, so that a log that is half deleted can

@@ -1,12 +1,14 @@
 package wal
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,6 +32,8 @@ type Contents struct {
 	Keys []string
 	// Beyond holds the segments after the gap, which were never acknowledged.
 	Beyond []Object
+	// Written is the store's time of the last record.
+	Written time.Time
 }
 
 // Scan is what has been read of a log so far. Slots never change, so none is read twice.
@@ -39,6 +43,7 @@ type Scan struct {
 	stream []byte
 	// hasStream tells an empty stream from none.
 	hasStream bool
+	written   time.Time
 }
 
 // Scan reads every object of the log, whatever state they are in.
@@ -64,7 +69,12 @@ func (s *Scan) update(ctx context.Context) error {
 	}
 	var unread []uint64
 	s.stream, s.hasStream = nil, false
+	// Only the first listing tells the time, because sealing a stream changes it.
+	isFirst := s.written.IsZero()
 	for _, entry := range entries {
+		if isFirst && s.log.isContent(entry) && entry.ModTime.After(s.written) {
+			s.written = entry.ModTime
+		}
 		if slot, ok := s.log.slotOf(entry.Key); ok && !s.has(slot) {
 			unread = append(unread, slot)
 		}
@@ -140,18 +150,32 @@ func (s *Scan) Keys() []string {
 	return keys
 }
 
-// Salvage returns the records of every segment that is whole, across gaps and damage. They are for people to
-// read, never for replay.
-func (s *Scan) Salvage() [][]byte {
-	var records [][]byte
+// Salvage returns the records of every segment that is whole, across gaps and damage, and how many of them come
+// before the first loss.
+func (s *Scan) Salvage() (records [][]byte, intact int) {
+	next := uint64(1)
 	for _, object := range s.Objects() {
-		for frame, rest, err := decodeFrame(object.Data); err == nil; frame, rest, err = decodeFrame(rest) {
-			if frame.kind == kindRecords {
-				records = append(records, frame.records...)
+		for data := object.Data; len(data) > 0; {
+			frame, rest, err := decodeFrame(data)
+			if err != nil {
+				// In a stream, later frames may be whole.
+				skip := bytes.Index(data[1:], []byte(magic))
+				if skip < 0 {
+					break
+				}
+				data = data[1+skip:]
+				continue
+			}
+			if data = rest; frame.kind != kindRecords || frame.epoch != s.log.Epoch {
+				continue
+			}
+			records = append(records, frame.records...)
+			if frame.slot == next {
+				next, intact = next+1, len(records)
 			}
 		}
 	}
-	return records
+	return records, intact
 }
 
 // Empty reports whether no record has reached the log.
@@ -215,7 +239,7 @@ func (s *Scan) parse() (Contents, end, error) {
 	if err != nil {
 		return damaged(s.log.ManifestKey(), err)
 	}
-	contents := Contents{Manifest: first.records[0], Keys: s.Keys()}
+	contents := Contents{Manifest: first.records[0], Keys: s.Keys(), Written: s.written}
 
 	if first.kind == kindStreamManifest {
 		if !s.hasStream {

@@ -147,5 +147,7 @@ func TestSalvageReadsAcrossDamage(t *testing.T) {
 	require.NoError(t, log.Store.Put(ctx, log.slotKey(2), []byte("junk")))
 	scan, err := log.Scan(ctx)
 	require.NoError(t, err)
-	assert.Equal(t, slices.Delete(records(3), 1, 2), scan.Salvage())
+	salvaged, intact := scan.Salvage()
+	assert.Equal(t, slices.Delete(records(3), 1, 2), salvaged)
+	assert.Equal(t, 1, intact)
 }

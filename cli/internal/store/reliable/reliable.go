@@ -39,7 +39,7 @@ type connection struct {
 	largest atomic.Int64
 	// unanswered counts the bytes that running requests have sent.
 	unanswered atomic.Int64
-	failures atomic.Int64
+	failures   atomic.Int64
 }
 
 // Wrap returns s made reliable. Closing the result closes s.

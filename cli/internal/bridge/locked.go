@@ -1,0 +1,191 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
+)
+
+// Locked is a stack whose lock this process holds, and which has no unfinished update. Its writers take turns.
+type Locked struct {
+	*tenure
+	session *journal.Session
+	// opened is the checkpoint that the session started from.
+	opened *journal.Head
+	// lastsForCommand makes Unlock wait for the end of the invocation.
+	lastsForCommand bool
+}
+
+// Lock takes the stack's lock, and recovers an unfinished update whether or not journaling is on.
+func (s *Stack) Lock(ctx context.Context) (*Locked, error) {
+	return s.lockAnd(ctx, journal.RecoverGuarded, func(*Locked) error { return nil })
+}
+
+// LockToOverwrite is Lock for a command that will replace the whole state with one that it made without the lock.
+// It fails if the state has changed since the command read it, and recovers only for a forced import.
+func (s *Stack) LockToOverwrite(ctx context.Context) (*Locked, error) {
+	policy := journal.RecoverNothing
+	if s.backend.Invocation.traits.Forced {
+		policy = journal.RecoverRestored
+	}
+	// An import reads nothing, and would erase the very update that it waits for.
+	if s.lock.Timeout > 0 && s.Held() == nil && s.believed().head == nil {
+		if _, err := s.peek(ctx); err != nil {
+			return nil, err
+		}
+	}
+	locked, err := s.lockAnd(ctx, policy, (*Locked).mayOverwrite)
+	_, isHeld := errors.AsType[*lease.HeldError](err)
+	if _, isUnfinished := errors.AsType[*journal.UnfinishedError](err); isHeld || isUnfinished {
+		err = fmt.Errorf("%w\nNothing was written; run the command again after that", err)
+	}
+	return locked, err
+}
+
+func (s *Stack) lockAnd(ctx context.Context, policy journal.Policy, check func(*Locked) error) (*Locked, error) {
+	if locked := s.Held(); locked != nil {
+		return locked, s.Explain(ctx, locked.mayBegin())
+	}
+	if !s.Journal.HasOwnFolders() {
+		if _, exists, err := s.Find(ctx); err == nil && !exists {
+			return nil, s.badName()
+		}
+	}
+	t, err := s.acquire(ctx, s.lock)
+	if err != nil {
+		return nil, err
+	}
+	locked, err := t.open(policy)
+	if err != nil {
+		return nil, s.Explain(ctx, err)
+	}
+	for _, recovery := range locked.session.Recovered {
+		s.backend.warn(report.Recovered(s.Journal.FullName(), recovery))
+	}
+	if err = t.signals.interrupted(); err == nil {
+		err = locked.stillExists()
+	}
+	if err == nil {
+		err = check(locked)
+	}
+	if err != nil {
+		locked.release()
+		return nil, s.Explain(ctx, err)
+	}
+	s.backend.Invocation.hold(locked)
+	return locked, nil
+}
+
+// open ends the tenure if it fails.
+func (t *tenure) open(policy journal.Policy) (*Locked, error) {
+	stop := t.timing.measure("open")
+	session, err := t.stack.Journal.Open(t.signals.durable, policy)
+	stop()
+	if err != nil {
+		t.end(func() {})
+		return nil, err
+	}
+	for _, recovery := range session.Recovered {
+		t.stack.shelf.Remove(recovery.Guard.Epoch)
+	}
+	return &Locked{tenure: t, session: session, opened: session.Head().Identity()}, nil
+}
+
+// stillExists fails for a stack that was removed or renamed while this command waited.
+func (l *Locked) stillExists() error {
+	if l.stack.believed().exists && !l.session.Head().Exists() {
+		return backenderr.StackNotFoundError{StackName: l.stack.Journal.Name}
+	}
+	return nil
+}
+
+func (l *Locked) mayOverwrite() error {
+	if len(l.session.Recovered) == 0 {
+		if seen := l.stack.believed().head; seen != nil && !seen.Same(l.session.Head()) {
+			return journal.ErrChanged
+		}
+		return nil
+	}
+	key, err := l.session.KeepRecovered(l.signals.durable)
+	if err == nil {
+		b := l.stack.backend
+		b.warn("the import replaces the recovered state, which is kept at " + b.locate(key))
+	}
+	return err
+}
+
+// Unlock gives up the lock, unless the command is to keep it until it ends.
+func (l *Locked) Unlock() {
+	if !l.lastsForCommand {
+		l.release()
+	}
+}
+
+func (l *Locked) release() {
+	l.stack.backend.Invocation.forget(l)
+	head := l.session.Head()
+	l.stack.believe(func(b *belief) {
+		switch {
+		case !l.Journals():
+			*b = belief{} // Upstream's writes do not say what they made.
+		case b.head == nil || !l.opened.Same(head):
+			b.head = head.Identity()
+			fallthrough
+		default:
+			b.exists = head.Exists()
+		}
+	})
+	l.end(l.session.Close)
+}
+
+// Journals reports whether all writes go through this value. If not, upstream's own code makes them.
+func (l *Locked) Journals() bool { return l.stack.backend.Settings.Journaling() }
+
+// Find is [Stack.Find], and needs no request while journaling.
+func (l *Locked) Find(ctx context.Context) (key string, exists bool, err error) {
+	if !l.Journals() {
+		return l.stack.Find(ctx)
+	}
+	return l.session.Head().Key, l.session.Head().Exists(), nil
+}
+
+// Read returns the state, and needs no request while journaling.
+func (l *Locked) Read(ctx context.Context) (*State, error) {
+	if l.Journals() {
+		return l.stack.parse(ctx, l.session.Head())
+	}
+	state, err := l.stack.Read(ctx)
+	if err == nil && state.Guard != nil {
+		// A run that lost the lock has placed it since, and upstream's next write would erase it.
+		return nil, l.stack.Explain(ctx, l.stack.Journal.Unfinished())
+	}
+	return state, err
+}
+
+// Write replaces the whole state with a conditional write, and returns the checkpoint's key.
+func (l *Locked) Write(next *checkpoint.Checkpoint) (key string, err error) {
+	if err = l.mayBegin(); err == nil {
+		err = l.session.Write(l.signals.durable, next)
+	}
+	return l.session.Head().Key, l.stack.Explain(l.signals.durable, err)
+}
+
+// Remove deletes the checkpoint, unless it has changed since it was read.
+func (l *Locked) Remove(withBackups bool) error {
+	ctx := l.signals.durable
+	err := l.mayBegin()
+	if err == nil {
+		err = l.session.Remove(ctx, !withBackups)
+	}
+	if err == nil && withBackups {
+		err = l.session.DeleteBackups(ctx)
+	}
+	return l.stack.Explain(ctx, err)
+}

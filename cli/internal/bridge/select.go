@@ -1,0 +1,65 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
+	"golang.org/x/sync/errgroup"
+)
+
+// Select is a command's first step with a stack that it has named, and reports whether the stack exists.
+//
+// Upstream's writing commands read before they lock. So where that read could be stale, because an update is
+// unfinished or the command is to wait its turn, Select takes the lock, and the command keeps it until it ends.
+func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
+	in := s.backend.Invocation
+	mayLock := in.traits.ReadsFirst && !in.engineStarted.Load()
+	mustLock := mayLock && (in.traits.RewritesConfig || s.lock.Timeout > 0)
+
+	var looking errgroup.Group
+	if mayLock && !mustLock {
+		looking.Go(func() (err error) {
+			mustLock, err = s.Journal.HasLog(ctx)
+			return err
+		})
+	}
+	_, exists, err = s.Find(ctx)
+	lookErr := looking.Wait()
+	switch {
+	case err != nil:
+		return false, err
+	case !exists:
+		return s.selectAbsent(ctx)
+	case lookErr != nil || !mustLock:
+		return true, s.Explain(ctx, lookErr)
+	}
+
+	locked, err := s.Lock(ctx)
+	if _, isGone := errors.AsType[backenderr.StackNotFoundError](err); isGone {
+		return false, nil
+	}
+	if err == nil {
+		locked.lastsForCommand = true
+	}
+	return true, err
+}
+
+// selectAbsent keeps a stack that has lost its checkpoint from passing for one that was never there.
+func (s *Stack) selectAbsent(ctx context.Context) (exists bool, err error) {
+	tends := s.backend.Invocation.traits.Tends
+	// A reader's role may not reach the journal, and is then told no less than upstream would tell it.
+	if hasLog, _ := s.Journal.AsReader().HasLog(ctx); !hasLog && !tends {
+		return false, nil
+	}
+	found, err := s.Journal.Inspect(ctx)
+	switch {
+	case err != nil:
+		return false, err
+	case found.Problem == nil || tends:
+		return found.Problem != nil || found.Head.Exists(), nil
+	case found.Guard == nil:
+		return false, nil
+	}
+	return false, s.Explain(ctx, found.Problem)
+}

@@ -1,0 +1,94 @@
+package bridge
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
+)
+
+// releaseTimeout bounds giving up the lock for a process that has been told to stop.
+const releaseTimeout = 2 * time.Second
+
+// tenure is one holding of a stack's lock. While it lasts, signals are held off and a failing store is waited for.
+type tenure struct {
+	stack       *Stack
+	held        *lease.Held
+	signals     *signals
+	endPatience func()
+	timing      timing
+}
+
+func (s *Stack) acquire(ctx context.Context, lock lease.Lock) (*tenure, error) {
+	b := s.backend
+	if b.Invocation.signalled.Load() {
+		return nil, errInterrupted
+	}
+	t := &tenure{stack: s, signals: watchSignals(ctx, b.Invocation.process, b.Store.Hurry)}
+	defer t.timing.measure("lock")()
+	// The lock file can be in the store long before a slow store says so.
+	t.signals.beforeExit(func() { t.unlock(lock.Withdraw) })
+	var err error
+	if t.held, err = lock.Acquire(t.signals.waiting); err != nil {
+		t.stopSignals()
+		return nil, s.Explain(ctx, err)
+	}
+	t.signals.beforeExit(func() { t.unlock(t.held.Release) })
+	t.endPatience = b.Store.Persevere(b.patience(b.Settings.StoreTimeout, settings.StoreTimeoutVar, t.held.Witness))
+	return t, nil
+}
+
+// mayPrepare is mayBegin as far as that is known without waiting.
+func (t *tenure) mayPrepare() error {
+	if err := t.signals.interrupted(); err != nil {
+		return err
+	}
+	return t.held.Prepare()
+}
+
+// mayBegin returns an error if nothing new may start.
+func (t *tenure) mayBegin() error {
+	if err := t.signals.interrupted(); err != nil {
+		return err
+	}
+	if err := t.held.Check(); err != nil {
+		return err
+	}
+	return t.signals.interrupted() // The check can wait.
+}
+
+// end releases the lock, even after a signal. cleanup waits for work that needs no lock.
+func (t *tenure) end(cleanup func()) {
+	t.signals.enter(finishing)
+	stop := t.timing.measure("unlock and clean up")
+	t.unlock(t.held.Release)
+	cleanup()
+	stop()
+	t.endPatience()
+	t.stopSignals()
+	t.timing.log(t.stack.backend.Store.Stats())
+}
+
+func (t *tenure) stopSignals() {
+	if signalled := t.signals.stop(); signalled {
+		t.stack.backend.Invocation.signalled.Store(true)
+	}
+}
+
+func (t *tenure) unlock(release func(context.Context) error) {
+	s := t.stack
+	ctx := context.WithoutCancel(t.signals.durable)
+	if t.signals.interrupted() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, releaseTimeout)
+		defer cancel()
+	}
+	if err := release(ctx); err != nil {
+		s.backend.Sink.Errorf(diag.RawMessage("", fmt.Sprintf("there was a problem deleting the lock at %s; `%s` tells what to do: %v",
+			s.backend.locate(s.lock.Key), s.Journal.Command("status"), err)))
+	}
+}

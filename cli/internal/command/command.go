@@ -1,0 +1,88 @@
+// Package command says what each of the CLI's commands means to do with state. A test holds the table against the
+// real command tree.
+package command
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// Traits are what the running command does. The zero value is safe for any command: it reads the last clean
+// checkpoint, and then can neither export it nor overwrite anything newer.
+type Traits struct {
+	// OnlyLooks: it must write nothing at all.
+	OnlyLooks bool
+	// ExportsToLook: its export is only looked at, and will not come back as an import.
+	ExportsToLook bool
+	// Locks: it takes a stack's lock.
+	Locks bool
+	// ReadsFirst: it reads the state before it locks, so an unfinished update must be recovered ahead of that.
+	ReadsFirst bool
+	// RewritesConfig: it changes local files before it locks, so it must hold the lock from the start.
+	RewritesConfig bool
+	// Tends: it is meant for a stack that has lost its checkpoint, too.
+	Tends bool
+	// Forced: its import may replace an unfinished update.
+	Forced bool
+}
+
+var (
+	looks  = Traits{OnlyLooks: true}
+	writes = Traits{Locks: true, ReadsFirst: true}
+)
+
+var table = []struct {
+	Traits
+	commands []string
+}{
+	{writes, []string{
+		"up", "refresh", "destroy", "import", "do",
+		"state edit", "state move", "state promote", "state protect", "state remove", "state rename", "state repair",
+		"state taint", "state unprotect", "state untaint",
+	}},
+	{Traits{Locks: true, ReadsFirst: true, RewritesConfig: true}, []string{"stack change-secrets-provider"}},
+	{Traits{Locks: true}, []string{
+		"neo", "neo acp", "neo resume", "new", "project new",
+		"stack import", "stack migrate", "stack new", "stack remove", "stack rename", "stack select",
+	}},
+	{Traits{Locks: true, Tends: true}, []string{"state journal discard", "state journal recover"}},
+	{Traits{Tends: true}, []string{"cancel"}},
+	{Traits{OnlyLooks: true, Tends: true}, []string{"state journal show", "state journal status"}},
+	{Traits{OnlyLooks: true, ExportsToLook: true}, []string{"config refresh", "logs decrypt"}},
+	{looks, []string{
+		"about", "config", "config get", "console", "do show-resources", "preview", "project list", "whoami",
+		"stack", "stack export", "stack get", "stack graph", "stack history", "stack list", "stack output",
+		"stack tag get", "stack tag list", "state get",
+		// It deletes old history, but has no use for a backend that is not there.
+		"state prune",
+	}},
+}
+
+var writingVerbs = []string{"create", "upsert", "patch", "delete"}
+
+// Of classifies a command that is about to run.
+func Of(cmd *cobra.Command, args []string) Traits {
+	name := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
+	isSet := func(flag string) bool { return cmd.Flag(flag) != nil && cmd.Flag(flag).Value.String() == "true" }
+	traits, _ := named(name)
+	switch {
+	// `do` builds its subcommands later, from a provider's schema, so only its arguments tell.
+	case name == "do" && !slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(writingVerbs, arg) }):
+		return Traits{}
+	case traits.Locks && (isSet("preview-only") || isSet("dry-run")), name == "stack select" && !isSet("create"):
+		return Traits{OnlyLooks: true, Tends: traits.Tends}
+	}
+	traits.Forced = name == "stack import" && isSet("force")
+	return traits
+}
+
+func named(name string) (Traits, bool) {
+	for _, row := range table {
+		if slices.Contains(row.commands, name) {
+			return row.Traits, true
+		}
+	}
+	return Traits{}, false
+}

@@ -1,0 +1,184 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+// maxCopiesTried bounds the search for a backup that can be read.
+const maxCopiesTried = 10
+
+// Source is a copy that can stand in for a damaged or missing checkpoint.
+type Source struct {
+	Key string
+	// Vouched is set if a journal's manifest holds the copy's hash, so that nothing is lost. Otherwise the stack has
+	// no journal, and this is its newest copy.
+	Vouched bool
+	// Evidence is where the damaged checkpoint was kept, once it has been replaced.
+	Evidence string
+
+	replacement *checkpoint.Checkpoint
+}
+
+// PutBack replaces a damaged or missing checkpoint, and keeps the damaged one. With a journal it writes that
+// journal's guard again, for a recovery to finish. It returns nil if nothing is wrong. The caller holds the lock.
+func (s *Stack) PutBack(ctx context.Context) (*Source, error) {
+	found, err := s.Inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	source := found.Source
+	if source == nil {
+		return nil, found.Problem
+	}
+	if found.Head.Exists() {
+		if source.Evidence, err = s.keepDamaged(ctx, s.Store, found.Head); err != nil {
+			return nil, err
+		}
+	}
+	_, err = s.replace(ctx, found.Head, source.replacement)
+	return source, err
+}
+
+// keepDamaged copies a checkpoint that cannot be read. The suffix keeps anyone from taking it for a backup.
+func (s *Stack) keepDamaged(ctx context.Context, to store.Store, head *Head) (key string, err error) {
+	key = s.archiveFolder(wal.NewID()) + path.Base(head.Key) + ".damaged"
+	return key, to.Put(ctx, key, head.stored)
+}
+
+// findSource returns nil if the checkpoint is not what is damaged, or if no copy would lose nothing.
+func (s *Stack) findSource(ctx context.Context, head *Head, logs []wal.Log) (*Source, error) {
+	var newest *orphan
+	hasRecords := false
+	for _, log := range logs {
+		o, err := s.examine(ctx, head, log)
+		if err != nil {
+			return nil, err
+		}
+		hasRecords = hasRecords || o.fate > neverBegun
+		if o.hasManifest && mayHaveBeenGuard(head, o.manifest.Guard) && (newest == nil || log.Written.After(newest.log.Written)) {
+			newest = &o
+		}
+	}
+	if newest == nil && (hasRecords || head.Guard() != nil) {
+		return nil, nil
+	}
+	copies, err := s.copies(ctx, head)
+	if err != nil {
+		return nil, err
+	}
+	if newest != nil {
+		source, err := s.vouchedSource(ctx, *newest, append(newest.manifest.bases(newest.log), copies...))
+		if source != nil || err != nil || hasRecords || head.Guard() != nil {
+			return source, err
+		}
+	}
+	for _, candidate := range copies {
+		if candidate.Key != head.Key {
+			clean := candidate.Checkpoint.Unguarded()
+			clean.Consumed = wal.NewID().String()
+			return &Source{Key: candidate.Key, replacement: clean}, nil
+		}
+	}
+	return nil, nil
+}
+
+// mayHaveBeenGuard allows for damage to any one field of a guard that can still be read.
+func mayHaveBeenGuard(head *Head, vouched checkpoint.Guard) bool {
+	guard := head.Guard()
+	return guard == nil || guard.BodySHA256 == vouched.BodySHA256 &&
+		(guard.Epoch == vouched.Epoch || guard.StartedAt.Equal(vouched.StartedAt))
+}
+
+// vouchedSource finds the state that a log started from, provided that the log is whole.
+func (s *Stack) vouchedSource(ctx context.Context, o orphan, copies []*Head) (*Source, error) {
+	guard := o.manifest.Guard
+	at := slices.IndexFunc(copies, func(c *Head) bool { return c.Checkpoint.Hash() == guard.BodySHA256 })
+	if at < 0 {
+		return nil, nil
+	}
+	guarded := &checkpoint.Checkpoint{Version: guard.Version, Features: guard.Features, Body: copies[at].Checkpoint.Body, Guard: &guard}
+	contents, err := o.log.Read(ctx)
+	if err == nil {
+		_, err = s.replay(&Head{Checkpoint: guarded}, o.log, contents)
+	}
+	if _, isDamage := errors.AsType[*DamagedError](s.explain(err)); isDamage {
+		return nil, nil
+	}
+	return &Source{Key: copies[at].Key, Vouched: true, replacement: guarded}, err
+}
+
+// copies returns the states that may have come last before head, best first: the .bak and the newest backup, in the
+// order in which the store took them, and then whatever head itself still holds.
+func (s *Stack) copies(ctx context.Context, head *Head) ([]*Head, error) {
+	var entries []store.Entry
+	var copies []*Head
+	name := "^" + regexp.QuoteMeta(s.Name)
+	for _, place := range []struct{ prefix, pattern string }{
+		{s.BackupFolder(), s.backupName().String()},
+		{s.HistoryFolder(), name + `-\d+\.checkpoint\.json(\.gz|\.zst)?$`},
+		{s.path("stacks") + ".json", name + `\.json(\.gz|\.zst)?\.bak$`},
+	} {
+		listed, err := s.optional().List(ctx, place.prefix, store.Shallow)
+		if err != nil && !errors.Is(err, store.ErrDenied) {
+			return nil, err
+		}
+		pattern := regexp.MustCompile(place.pattern)
+		listed = slices.DeleteFunc(listed, func(e store.Entry) bool { return !pattern.MatchString(path.Base(e.Key)) })
+		for _, entry := range slices.Backward(listed[max(len(listed)-maxCopiesTried, 0):]) {
+			candidate, err := s.read(ctx, entry.Key)
+			if err != nil && !errors.Is(err, store.ErrNotFound) {
+				return nil, err
+			}
+			if err == nil && candidate.Guard() == nil && candidate.parses() {
+				entries, copies = append(entries, entry), append(copies, candidate)
+				if !strings.HasSuffix(entry.Key, bakSuffix) {
+					break
+				}
+			}
+		}
+	}
+	written := func(h *Head) store.Entry {
+		return entries[slices.IndexFunc(entries, func(e store.Entry) bool { return e.Key == h.Key })]
+	}
+	slices.SortStableFunc(copies, func(a, b *Head) int { return written(b).ModTime.Compare(written(a).ModTime) })
+
+	own := &Head{Key: head.Key, Checkpoint: head.Checkpoint}
+	if torn, ok := errors.AsType[*checkpoint.GuardError](head.Unreadable); ok {
+		own.Checkpoint = torn.Checkpoint
+	}
+	if own.Checkpoint != nil {
+		if own.Checkpoint = own.Checkpoint.Unguarded(); own.parses() {
+			copies = append(copies, own)
+		}
+	}
+	return copies, nil
+}
+
+func (h *Head) parses() bool {
+	if h.Checkpoint == nil {
+		return false
+	}
+	_, err := h.Checkpoint.State()
+	return err == nil
+}
+
+// bases returns the state that the manifest itself holds, if it holds one.
+func (m manifest) bases(log wal.Log) []*Head {
+	if m.Base == nil {
+		return nil
+	}
+	base := &checkpoint.Checkpoint{Version: m.Guard.Version, Features: m.Guard.Features, Body: m.Base}
+	return []*Head{{Key: log.ManifestKey(), Checkpoint: base}}
+}
+
+func (s *Stack) optional() store.Store { return cmp.Or(s.Optional, s.Store) }

@@ -1,0 +1,71 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+const (
+	bakSuffix = ".bak"
+	// maxEmptySize is far above the size of a state with no resources.
+	maxEmptySize = 16 << 10
+)
+
+// loads reports whether upstream would work on the state.
+func (h *Head) loads() bool {
+	if h.Checkpoint == nil {
+		return false
+	}
+	state, err := h.Checkpoint.State()
+	return err == nil && snapshot.VerifyIntegrity(state.Latest) == nil
+}
+
+func (h *Head) isEmpty() bool {
+	if h.Checkpoint == nil || len(h.Checkpoint.Body) > maxEmptySize {
+		return false
+	}
+	state, err := h.Checkpoint.State()
+	return err == nil && (state.Latest == nil || len(state.Latest.Resources)+len(state.Latest.PendingOperations) == 0)
+}
+
+// saveBak copies a checkpoint that is about to be replaced. A state that does not load, or is empty, overwrites no
+// earlier copy. Nor does one that has moved on, since the .bak then belongs to another run.
+func (s *Stack) saveBak(ctx context.Context, head *Head, loads bool) (err error) {
+	key := head.Key + bakSuffix
+	if !loads || head.isEmpty() {
+		_, err = store.Stat(ctx, s.optional(), key)
+		if err == nil {
+			return nil
+		}
+	}
+	if err == nil || errors.Is(err, store.ErrNotFound) {
+		err = s.optional().Copy(ctx, key, head.Key, head.Version)
+	}
+	switch {
+	case errors.Is(err, store.ErrConflict), errors.Is(err, store.ErrNotFound):
+		return fmt.Errorf("%w (%s)", ErrChanged, head.Key)
+	case errors.Is(err, store.ErrDenied), errors.Is(err, store.ErrRejected):
+		s.warnf("%s was not written, so it does not hold the state from before this command: %v", key, err)
+		return nil
+	}
+	return err
+}
+
+// keepBeforeReplacing is saveBak for a state that nobody has loaded. It also keeps one that cannot be read.
+func (s *Stack) keepBeforeReplacing(ctx context.Context, head *Head) error {
+	if head.Unreadable == nil {
+		return s.saveBak(ctx, head, head.loads())
+	}
+	key, err := s.keepDamaged(ctx, s.optional(), head)
+	if err != nil {
+		s.warnf("the damaged checkpoint could not be kept: %v", err)
+	} else {
+		s.warnf("the damaged checkpoint is kept at %s", key)
+	}
+	return nil
+}

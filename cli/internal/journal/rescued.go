@@ -1,0 +1,76 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+// ErrNewerState means that a stack has moved on since a run saved its state elsewhere.
+var ErrNewerState = errors.New("the stack's state has changed since that run, and was not overwritten")
+
+// Rescued is the state that a run kept outside the store, while the store would not take its entries.
+type Rescued struct {
+	// File is where it was found.
+	File  string
+	Epoch string
+	// Entries is how many of the run's entries the state holds.
+	Entries int
+	apitype.TypedDeployment
+}
+
+// Fit is how a rescued state stands to a clean checkpoint.
+type Fit int
+
+const (
+	// Outdated: something else has been written since the run.
+	Outdated Fit = iota
+	// Contained: the checkpoint holds all that it does.
+	Contained
+	// Ahead: the checkpoint was recovered from the same run's log, which lacked its last entries.
+	Ahead
+)
+
+// Fit compares a rescued state with a clean checkpoint.
+func (r *Rescued) Fit(head *Head) Fit {
+	switch {
+	case head.Checkpoint == nil || head.Checkpoint.Consumed != r.Epoch:
+		return Outdated
+	case head.Checkpoint.ConsumedEntries >= r.Entries:
+		return Contained
+	}
+	return Ahead
+}
+
+// ApplyRescued completes a recovery that was made without the rescued state. It reports whether it wrote.
+func (s *Session) ApplyRescued(ctx context.Context, rescued *Rescued) (bool, error) {
+	switch rescued.Fit(s.head) {
+	case Outdated:
+		return false, ErrNewerState
+	case Contained:
+		return false, nil
+	}
+	next, err := checkpoint.New(s.stack.FullName(), rescued.TypedDeployment)
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", rescued.File, err)
+	}
+	next.Consumed, next.ConsumedEntries = rescued.Epoch, rescued.Entries
+	return true, s.write(ctx, next)
+}
+
+// completeWithRescued takes the run's own state in place of the replayed one, if it goes further.
+func (s *Stack) completeWithRescued(epoch wal.ID, recovery *Recovery) {
+	if s.FindRescued == nil {
+		return
+	}
+	if rescued := s.FindRescued(epoch.String()); rescued != nil && rescued.Entries > recovery.Entries {
+		recovery.TypedDeployment, recovery.Rescued = rescued.TypedDeployment, rescued
+		recovery.Integrity = snapshot.VerifyIntegrity(rescued.Deployment)
+	}
+}

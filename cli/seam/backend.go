@@ -1,0 +1,210 @@
+package seam
+
+import (
+	"context"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
+)
+
+// Backend is the fork's half of a DIY backend. Upstream names a stack afresh in each call, so each method finds the
+// state that the stack is in, locked or not, and calls the bridge's type for it.
+type Backend struct {
+	config bridge.Config
+	// bridge is nil until Configure.
+	bridge *bridge.Backend
+}
+
+// Run is a pass of the engine that has begun.
+type Run = bridge.Run
+
+// Configure reads the settings, and takes those that upstream has worked out. It comes before any request.
+func (b *Backend) Configure(sink diag.Sink, e env.Env, lockID string, compression encoding.Compression) (err error) {
+	b.config.Sink, b.config.LockID = sink, lockID
+	b.config.Options = journal.Options{
+		Compression:       compression,
+		RetainCheckpoints: e.GetBool(env.DIYBackendRetainCheckpoints),
+		DisableBackups:    e.GetBool(env.DIYBackendDisableCheckpointBackups),
+	}
+	if b.config.Settings, err = settings.Load(); err == nil {
+		b.bridge = bridge.New(b.config)
+	}
+	return err
+}
+
+// Bridge is for the commands in statecmd.
+func (b *Backend) Bridge() *bridge.Backend { return b.bridge }
+
+// Handles is false for a stack of the legacy layout, which is left to upstream, and in a backend that upstream's
+// tests have put together by hand.
+func (b *Backend) Handles(ref backend.StackReference) bool {
+	_, hasProject := ref.Project()
+	return b != nil && hasProject
+}
+
+// Writes reports whether Write and Remove take the place of upstream's own code for a stack.
+func (b *Backend) Writes(ref backend.StackReference) bool {
+	if !b.Handles(ref) {
+		return false
+	}
+	// A rename to a name that no stack may have is refused with journaling off too.
+	s := b.stack(ref)
+	return b.config.Settings.Journaling() || !s.Journal.HasOwnFolders() && s.Held() == nil
+}
+
+func (b *Backend) stack(ref backend.StackReference) *bridge.Stack {
+	project, _ := ref.Project()
+	return b.bridge.Stack(string(project), ref.Name().String())
+}
+
+// Select is Find for a stack that a command has named. It may take the lock: see [bridge.Stack.Select].
+func (b *Backend) Select(ctx context.Context, ref backend.StackReference, notFound error) error {
+	s := b.stack(ref)
+	if s.Held() != nil {
+		_, err := b.Find(ctx, ref, notFound)
+		return err
+	}
+	exists, err := s.Select(ctx)
+	if err == nil && !exists {
+		return notFound
+	}
+	return err
+}
+
+// reader is what a stack can do with or without its lock.
+type reader interface {
+	Find(context.Context) (key string, exists bool, err error)
+	Read(context.Context) (*bridge.State, error)
+}
+
+func (b *Backend) reader(ref backend.StackReference) reader {
+	if locked := b.stack(ref).Held(); locked != nil {
+		return locked
+	}
+	return b.stack(ref)
+}
+
+// Find returns the checkpoint's key, with notFound if the store has said that there is none.
+func (b *Backend) Find(ctx context.Context, ref backend.StackReference, notFound error) (string, error) {
+	key, exists, err := b.reader(ref).Find(ctx)
+	if err == nil && !exists {
+		err = notFound
+	}
+	return key, err
+}
+
+// KnownPath returns the checkpoint's key if that needs no request.
+func (b *Backend) KnownPath(ctx context.Context, ref backend.StackReference) (string, bool) {
+	if !b.Handles(ref) || !b.config.Settings.Journaling() || b.stack(ref).Held() == nil {
+		return "", false
+	}
+	key, _, err := b.reader(ref).Find(ctx)
+	return key, err == nil
+}
+
+// loading is the state that Begin has asked upstream to load.
+type loading struct {
+	stack *bridge.Stack
+	state *bridge.State
+}
+
+type loadingKey struct{}
+
+// Read returns the last clean state, with its version and features.
+func (b *Backend) Read(ctx context.Context, ref backend.StackReference) (*apitype.CheckpointV3, int, []string, error) {
+	if given, ok := ctx.Value(loadingKey{}).(loading); ok && given.stack == b.stack(ref) {
+		return unpack(given.state, nil)
+	}
+	return unpack(b.reader(ref).Read(ctx))
+}
+
+// Export is Read, but refuses a stack with an unfinished update.
+func (b *Backend) Export(ctx context.Context, ref backend.StackReference) (*apitype.CheckpointV3, int, []string, error) {
+	state, err := b.reader(ref).Read(ctx)
+	if err == nil {
+		err = b.stack(ref).MayExport(ctx, state)
+	}
+	return unpack(state, err)
+}
+
+func unpack(state *bridge.State, err error) (*apitype.CheckpointV3, int, []string, error) {
+	if err != nil {
+		return nil, 0, nil, err
+	}
+	return state.CheckpointV3, state.Version, state.Features, nil
+}
+
+// Lock takes the stack's lock, and recovers an unfinished update. See also [Overwriting].
+func (b *Backend) Lock(ctx context.Context, ref backend.StackReference) error {
+	lock := b.stack(ref).Lock
+	if ctx.Value(overwritingKey{}) != nil {
+		lock = b.stack(ref).LockToOverwrite
+	}
+	_, err := lock(ctx)
+	return err
+}
+
+// Unlock releases the lock, even after a signal.
+func (b *Backend) Unlock(ref backend.StackReference) {
+	if locked := b.stack(ref).Held(); locked != nil {
+		locked.Unlock()
+	}
+}
+
+// Write replaces the whole state with a conditional write, and returns the keys of the .bak and the checkpoint.
+// Without the lock it can only create the stack.
+func (b *Backend) Write(
+	ctx context.Context, ref backend.StackReference, state *apitype.VersionedCheckpoint,
+) (bak, key string, err error) {
+	s, next := b.stack(ref), &checkpoint.Checkpoint{Version: state.Version, Features: state.Features, Body: state.Checkpoint}
+	if locked := s.Held(); locked != nil {
+		key, err = locked.Write(next)
+	} else {
+		key, err = s.Journal.DefaultKey(), s.Create(ctx, next)
+	}
+	return key + ".bak", key, err
+}
+
+// Remove deletes the checkpoint of a stack that is locked, unless it has changed since it was read.
+func (b *Backend) Remove(ref backend.StackReference, withBackups bool) error {
+	locked := b.stack(ref).Held()
+	if locked == nil {
+		return errNotLocked
+	}
+	return locked.Remove(withBackups)
+}
+
+// Begin begins a pass of the engine, and returns what load gave. load must read with the context that it is given.
+func (b *Backend) Begin(
+	ctx context.Context, ref backend.StackReference, kind apitype.UpdateKind, op backend.UpdateOperation, dryRun bool,
+	load func(context.Context) (engine.UpdateInfo, error),
+) (update engine.UpdateInfo, run Run, err error) {
+	s := b.stack(ref)
+	spec := bridge.RunSpec{Kind: kind, Operation: op, DryRun: dryRun}
+	spec.Load = func(state *bridge.State) (*deploy.Snapshot, error) {
+		var err error
+		if update, err = load(context.WithValue(ctx, loadingKey{}, loading{s, state})); err != nil {
+			return nil, err
+		}
+		return update.Target.Snapshot, nil
+	}
+	switch locked := s.Held(); {
+	case locked != nil:
+		run, err = locked.Begin(ctx, spec)
+	case dryRun || kind == apitype.PreviewUpdate:
+		run, err = s.Preview(ctx, spec)
+	default:
+		err = errNotLocked
+	}
+	return update, run, err
+}
