@@ -26,22 +26,22 @@ func TestAudit(t *testing.T) {
 		seen      []Seen
 		want      string
 	}{
-		"all recorded":   {resources: recorded, things: []Thing{{"a-1", "a", v1}}, seen: []Seen{{"a", urn, "a-1", v1}}},
-		"pending create": {pending: pending("creating", ""), things: []Thing{{"a-1", "a", v1}}},
-		"pending update": {resources: recorded, pending: pending("updating", ""), things: []Thing{{"a-1", "a", v2}}},
+		"all recorded":   {resources: recorded, things: []Thing{{ID: "a-1", Name: "a", Inputs: v1}}, seen: []Seen{{"a", urn, "a-1", v1}}},
+		"pending create": {pending: pending("creating", ""), things: []Thing{{ID: "a-1", Name: "a", Inputs: v1}}},
+		"pending update": {resources: recorded, pending: pending("updating", ""), things: []Thing{{ID: "a-1", Name: "a", Inputs: v2}}},
 		"pending delete": {resources: recorded, pending: pending("deleting", "a-1")},
-		"lost create":    {things: []Thing{{"a-1", "a", v1}}, want: "a-1 exists"},
-		"lost update":    {resources: recorded, things: []Thing{{"a-1", "a", v2}}, want: "a-1 was changed"},
+		"lost create":    {things: []Thing{{ID: "a-1", Name: "a", Inputs: v1}}, want: "a-1 exists"},
+		"lost update":    {resources: recorded, things: []Thing{{ID: "a-1", Name: "a", Inputs: v2}}, want: "a-1 was changed"},
 		"lost delete":    {resources: recorded, pending: pending("deleting", "a-2"), want: "a-1 is gone"},
 		"two creates, one pending": {
-			pending: pending("creating", ""), things: []Thing{{"a-1", "a", v1}, {"a-2", "a", v1}}, want: "a-2 exists",
+			pending: pending("creating", ""), things: []Thing{{ID: "a-1", Name: "a", Inputs: v1}, {ID: "a-2", Name: "a", Inputs: v1}}, want: "a-2 exists",
 		},
 		"seen create only pending": {
-			pending: pending("creating", ""), things: []Thing{{"a-1", "a", v1}},
+			pending: pending("creating", ""), things: []Thing{{ID: "a-1", Name: "a", Inputs: v1}},
 			seen: []Seen{{"a", urn, "a-1", v1}}, want: "the program saw a",
 		},
 		"seen update only pending": {
-			resources: recorded, pending: pending("updating", ""), things: []Thing{{"a-1", "a", v2}},
+			resources: recorded, pending: pending("updating", ""), things: []Thing{{ID: "a-1", Name: "a", Inputs: v2}},
 			seen: []Seen{{"a", urn, "a-1", v2}}, want: "the program saw a",
 		},
 	} {

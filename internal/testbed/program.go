@@ -21,6 +21,7 @@ type Program struct {
 // Resource is one registration. Other resources are given by name.
 type Resource struct {
 	Name string
+	Kind Kind
 	// Inputs come back as outputs. A change to the input "replace" replaces the resource; any other updates it.
 	Inputs Values
 	// IsComponent makes it a parent for others that no provider knows.

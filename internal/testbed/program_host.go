@@ -175,7 +175,7 @@ func (r *programRun) register(ctx context.Context, resource Resource) error {
 // request waits for all that the resource names.
 func (r *programRun) request(resource Resource, index int) (*pulumirpc.RegisterResourceRequest, error) {
 	request := &pulumirpc.RegisterResourceRequest{
-		Type:                    ResourceType,
+		Type:                    resource.Kind.Type(),
 		Name:                    resource.Name,
 		Custom:                  !resource.IsComponent,
 		Parent:                  r.stackURN,

@@ -13,7 +13,7 @@ import (
 
 const providerName = "testbed"
 
-// ResourceType is the one type that the Provider serves.
+// ResourceType is the Provider's usual type. See [Kind] for the others.
 const ResourceType = providerName + ":index:Thing"
 
 // Provider is a cloud in memory. Its calls are instant unless a hook says otherwise.
@@ -31,6 +31,10 @@ type Thing struct {
 	ID     string
 	Name   string
 	Inputs Values
+	// Kind is empty for a ResourceType. The other kinds have ids of their own.
+	Kind Kind
+	// IsForeign says that AddForeign made it.
+	IsForeign bool
 }
 
 type holdings struct {

@@ -19,6 +19,7 @@ const (
 	Read   Method = "read"
 	Update Method = "update"
 	Delete Method = "delete"
+	List   Method = "list"
 )
 
 // Event is one of the two moments of a call: before it takes effect, and after that but before its reply.

@@ -2,8 +2,8 @@ package testbed
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/urn"
@@ -39,8 +39,8 @@ func (*providerService) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumir
 }
 
 func (*providerService) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {
-	schema := fmt.Sprintf(`{"name": %q, "version": "1.0.0", "resources": {%q: {}}}`, providerName, ResourceType)
-	return &pulumirpc.GetSchemaResponse{Schema: schema}, nil
+	schema, err := json.Marshal(map[string]any{"name": providerName, "version": "1.0.0", "resources": kindSchemas()})
+	return &pulumirpc.GetSchemaResponse{Schema: string(schema)}, err
 }
 
 func (*providerService) Configure(context.Context, *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
@@ -48,11 +48,18 @@ func (*providerService) Configure(context.Context, *pulumirpc.ConfigureRequest) 
 }
 
 func (s *providerService) Check(ctx context.Context, r *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
-	return &pulumirpc.CheckResponse{Inputs: r.News}, s.p.call(ctx, Check, nameIn(r.Urn), noEffect)
+	response := &pulumirpc.CheckResponse{}
+	return response, s.p.call(ctx, Check, nameIn(r.Urn), func() (err error) {
+		response.Inputs, err = kindIn(r.Urn).checked(r)
+		return err
+	})
 }
 
 func (s *providerService) Diff(ctx context.Context, r *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
 	response := &pulumirpc.DiffResponse{Changes: pulumirpc.DiffResponse_DIFF_NONE, Diffs: differences(r.Olds, r.News)}
+	if kindIn(r.Urn) == Careless {
+		response.Diffs = nil
+	}
 	if len(response.Diffs) > 0 {
 		response.Changes = pulumirpc.DiffResponse_DIFF_SOME
 	}
@@ -83,9 +90,9 @@ func (s *providerService) Create(ctx context.Context, r *pulumirpc.CreateRequest
 	if r.Preview {
 		return response, nil
 	}
-	return response, s.p.call(ctx, Create, nameIn(r.Urn), func() error {
-		response.Id = s.p.Add(nameIn(r.Urn), decodeValues(r.Properties))
-		return nil
+	return response, s.p.call(ctx, Create, nameIn(r.Urn), func() (err error) {
+		response.Id, err = s.p.create(Thing{Kind: kindIn(r.Urn), Name: nameIn(r.Urn), Inputs: decodeValues(r.Properties)})
+		return err
 	})
 }
 
@@ -93,12 +100,15 @@ func (s *providerService) Read(ctx context.Context, r *pulumirpc.ReadRequest) (*
 	response := &pulumirpc.ReadResponse{}
 	return response, s.p.call(ctx, Read, nameIn(r.Urn), func() error {
 		thing, ok := s.p.find(r.Id)
-		if !ok {
-			return nil
+		if err := kindIn(r.Urn).checkRead(r); err != nil || !ok || thing.Kind != kindIn(r.Urn) {
+			return err
 		}
 		values, err := thing.Inputs.encode(func(string, string) (string, error) {
 			return "", errors.New("only a program can use IDOf")
 		})
+		if thing.Kind == Careless && len(r.Properties.GetFields()) > 0 {
+			values = r.Properties
+		}
 		response.Id, response.Inputs, response.Properties = thing.ID, values, values
 		return err
 	})
