@@ -1,0 +1,161 @@
+package pending
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+)
+
+// reading is a resource as its provider shows it.
+type reading struct {
+	id resource.ID
+	// inputs are nil if the provider gives none.
+	inputs, outputs     resource.PropertyMap
+	initErrors          []string
+	refreshBeforeUpdate bool
+	// isUnprompted says that the provider was not told what to expect, and so cannot be repeating it.
+	isUnprompted bool
+}
+
+// value prefers an unprompted input, which is spelled as a program would. A prompted one may be only an echo.
+func (r *reading) value(path resource.PropertyPath) resource.PropertyValue {
+	first, second := r.outputs, r.inputs
+	if r.isUnprompted {
+		first, second = second, first
+	}
+	if value := at(first, path); !value.IsNull() {
+		return value
+	}
+	return at(second, path)
+}
+
+// read returns nil for a resource that is not there.
+func (c *cloud) read(ctx context.Context, state *pkgresource.State, id resource.ID, inputs, outputs resource.PropertyMap) (*reading, error) {
+	return ask(ctx, c, state, func(ctx context.Context, p plugin.Provider) (*reading, error) {
+		response, err := p.Read(ctx, plugin.ReadRequest{
+			URN: state.URN, ID: id, Timeout: state.CustomTimeouts.Read,
+			Inputs: resource.FromResourcePropertyMap(inputs), State: resource.FromResourcePropertyMap(outputs),
+		})
+		found := &reading{id: response.ID, refreshBeforeUpdate: response.RefreshBeforeUpdate}
+		if unhealthy, ok := errors.AsType[*plugin.InitError](err); ok && response.ID != "" {
+			found.initErrors, err = unhealthy.Reasons, nil
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case response.ID == "" && response.Status == resource.StatusUnknown:
+			return nil, errors.New("the provider's recorded configuration is not whole")
+		case response.ID == "" || response.Outputs == nil:
+			return nil, nil
+		}
+		found.outputs = resource.ToResourcePropertyMap(*response.Outputs)
+		if response.Inputs != nil {
+			found.inputs = resource.ToResourcePropertyMap(*response.Inputs)
+		}
+		return found, nil
+	})
+}
+
+// readAsRecorded gives the provider the recorded inputs, as both inputs and state. Some cannot read without them.
+func (c *cloud) readAsRecorded(ctx context.Context, state *pkgresource.State, id resource.ID) (*reading, error) {
+	return c.read(ctx, state, id, state.Inputs, state.Inputs)
+}
+
+// readUnprompted reads as an import does, but for a dynamic provider's code, which is among the inputs.
+func (c *cloud) readUnprompted(ctx context.Context, state *pkgresource.State, id resource.ID) (*reading, error) {
+	code := maps.Clone(state.Inputs)
+	maps.DeleteFunc(code, func(key resource.PropertyKey, _ resource.PropertyValue) bool { return key != "__provider" })
+	found, err := c.read(ctx, state, id, code, code)
+	if found != nil {
+		found.isUnprompted = true
+	}
+	return found, err
+}
+
+// find reads an id in whichever way works for the type.
+func (s *Session) find(ctx context.Context, state *pkgresource.State, id resource.ID) (*reading, error) {
+	found, err := s.cloud.readAsRecorded(ctx, state, id)
+	if found == nil && s.sight(ctx, state) != seesAsRecorded {
+		if found, _ := s.cloud.readUnprompted(ctx, state, id); found != nil {
+			return found, nil
+		}
+	}
+	return found, err
+}
+
+// sight is whether a provider can find what the state says that it has. One with the credentials of another account
+// finds nothing, and so proves nothing absent.
+type sight int
+
+const (
+	blind sight = iota
+	// untested is for a provider of which the state has nothing.
+	untested
+	sees
+	// seesAsRecorded has found a resource of the very type from its id and inputs.
+	seesAsRecorded
+)
+
+const blindEvidence = "the provider does not find the resources that the state has either; " +
+	"check its credentials, and run this in the project's folder"
+
+func (s *Session) sight(ctx context.Context, like *pkgresource.State) sight {
+	const maxWitnesses = 3
+	result, _ := s.sights.get(family{like.Provider, like.Type}, func() (sight, error) {
+		var siblings, others []*pkgresource.State
+		for _, state := range s.snapshot.Resources {
+			switch {
+			case state.Provider != like.Provider || !state.Custom || state.ID == "" || state.PendingReplacement || s.isBeingDeleted(state):
+			case state.Type == like.Type && !state.External:
+				siblings = append(siblings, state)
+			default:
+				others = append(others, state)
+			}
+		}
+		for _, state := range siblings[:min(len(siblings), maxWitnesses)] {
+			if found, _ := s.cloud.readAsRecorded(ctx, state, state.ID); found != nil {
+				return seesAsRecorded, nil
+			}
+			if found, _ := s.cloud.readUnprompted(ctx, state, state.ID); found != nil {
+				return sees, nil
+			}
+		}
+		if len(siblings) > 0 {
+			return blind, nil
+		}
+		for _, state := range others[:min(len(others), maxWitnesses)] {
+			if found, _ := s.cloud.read(ctx, state, state.ID, state.Inputs, state.Outputs); found != nil {
+				return sees, nil
+			}
+		}
+		if len(others) > 0 {
+			return blind, nil
+		}
+		return untested, nil
+	})
+	return result
+}
+
+func (s *Session) isBeingDeleted(state *pkgresource.State) bool {
+	return slices.ContainsFunc(s.snapshot.PendingOperations, func(op pkgresource.Operation) bool {
+		return op.Type == pkgresource.OperationTypeDeleting && op.Resource.Type == state.Type && op.Resource.ID == state.ID
+	})
+}
+
+// findsAnything reports that a provider's Read says yes to any id, as a dynamic provider's does by default. Each
+// dynamic resource has its own code, so each is asked.
+func (s *Session) findsAnything(ctx context.Context, state *pkgresource.State) (bool, error) {
+	code, _ := scalar(state.Inputs["__provider"])
+	return s.echoes.get([3]string{state.Provider, string(state.Type), code}, func() (bool, error) {
+		id := resource.ID("no-such-" + strings.ToLower(rand.Text()[:12]))
+		found, _ := s.cloud.readAsRecorded(ctx, state, id)
+		return found != nil && found.id == id, context.Cause(ctx)
+	})
+}
