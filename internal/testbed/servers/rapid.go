@@ -15,6 +15,8 @@ import (
 type RapidOptions struct {
 	// WriteInterval is the least time between two writes to one object name. The service documents a second.
 	WriteInterval time.Duration
+	// NoFinalizeTime leaves that time out of a stream's last reply, as Google's storage-testbench does.
+	NoFinalizeTime bool
 }
 
 // RapidServer is a model of zonal buckets, served from this process.
@@ -49,7 +51,9 @@ func (s *RapidServer) NewBackend(_ context.Context, options Options) (Backend, e
 	if err != nil {
 		return nil, err
 	}
-	bucket := s.server.NewBucket(rapidserver.Options{WriteInterval: s.options.WriteInterval, OnRequest: options.OnRequest})
+	bucket := s.server.NewBucket(rapidserver.Options{
+		WriteInterval: s.options.WriteInterval, NoFinalizeTime: s.options.NoFinalizeTime, OnRequest: options.OnRequest,
+	})
 	if options.Proxy != nil {
 		bucket.SetFaults(rapidserver.Faults{Before: options.refuseAsRapid})
 	}
