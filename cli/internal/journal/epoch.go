@@ -46,13 +46,7 @@ type Epoch struct {
 	prepared func() (*wal.Sink, error)
 	// guardSent is set before the guard is written: from then on it may land at any time, whatever the reply.
 	guardSent atomic.Bool
-	guarded   atomic.Pointer[placedGuard]
-}
-
-// placedGuard is what an epoch remembers of its guard, whose bytes are as large as the state.
-type placedGuard struct {
-	*Head
-	size int64
+	guarded   atomic.Pointer[Head]
 }
 
 // Begin starts an epoch on the session's checkpoint. It returns at once, and prepares while the program starts.
@@ -117,7 +111,7 @@ func (e *Epoch) placeGuard(ctx context.Context) (*wal.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.guarded.Store(&placedGuard{head.Identity(), int64(len(head.stored))})
+	e.guarded.Store(head.Identity())
 	return sink, nil
 }
 
@@ -136,8 +130,8 @@ func (e *Epoch) Verify(ctx context.Context) error {
 	if guard == nil {
 		return nil
 	}
-	// This is cheap however large the state is, and any other checkpoint all but surely has another size.
-	if entry, err := store.Stat(ctx, e.log.Store, guard.Key); err == nil && entry.Size == guard.size {
+	// This spares a download of the state.
+	if entry, err := store.Stat(ctx, e.log.Store, guard.Key); err == nil && entry.Version == guard.Version {
 		return nil
 	}
 	current, err := e.session.stack.read(ctx, guard.Key)
@@ -175,7 +169,7 @@ func (e *Epoch) Commit(ctx context.Context, clean *checkpoint.Checkpoint) error 
 func (e *Epoch) replaceOwn(ctx context.Context, clean *checkpoint.Checkpoint) (*Head, error) {
 	stack := e.session.stack
 	if guard := e.guarded.Load(); guard != nil {
-		return stack.replace(ctx, guard.Head, clean)
+		return stack.replace(ctx, guard, clean)
 	}
 	head, err := stack.replace(ctx, e.base, clean)
 	if !errors.Is(err, ErrChanged) || !e.guardSent.Load() {

@@ -108,6 +108,16 @@ func TestAReplacedWriterCanDoNoHarm(t *testing.T) {
 	})
 }
 
+func TestVerifyNoticesAnotherCheckpointOfTheSameSize(t *testing.T) {
+	r := newRig(t, memstore.New())
+	epoch := r.run("a")
+	defer epoch.Close()
+	guard, err := r.raw.Read(ctx, stateKey)
+	require.NoError(t, err)
+	require.NoError(t, r.raw.Put(ctx, stateKey, make([]byte, len(guard.Data))))
+	assert.ErrorIs(t, epoch.Verify(ctx), ErrChanged)
+}
+
 func TestTheFenceOutlivesTheStack(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig) {
 		stalled := r.run("a")

@@ -1,6 +1,9 @@
 package store
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
 // CopyByReading is Copy for a store that cannot copy: the bytes pass through this process.
 func CopyByReading(ctx context.Context, s Store, dst, src string, version Version) error {
@@ -9,7 +12,7 @@ func CopyByReading(ctx context.Context, s Store, dst, src string, version Versio
 		return err
 	}
 	if version != "" && source.Version != version {
-		return ErrConflict
+		return fmt.Errorf("copy %q to %q: %w", src, dst, ErrConflict)
 	}
 	Progress(ctx, int64(len(source.Data)))
 	return s.Put(ctx, dst, source.Data)

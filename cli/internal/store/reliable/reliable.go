@@ -106,14 +106,7 @@ func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version
 			return err
 		}
 	}
-	source, err := s.Read(ctx, src)
-	if err != nil {
-		return err
-	}
-	if version != "" && source.Version != version {
-		return &Error{Operation: "copy", Key: src + " to " + dst, Err: store.ErrConflict}
-	}
-	if err := s.Put(ctx, dst, source.Data); err != nil {
+	if err := store.CopyByReading(ctx, s, dst, src, version); err != nil {
 		return err
 	}
 	s.cannotCopy.Store(true)
