@@ -19,6 +19,7 @@ const (
 	Read   Method = "read"
 	Update Method = "update"
 	Delete Method = "delete"
+	Cancel Method = "cancel"
 	List   Method = "list"
 )
 

@@ -30,8 +30,8 @@ func (*providerService) Attach(context.Context, *pulumirpc.PluginAttach) (*empty
 	return &emptypb.Empty{}, nil
 }
 
-func (*providerService) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
-	return &emptypb.Empty{}, nil
+func (s *providerService) Cancel(ctx context.Context, _ *emptypb.Empty) (*emptypb.Empty, error) {
+	return &emptypb.Empty{}, s.p.call(ctx, Cancel, "", noEffect)
 }
 
 func (*providerService) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginInfo, error) {

@@ -22,6 +22,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/recorder"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
 
@@ -174,6 +175,10 @@ func (r *journaledRun) failedToCommit(ctx context.Context, state finalState, cau
 	}
 
 	failure := fmt.Errorf("the state could not be saved: %w", cause)
+	if !errors.Is(cause, journal.ErrChanged) && r.locked.signals.interrupted() == nil {
+		failure = fmt.Errorf("%w\n%s sets how long a failing store is waited for, and is %s", failure,
+			settings.StoreTimeoutVar, s.backend.Settings.StoreTimeout)
+	}
 	rescued, err := r.rescuer.save()
 	if err != nil {
 		return advice.WhileUnreachable(s.Journal, "").Explain(fmt.Errorf("%w\nNor could a rescue file be written: %w", failure, err))

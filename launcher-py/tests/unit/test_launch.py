@@ -45,6 +45,12 @@ def test_journaling_is_turned_on_only_when_unset(launcher, before, after):
     assert launcher.run("printenv", "PULUMI_DIY_BACKEND_JOURNALING").stdout == after + "\n"
 
 
+@pytest.mark.parametrize(("value", "told"), [(None, ""), ("false", ""), ("", "1\n"), (" ", "1\n")])
+def test_the_cli_is_told_when_an_empty_value_hides_the_default(launcher, value, told):
+    launcher.set(PULUMI_DIY_BACKEND_JOURNALING=value)
+    assert launcher.run("printenv", "PULUMI_JOURNALING_LAUNCHED").stdout == told
+
+
 def test_the_bundles_hosts_win_over_those_on_path(launcher):
     other = launcher.home / "pulumi-language-yaml"
     other.write_text("#!/bin/sh\necho other host\n")
