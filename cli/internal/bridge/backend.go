@@ -83,12 +83,17 @@ func (b *Backend) newStack(id, project, name string) *Stack {
 		Store: b.Store, Once: b.Store.Once(), Failures: b.Store.Failures,
 		Key:     path.Join(".pulumi/locks", string(s.Journal.FullName()), b.LockID+".json"),
 		Timeout: b.Settings.LockTimeout, TimeoutSetting: settings.LockTimeoutVar,
-		Locate: b.locate, Notify: b.inform,
+		Locate: b.locate, Notify: b.inform, Persevere: b.persevere,
 	}
 	if b.Settings.Journaling() {
 		s.lock.Lease = b.Settings.LockLease
 	}
 	return s
+}
+
+// persevere waits out failures for a process that has written its lock, until end is called.
+func (b *Backend) persevere(witness func(context.Context) error) (end func()) {
+	return b.Store.Persevere(b.patience(b.Settings.StoreTimeout, settings.StoreTimeoutVar, witness))
 }
 
 // patience waits for a failing store, and says so. setting is the variable that limit comes from.

@@ -8,7 +8,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
 )
 
 // releaseTimeout bounds giving up the lock for a process that has been told to stop.
@@ -38,7 +37,7 @@ func (s *Stack) acquire(ctx context.Context, lock lease.Lock) (*tenure, error) {
 		return nil, s.Explain(ctx, err)
 	}
 	t.signals.beforeExit(func() { t.unlock(t.held.Release) })
-	t.endPatience = b.Store.Persevere(b.patience(b.Settings.StoreTimeout, settings.StoreTimeoutVar, t.held.Witness))
+	t.endPatience = b.persevere(t.held.Witness)
 	return t, nil
 }
 

@@ -40,6 +40,8 @@ type Lock struct {
 	Locate func(key string) string
 	// Notify is told whom the lock waits for, and whom it takes over from.
 	Notify func(message string)
+	// Persevere has Store wait out failures until end is called. See [Held.Witness].
+	Persevere func(witness func(context.Context) error) (end func())
 }
 
 // HeldError means that others hold the lock. The SDKs match on its first words.
@@ -138,7 +140,10 @@ func (l Lock) claim(ctx context.Context) (held *Held, others []Holder, err error
 		err = l.Store.Put(ctx, l.Key, held.file.encode())
 	}
 	if err == nil {
+		// A process that gave up now could not take its file back either, and would leave the stack locked.
+		end := l.Persevere(held.Witness)
 		others, err = l.Others(ctx)
+		end()
 	}
 	if err == nil && len(others) == 0 {
 		held.start(ctx)

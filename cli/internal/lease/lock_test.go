@@ -66,6 +66,7 @@ func newLock(s store.Store, name string, timeout time.Duration) Lock {
 		Store: s, Once: s, Failures: func() int64 { return 0 },
 		Key: folder + name + ".json", Lease: time.Minute, Timeout: timeout, TimeoutSetting: "TIMEOUT",
 		Locate: func(key string) string { return "mem://" + key }, Notify: func(string) {},
+		Persevere: func(func(context.Context) error) func() { return func() {} },
 	}
 }
 
