@@ -99,7 +99,7 @@ func (b *Backend) persevere(witness func(context.Context) error) (end func()) {
 // patience waits for a failing store, and says so. setting is the variable that limit comes from.
 func (b *Backend) patience(limit time.Duration, setting string, witness func(context.Context) error) reliable.Patience {
 	return reliable.Patience{
-		Limit: limit, Witness: witness,
+		Limit: limit, Setting: setting, Witness: witness,
 		Paused: func(cause error, left time.Duration) {
 			b.inform(fmt.Sprintf("The state store is failing, so this command is paused for up to %s more (%s); "+
 				"press Ctrl-C to stop. The error: %s", left.Round(time.Second), setting, terminal.Text(cause.Error())))

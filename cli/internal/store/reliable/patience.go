@@ -21,6 +21,8 @@ const (
 type Patience struct {
 	// Limit is how long an outage is waited for.
 	Limit time.Duration
+	// Setting is how a person changes Limit. It is optional.
+	Setting string
 	// Witness makes, once, a harmless write that the store has accepted before. It tells credentials that have
 	// lapsed, which are waited for, from a role that lacks one right, which is reported. It is optional.
 	Witness func(context.Context) error

@@ -72,6 +72,9 @@ func (op *operation) retry(ctx context.Context, attempt func() error) (err error
 		owedRetry := op.timedOut && !hadTimedOut && !short
 		if left <= 0 && !owedRetry {
 			s.temper.spend()
+			if patience != nil && patience.Setting != "" && !short {
+				err = fmt.Errorf("gave up after %s (%s): %w", patience.Limit, patience.Setting, err)
+			}
 			return op.fail(err, attempts)
 		}
 		if !isRefusal(err) {
