@@ -131,7 +131,7 @@ func hashFile(ctx context.Context, file openFile) (store.Version, error) {
 	hash := sha256.New()
 	for {
 		store.Progress(ctx, 0)
-		if _, err := io.CopyN(hash, file, step); err == io.EOF {
+		if _, err := io.CopyN(hash, file, step); errors.Is(err, io.EOF) {
 			return store.Version(hex.EncodeToString(hash.Sum(nil))), nil
 		} else if err != nil {
 			return "", err
