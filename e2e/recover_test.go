@@ -65,14 +65,12 @@ func TestRecoverPrintsCommandsThatSettlePendingCreates(t *testing.T) {
 	t.Parallel()
 	s := stage(t, servers.Files, unfinished)
 
-	var pasted int
-	for _, command := range printedCommands(s.recoverJournal().Stdout) {
-		if !strings.Contains(command, "r4") { // The provider does not have that one.
-			s.paste(ours.With("PULUMI_SKIP_CONFIRMATIONS=true"), strings.Replace(command, " ID", " r3-1", 1))
-			pasted++
-		}
-	}
-	require.Equal(t, 2, pasted)
+	commands := printedCommands(s.recoverJournal().Stdout)
+	require.Equal(t, []string{"pulumi state pending resolve --yes --stack " + s.FullName()}, commands)
+	// This provider's ids end in a count, so a match needs asking, and nothing shows that r4 is absent.
+	result := s.run(resolving(), append(strings.Fields(commands[0])[1:], "--adopt-matches")...)
+	assert.Equal(t, exitPending, result.ExitCode)
+	s.succeed(ours, "state", "pending", "clear", urnOf("r4"), "--yes")
 	s.assertSettled("r0", "r1", "r2", "r3")
 
 	s.succeed(ours, "up")

@@ -95,7 +95,7 @@ func TestRescueWhenAnotherRunTakesTheStack(t *testing.T) {
 		},
 		"takeover of a stalled run": func(s *stack, first *testbed.Process) {
 			require.NoError(s.t, first.Signal(syscall.SIGSTOP))
-			s.succeed(waiting(), "up")
+			s.succeed(waiting().With(policyIs+"continue"), "up")
 			require.NoError(s.t, first.Signal(syscall.SIGCONT))
 		},
 		"upstream imports over the guard": func(s *stack, first *testbed.Process) {

@@ -70,7 +70,7 @@ func TestStatusOfAKilledRunGivesCommandsThatWork(t *testing.T) {
 		s.paste(ours.Bare(), command)
 	}
 	s.assertRecovered()
-	assert.Empty(t, s.status("clean").Next)
+	assert.Equal(t, []string{"pulumi state pending resolve --yes --stack " + s.FullName()}, s.status("clean").Next)
 }
 
 func TestStatusOfEveryStack(t *testing.T) {
@@ -182,9 +182,10 @@ func TestNamesStayTextOnTheTerminalAndInTheShell(t *testing.T) {
 		assert.False(t, strings.ContainsFunc(output, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }), "%q", output)
 	}
 
-	// The id holds the name, so it reaches the shell in a variable.
-	for _, command := range printedCommands(output) {
-		s.paste(ours.With("PULUMI_SKIP_CONFIRMATIONS=true", "ID="+name+"-1"), strings.Replace(command, " ID", ` "$ID"`, 1))
+	for _, args := range [][]string{{"list", "--json"}, {"list"}, {"resolve", "--yes"}, {"adopt", "--yes", "--", name, name + "-1"}} {
+		output = s.run(resolving(), append([]string{"state", "pending", "--color=always"}, args...)...).Output()
+		assert.Contains(t, output, "touch ran")
+		assert.False(t, strings.ContainsFunc(output, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }), "%q", output)
 	}
 	assert.NoFileExists(t, filepath.Join(s.Dir, "ran"))
 	s.succeed(ours, "up")

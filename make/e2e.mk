@@ -1,4 +1,4 @@
-.PHONY: test-e2e test-kill soak-parity
+.PHONY: test-e2e test-kill test-pending soak-parity
 
 # The binaries are outside Go's view, so a cached result would say nothing about them.
 test-e2e: build build-upstream servers
@@ -7,6 +7,11 @@ test-e2e: build build-upstream servers
 # Takes KILL_STORES, KILL_COUNT and KILL_SEED: see e2e/kill_test.go. From inside the folder, Go shows the counts.
 test-kill: build build-upstream servers
 	cd e2e && go test -count=1 -timeout=0 -run '^TestKillAudit'
+
+# Kills an update, and then only runs it again. Takes PENDING_KILLS and PENDING_SEED.
+test-pending: build build-upstream
+	cd e2e && go test -count=1 -timeout=0 -run '^TestTheNextJobAloneFollowsAKill' \
+		-pending-kills=$(or $(PENDING_KILLS),300) -pending-seed=$(or $(PENDING_SEED),0)
 
 # Outages and slow links at their real lengths. It prints the table in docs/outages.md.
 soak-parity: build build-upstream servers

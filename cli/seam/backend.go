@@ -184,6 +184,14 @@ func (b *Backend) Remove(ref backend.StackReference, withBackups bool) error {
 	return locked.Remove(withBackups)
 }
 
+// Reword gives an event of the engine as it is to be shown.
+func (b *Backend) Reword(ref backend.StackReference, event engine.Event) engine.Event {
+	if !b.Handles(ref) {
+		return event
+	}
+	return b.stack(ref).Reword(event)
+}
+
 // Begin begins a pass of the engine, and returns what load gave. load must read with the context that it is given.
 func (b *Backend) Begin(
 	ctx context.Context, ref backend.StackReference, kind apitype.UpdateKind, op backend.UpdateOperation, dryRun bool,

@@ -28,7 +28,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/seam"
 )
 
-// Commands returns `state journal` and `state prune`.
+// Commands returns `state journal`, `state pending` and `state prune`.
 func Commands() []*cobra.Command {
 	group := &cobra.Command{
 		Use:   "journal",
@@ -39,7 +39,7 @@ func Commands() []*cobra.Command {
 	}
 	constrictor.AttachArguments(group, constrictor.NoArgs)
 	group.AddCommand(newStatus(), newShow(), newRecover(), newDiscard())
-	return []*cobra.Command{group, newPrune()}
+	return []*cobra.Command{group, newPending(), newPrune()}
 }
 
 var errNotDIY = errors.New("this command is for DIY backends, and you are logged in to Pulumi Cloud; " +

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 	"github.com/spf13/cobra"
@@ -81,6 +82,9 @@ type status struct {
 	Journal *runJSON         `json:"journal,omitempty"`
 	Locks   []lockJSON       `json:"locks"`
 	Problem string           `json:"problem,omitempty"`
+	// Pending counts the pending operations of a stack with no unfinished update, and Creates the creates among them.
+	Pending int `json:"pendingOperations,omitempty"`
+	Creates int `json:"pendingCreates,omitempty"`
 	// Next holds the commands to run, in order.
 	Next []string `json:"next"`
 
@@ -150,8 +154,21 @@ func statusOf(ctx context.Context, stack *bridge.Stack) (*status, error) {
 	advised := advice.For(facts)
 	s := &status{Stack: stack.Journal.FullName(), Status: advised.Condition, Locks: []lockJSON{}}
 	s.describe(facts.Inspection, facts.Holders)
+	s.countPending(facts.Pending)
 	s.details, s.Next = append(s.details, advised.Notes...), append([]string{}, advised.Next...)
 	return s, nil
+}
+
+func (s *status) countPending(operations []apitype.OperationV2) {
+	for _, op := range operations {
+		if s.Pending++; op.Type == apitype.OperationTypeCreating {
+			s.Creates++
+		}
+	}
+	if s.Pending > 0 {
+		s.details = append(s.details, fmt.Sprintf("Pending: %s, %s among them",
+			report.Count(s.Pending, "operation", "operations"), report.Count(s.Creates, "create", "creates")))
+	}
 }
 
 func (s *status) describe(found *journal.Inspection, holders []lease.Holder) {

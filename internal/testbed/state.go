@@ -34,7 +34,7 @@ func (s State) IsGuarded() bool { return slices.Contains(s.Features, "unfinished
 func (s State) Names() []string {
 	var names []string
 	for _, resource := range s.Resources {
-		if resource.Type == ResourceType {
+		if resource.Type == ResourceType || kindOf(string(resource.Type)) != "" {
 			names = append(names, resource.URN.Name())
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
@@ -31,6 +33,8 @@ type Facts struct {
 	*journal.Inspection
 	// Rescued is a rescue file on this machine that holds more than the clean checkpoint does.
 	Rescued *journal.Rescued
+	// Pending are the pending operations of a checkpoint with no unfinished update.
+	Pending []apitype.OperationV2
 }
 
 // Advice is what to do about them.
@@ -83,6 +87,8 @@ func For(f Facts) Advice {
 		next(recoverFrom(f.Rescued.File))
 	} else if a.Condition == Interrupted {
 		next("recover")
+	} else if len(f.Pending) > 0 {
+		return OnPending(f.Stack.FullName())
 	}
 	return a
 }

@@ -32,6 +32,11 @@ func (s *Stack) Diagnose(ctx context.Context) (facts advice.Facts, err error) {
 			facts.Rescued = rescued
 		}
 	}
+	if clean := facts.Head.Checkpoint; facts.Guard == nil && clean != nil && clean.MayHavePending() {
+		if state, err := clean.State(); err == nil && state.Latest != nil {
+			facts.Pending = state.Latest.PendingOperations
+		}
+	}
 	return facts, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
@@ -21,6 +22,8 @@ type Locked struct {
 	opened *journal.Head
 	// lastsForCommand makes Unlock wait for the end of the invocation.
 	lastsForCommand bool
+	// hasSettled is set once pending creates have been seen to.
+	hasSettled bool
 }
 
 // Lock takes the stack's lock, and recovers an unfinished update whether or not journaling is on.
@@ -175,6 +178,32 @@ func (l *Locked) Write(next *checkpoint.Checkpoint) (key string, err error) {
 		err = l.session.Write(l.signals.durable, next)
 	}
 	return l.session.Head().Key, l.stack.Explain(l.signals.durable, err)
+}
+
+// Change returns the state that is to replace one, or nil to leave it. Its context ends at a signal.
+type Change func(context.Context, *State) (*apitype.TypedDeployment, error)
+
+// Edit reads the state and writes what change makes of it, conditionally whether or not journaling is on.
+func (l *Locked) Edit(change Change) error {
+	ctx := l.signals.waiting
+	if !l.Journals() {
+		if err := l.session.Reload(ctx); err != nil {
+			return l.stack.Explain(ctx, err)
+		}
+	}
+	state, err := l.stack.parse(ctx, l.session.Head())
+	if err != nil {
+		return err
+	}
+	changed, err := change(ctx, state)
+	if changed == nil || err != nil {
+		return err
+	}
+	next, err := checkpoint.New(l.stack.Journal.FullName(), *changed)
+	if err == nil {
+		_, err = l.Write(next)
+	}
+	return err
 }
 
 // Remove deletes the checkpoint, unless it has changed since it was read.

@@ -47,6 +47,7 @@ func (s *Stack) Preview(ctx context.Context, spec RunSpec) (Run, error) {
 		s.backend.warn(fmt.Sprintf("%s has an unfinished %s. This preview is of the state from before it; see `%s`.",
 			s.Journal.FullName(), report.Run(*state.Guard), s.Journal.Command("status")))
 	}
+	s.warnOfPending(state)
 	snapshot, err := spec.Load(state)
 	return plainRun{spec.Operation.SecretsManager, snapshot, func() {}}, err
 }
@@ -57,12 +58,18 @@ func (l *Locked) Begin(ctx context.Context, spec RunSpec) (Run, error) {
 	if err := l.mayBegin(); err != nil {
 		return nil, l.stack.Explain(ctx, err)
 	}
+	if err := l.settleFirst(spec); err != nil {
+		return nil, err
+	}
 	if l.Journals() && !spec.DryRun && spec.Kind != apitype.PreviewUpdate {
 		return l.beginJournaled(ctx, spec)
 	}
 	state, err := l.Read(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if spec.DryRun && spec.Kind != apitype.RefreshUpdate {
+		l.stack.warnOfPending(state)
 	}
 	snapshot, err := spec.Load(state)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/rescue"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
@@ -53,7 +54,7 @@ type State struct {
 	*apitype.CheckpointV3
 	Version  int
 	Features []string
-	// Guard is set if an unfinished update has changes that this state lacks.
+	// Guard is set if there is an unfinished update. Only a state from [Stack.Latest] has its changes.
 	Guard *checkpoint.Guard
 }
 
@@ -87,6 +88,24 @@ func (s *Stack) Read(ctx context.Context) (*State, error) {
 	}
 	return s.parse(ctx, head)
 }
+
+// Latest is Read, but with the changes of an unfinished update replayed, as far as that has got.
+func (s *Stack) Latest(ctx context.Context) (*State, error) {
+	found, err := s.Journal.Inspect(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.Problem != nil:
+		return nil, s.Explain(ctx, found.Problem)
+	case found.Recovery == nil:
+		return s.parse(ctx, found.Head)
+	}
+	replayed := found.Recovery
+	return &State{&apitype.CheckpointV3{Latest: replayed.Deployment}, replayed.Version, replayed.Features, found.Guard}, nil
+}
+
+// Settings are those of the stack's backend.
+func (s *Stack) Settings() settings.Settings { return s.backend.Settings }
 
 func (s *Stack) peek(ctx context.Context) (*journal.Head, error) {
 	head, err := s.Journal.Peek(ctx)

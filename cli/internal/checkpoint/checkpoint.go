@@ -182,6 +182,11 @@ func (c *Checkpoint) Hash() string {
 	return hex.EncodeToString(sum[:])
 }
 
+// MayHavePending is false, with no parsing, for nearly every state that has no pending operation.
+func (c *Checkpoint) MayHavePending() bool {
+	return bytes.Contains(c.Body, []byte(`"pending_operations"`))
+}
+
 // State parses the body afresh, so that the caller may change what it gets.
 func (c *Checkpoint) State() (*apitype.CheckpointV3, error) {
 	// Upstream judges the version and features on an empty body, which saves two passes over the real one.

@@ -46,6 +46,7 @@ var table = []struct {
 	{Traits{Locks: true}, []string{
 		"neo", "neo acp", "neo resume", "new", "project new",
 		"stack import", "stack migrate", "stack new", "stack remove", "stack rename", "stack select",
+		"state pending adopt", "state pending clear", "state pending resolve",
 	}},
 	{Traits{Locks: true, Tends: true}, []string{"state journal discard", "state journal recover"}},
 	{Traits{Tends: true}, []string{"cancel"}},
@@ -54,7 +55,7 @@ var table = []struct {
 	{looks, []string{
 		"about", "config", "config get", "console", "do show-resources", "preview", "project list", "whoami",
 		"stack", "stack export", "stack get", "stack graph", "stack history", "stack list", "stack output",
-		"stack tag get", "stack tag list", "state get",
+		"stack tag get", "stack tag list", "state get", "state pending list",
 		// It deletes old history, but has no use for a backend that is not there.
 		"state prune",
 	}},

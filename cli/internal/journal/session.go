@@ -125,6 +125,19 @@ func (s *Stack) survey(ctx context.Context) (*Head, []wal.Log, error) {
 // Head is the checkpoint as the session last read or wrote it.
 func (s *Session) Head() *Head { return s.head }
 
+// Reload reads the checkpoint again, which upstream's own code writes while journaling is off.
+func (s *Session) Reload(ctx context.Context) error {
+	head, err := s.stack.loadForRole(ctx)
+	if err != nil {
+		return err
+	}
+	if head.Guard() != nil {
+		return s.stack.Unfinished()
+	}
+	s.head = head
+	return nil
+}
+
 // Write replaces the whole state, or creates the stack. It keeps upstream's .bak and retained checkpoint.
 func (s *Session) Write(ctx context.Context, next *checkpoint.Checkpoint) error {
 	next.Consumed = wal.NewID().String()

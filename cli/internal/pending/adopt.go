@@ -30,7 +30,8 @@ func Claimed(deployment *apitype.DeploymentV3) (pairs []Pair) {
 	return pairs
 }
 
-// Adopt reads each resource with the inputs of its pending create. If any cannot be adopted, it says why of each.
+// Adopt reads each resource with the inputs of its pending create. Beside those that can be adopted, it returns
+// an error that says why each of the others cannot.
 func (s *Session) Adopt(ctx context.Context, pairs []Pair) ([]Finding, error) {
 	creates := slices.DeleteFunc(slices.Clone(s.records.PendingOperations), func(op apitype.OperationV2) bool { return !isCreate(op) })
 	var distinct []Pair
@@ -47,9 +48,6 @@ func (s *Session) Adopt(ctx context.Context, pairs []Pair) ([]Finding, error) {
 			distinct = append(distinct, pair)
 		}
 	}
-	if len(problems) > 0 {
-		return nil, errors.Join(problems...)
-	}
 
 	options, failures := make([][]Finding, len(distinct)), make([]error, len(distinct))
 	s.each(ctx, len(distinct), func(ctx context.Context, i int) { options[i], failures[i] = s.readGiven(ctx, distinct[i]) })
@@ -65,10 +63,7 @@ func (s *Session) Adopt(ctx context.Context, pairs []Pair) ([]Finding, error) {
 			findings = append(findings, f)
 		}
 	}
-	if len(problems) > 0 {
-		return nil, errors.Join(problems...)
-	}
-	return findings, nil
+	return findings, errors.Join(problems...)
 }
 
 // readGiven returns a finding for each pending create of the URN, of which repeated crashes leave several. The one

@@ -14,14 +14,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
-// Changes reports whether findings change the state.
-func Changes(findings []Finding) bool {
-	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Action != Left })
-}
-
-// Apply returns the state with the findings' actions done. It uses up the session. A create that upstream's `refresh`
-// had marked as an import, and that is not adopted, becomes a pending create again.
-func (s *Session) Apply(ctx context.Context, findings []Finding) (state apitype.TypedDeployment, err error) {
+// Apply returns the state with the findings' actions done, or nil if that changes nothing. It uses up the session.
+// A create that upstream's `refresh` had marked as an import, and that is not adopted, becomes a pending create again.
+func (s *Session) Apply(ctx context.Context, findings []Finding) (_ *apitype.TypedDeployment, err error) {
+	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Action != Left }) && len(Claimed(s.records.DeploymentV3)) == 0 {
+		return nil, nil
+	}
 	snapshot, wasValid := s.snapshot, s.snapshot.VerifyIntegrity() == nil
 	settled := map[int]bool{}
 	for _, f := range findings {
@@ -51,10 +49,11 @@ func (s *Session) Apply(ctx context.Context, findings []Finding) (state apitype.
 		}
 	}
 	if err != nil {
-		return state, fmt.Errorf("the state would not be valid, so nothing was changed: %w", err)
+		return nil, fmt.Errorf("the state would not be valid, so nothing was changed: %w", err)
 	}
+	var state apitype.TypedDeployment
 	state.Deployment, state.Version, state.Features, err = stack.SerializeDeploymentWithMetadata(ctx, snapshot, false)
-	return state, err
+	return &state, err
 }
 
 // adopted is the state that the create would have ended with.

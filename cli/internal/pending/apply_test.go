@@ -122,7 +122,7 @@ func TestAdoptByID(t *testing.T) {
 	} {
 		findings, err := stage().open().Adopt(t.Context(), pairs)
 		assert.ErrorContains(t, err, want)
-		assert.Empty(t, findings)
+		assert.Len(t, findings, len(pairs)-1)
 	}
 
 	w := stage()

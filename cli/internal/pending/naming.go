@@ -174,7 +174,9 @@ func (s shape) randomPart(name string) string {
 		return ""
 	}
 	start, end := 0, len(name)
-	agreeAt := func(i int) bool { return !slices.ContainsFunc(s, func(drawn string) bool { return drawn[i] != s[0][i] }) }
+	agreeAt := func(i int) bool {
+		return !slices.ContainsFunc(s, func(drawn string) bool { return drawn[i] != s[0][i] })
+	}
 	for start < end && agreeAt(start) {
 		start++
 	}

@@ -64,11 +64,11 @@ func List(deployment *apitype.DeploymentV3) []Operation {
 	return operations
 }
 
-// Creates counts the pending creates that may have made something.
+// Creates counts the pending creates.
 func Creates(deployment *apitype.DeploymentV3) (count int) {
 	if deployment != nil {
 		for _, op := range deployment.PendingOperations {
-			if isCreate(op) && !isOnlyInState(op.Resource) {
+			if isCreate(op) {
 				count++
 			}
 		}
@@ -78,6 +78,9 @@ func Creates(deployment *apitype.DeploymentV3) (count int) {
 
 // Clear returns a deployment without the named operations, or without any if none is named, and those it dropped.
 func Clear(deployment *apitype.DeploymentV3, names []string) (*apitype.DeploymentV3, []Operation, error) {
+	if deployment == nil {
+		deployment = &apitype.DeploymentV3{}
+	}
 	chosen := map[resource.URN]bool{}
 	for _, name := range names {
 		urn, err := lookUp(deployment.PendingOperations, name, "operation")

@@ -43,7 +43,9 @@ type hit struct {
 	isMatch   bool
 }
 
-func (h *search) note(format string, args ...any) { h.tried = append(h.tried, fmt.Sprintf(format, args...)) }
+func (h *search) note(format string, args ...any) {
+	h.tried = append(h.tried, fmt.Sprintf(format, args...))
+}
 
 // round holds what one pass has read of the cloud, which its searches share.
 type round struct {

@@ -64,6 +64,11 @@ func (f *Finding) Accept() {
 	}
 }
 
+// HasMatches reports whether any finding is a [Match] that is not adopted.
+func HasMatches(findings []Finding) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Verdict == Match && f.Action == Left })
+}
+
 // IsLeftCreate reports that a create stays pending.
 func (f Finding) IsLeftCreate() bool { return f.Action == Left && f.Operation == "create" }
 

@@ -113,6 +113,9 @@ func (w *world) resolve() ([]Finding, *apitype.DeploymentV3) {
 func (w *world) apply(session *Session, findings []Finding) *apitype.DeploymentV3 {
 	after, err := session.Apply(w.t.Context(), findings)
 	require.NoError(w.t, err)
+	if after == nil {
+		return &w.state
+	}
 	require.NoError(w.t, snapshot.VerifyIntegrity(after.Deployment))
 	return after.Deployment
 }

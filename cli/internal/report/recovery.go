@@ -72,10 +72,8 @@ func Recovered(stack tokens.QName, r *journal.Recovery) string {
 	if r.Rescued != nil {
 		fmt.Fprintf(&out, "That includes the results in the rescue file %s.\n", terminal.Text(r.Rescued.File))
 	}
-	pending := Pending(r.Deployment)
-	if len(pending) == 0 {
-		return out.String()
+	if len(r.Deployment.PendingOperations) > 0 {
+		out.WriteString("\n" + Unsettled(stack, r.Deployment))
 	}
-	fmt.Fprintf(&out, "\nThese had begun, and may or may not have happened:\n%s\n%s", Steps(pending), Settle(stack, r.Deployment))
 	return out.String()
 }

@@ -25,6 +25,10 @@ const (
 	StoreTimeoutVar = "PULUMI_DIY_BACKEND_STORE_TIMEOUT"
 	RescueDirVar    = "PULUMI_DIY_BACKEND_RESCUE_DIR"
 	DirectPathVar   = "PULUMI_GCS_DIRECT_PATH"
+
+	PendingCreatesVar = "PULUMI_DIY_BACKEND_PENDING_CREATES"
+	PendingWaitVar    = "PULUMI_DIY_BACKEND_PENDING_WAIT"
+
 	// launcherVar is set by the Python launcher when JournalingVar is empty, and so hides the launcher's default.
 	launcherVar = "PULUMI_JOURNALING_LAUNCHED"
 )
@@ -38,6 +42,9 @@ func init() {
 		StoreTimeoutVar: "How long a command that holds a DIY stack's lock waits for a failing store. The default is 10m.",
 		RescueDirVar:    "The folder in which a run keeps results that the store has not taken. The default is rescue in PULUMI_HOME.",
 		DirectPathVar:   "If \"required\", a GCS Rapid bucket is refused without direct connectivity.",
+		PendingCreatesVar: "What up and destroy first do about a DIY stack's pending creates: continue, resolve, adopt or stop. " +
+			"The default is resolve with a lock timeout, and otherwise continue.",
+		PendingWaitVar: "How long a cloud is given to show what a pending create made, before that is taken to be absent. The default is 5s.",
 	} {
 		registry.String(name, description, registry.NoPrefix)
 	}
@@ -46,6 +53,7 @@ func init() {
 const (
 	defaultLease        = time.Minute
 	defaultStoreTimeout = 10 * time.Minute
+	defaultPendingWait  = 5 * time.Second
 )
 
 // Settings are the values in force.
@@ -58,6 +66,9 @@ type Settings struct {
 	LockLease     time.Duration
 	StoreTimeout  time.Duration
 	RescueDir     string
+	// PendingCreates is empty unless it was set: see OnPendingCreates.
+	PendingCreates Policy
+	PendingWait    time.Duration
 }
 
 // Journaling reports whether new runs are journaled.
@@ -80,7 +91,10 @@ func Load() (Settings, error) {
 	s.StoreTimeout, storeErr = read(StoreTimeoutVar, defaultStoreTimeout, ParseDuration)
 	s.LockTimeout, timeoutErr = read(LockTimeoutVar, 0, ParseDuration)
 	s.LockLease, leaseErr = read(LockLeaseVar, defaultLease, parseLease)
-	return s, errors.Join(onErr, timeoutErr, leaseErr, storeErr)
+	var policyErr, waitErr error
+	s.PendingCreates, policyErr = read(PendingCreatesVar, "", parsePolicy)
+	s.PendingWait, waitErr = read(PendingWaitVar, defaultPendingWait, ParseDuration)
+	return s, errors.Join(onErr, timeoutErr, leaseErr, storeErr, policyErr, waitErr)
 }
 
 // lookUp drops the quotes and spaces that env files keep around a value.

@@ -10,7 +10,7 @@ import (
 
 func load(t *testing.T, variables map[string]string) (Settings, error) {
 	for _, name := range []string{
-		JournalingVar, LockTimeoutVar, LockLeaseVar, StoreTimeoutVar, RescueDirVar, launcherVar,
+		JournalingVar, LockTimeoutVar, LockLeaseVar, StoreTimeoutVar, RescueDirVar, launcherVar, PendingCreatesVar, PendingWaitVar,
 		"PULUMI_DISABLE_JOURNALING", "PULUMI_SKIP_CHECKPOINTS",
 	} {
 		t.Setenv(name, variables[name])
@@ -21,16 +21,20 @@ func load(t *testing.T, variables map[string]string) (Settings, error) {
 func TestDefaults(t *testing.T) {
 	s, err := load(t, nil)
 	require.NoError(t, err)
-	assert.Equal(t, Settings{OffBecause: JournalingVar + " is not true", LockLease: time.Minute, StoreTimeout: 10 * time.Minute}, s)
+	assert.Equal(t, Settings{
+		OffBecause: JournalingVar + " is not true", LockLease: time.Minute, StoreTimeout: 10 * time.Minute, PendingWait: 5 * time.Second,
+	}, s)
 }
 
 func TestValuesAsEnvFilesLeaveThem(t *testing.T) {
 	s, err := load(t, map[string]string{
 		JournalingVar: "'True'", LockTimeoutVar: "10 min\r", LockLeaseVar: ` "90S" `, RescueDirVar: "\"/my rescues\"\r",
-		StoreTimeoutVar: "1 hour",
+		StoreTimeoutVar: "1 hour", PendingCreatesVar: "'Adopt'\r", PendingWaitVar: "0",
 	})
 	require.NoError(t, err)
-	assert.Equal(t, Settings{LockTimeout: 10 * time.Minute, LockLease: 90 * time.Second, StoreTimeout: time.Hour, RescueDir: "/my rescues"}, s)
+	assert.Equal(t, Settings{
+		LockTimeout: 10 * time.Minute, LockLease: 90 * time.Second, StoreTimeout: time.Hour, RescueDir: "/my rescues", PendingCreates: Adopt,
+	}, s)
 }
 
 func TestTheSwitch(t *testing.T) {

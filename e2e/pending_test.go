@@ -1,0 +1,254 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed"
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
+)
+
+const (
+	exitPending = 23
+	policyIs    = "PULUMI_DIY_BACKEND_PENDING_CREATES="
+)
+
+// resolving spares a cloud that shows everything at once the usual wait.
+func resolving() testbed.CLI { return ours.With("PULUMI_DIY_BACKEND_PENDING_WAIT=1ms") }
+
+// nextJob is set up as the docs advise for CI.
+func nextJob() testbed.CLI { return resolving().With("PULUMI_DIY_BACKEND_LOCK_TIMEOUT=10m") }
+
+func kindResources(kind testbed.Kind, count int) []testbed.Resource {
+	resources := testbed.Resources(count, testbed.Values{"password": testbed.Secret(scenePassword), "group": "blue"})
+	for i := range resources {
+		resources[i].Kind, resources[i].Inputs["purpose"] = kind, fmt.Sprint("purpose ", i)
+		switch kind {
+		case testbed.Fixed, testbed.Applied:
+			resources[i].Inputs["name"] = fmt.Sprint("site", i)
+		case testbed.Dynamic:
+			resources[i].Inputs["__provider"] = testbed.Secret("exports.handler = …")
+		}
+	}
+	return resources
+}
+
+func kindIDs(state testbed.State) (ids []string) {
+	for _, resource := range state.Resources {
+		if strings.HasPrefix(string(resource.Type), "testbed:kinds:") {
+			ids = append(ids, string(resource.ID))
+		}
+	}
+	return ids
+}
+
+// assertStateIsCloud checks that the state has each of the stack's resources and nothing else.
+func (s *stack) assertStateIsCloud(count int) {
+	s.t.Helper()
+	var ids []string
+	for _, thing := range keep(s.Provider.Things(), func(thing testbed.Thing) bool { return !thing.IsForeign }) {
+		ids = append(ids, thing.ID)
+	}
+	assert.Len(s.t, ids, count)
+	assert.ElementsMatch(s.t, ids, kindIDs(s.checkpoint()))
+	assert.False(s.t, testbed.Reveals(s.object(s.CheckpointKey()), scenePassword))
+}
+
+func (s *stack) idOf(name string) string {
+	s.t.Helper()
+	found := keep(s.Provider.Things(), func(thing testbed.Thing) bool { return thing.Name == name })
+	require.Len(s.t, found, 1)
+	return found[0].ID
+}
+
+// crashed returns an unlocked stack that has r0, and whose update was killed with the creates of r1, r2 and r3 pending.
+// The provider has made r1 and r2.
+func crashed(t *testing.T, cli testbed.CLI, kind testbed.Kind) *stack {
+	s := newStack(t, servers.Files)
+	s.Program.Resources = kindResources(kind, 4)
+	for i := 1; i < 4; i++ {
+		s.Program.Resources[i].DependsOn = []string{"r0"}
+	}
+	gate := testbed.NewGate()
+	defer s.Provider.On(func(e testbed.Event) bool {
+		return testbed.After(testbed.Create, "r1", "r2")(e) || testbed.Before(testbed.Create, "r3")(e)
+	}, func(ctx context.Context, _ testbed.Event) error { return gate.Pass(ctx) })()
+	process := s.start(cli, "up", "--parallel", "8")
+	s.awaitUnlessEnded(process, func() bool { return gate.Arrivals() == 3 })
+	process.Kill()
+	process.Wait()
+	s.remove(s.keys(s.LockPrefix())...)
+	return s
+}
+
+type pendingJSON struct {
+	Written    bool
+	Operations []struct {
+		Operation, URN, ID, Verdict, Action string
+		Inputs                              map[string]any
+		Candidates, Evidence                []string
+	}
+}
+
+// actions gives "name action" for each operation, sorted.
+func (p pendingJSON) actions() (actions []string) {
+	for _, op := range p.Operations {
+		actions = append(actions, op.URN[strings.LastIndex(op.URN, ":")+1:]+" "+op.Action)
+	}
+	slices.Sort(actions)
+	return actions
+}
+
+func (s *stack) pendingCreates() []string {
+	return s.checkpoint().Pending(apitype.OperationTypeCreating)
+}
+
+func TestOneCommandSettlesWhatEitherCLILeft(t *testing.T) {
+	t.Parallel()
+	subtests(t, map[string]testbed.CLI{"ours": ours, "upstream's": upstream}, func(t *testing.T, cli testbed.CLI) {
+		s := crashed(t, cli, testbed.Dynamic)
+		var changes atomic.Int64
+		s.Provider.On(testbed.Changes, func(context.Context, testbed.Event) error { changes.Add(1); return nil })
+		stored := s.contents("")
+
+		listed := s.succeed(ours.Bare(), "state", "pending", "list", "--json", "--stack", s.FullName()).Stdout
+		assert.NotContains(t, listed, "ciphertext")
+		var candidates []string
+		for _, op := range parseJSON[pendingJSON](t, listed).Operations {
+			assert.Equal(t, "[secret]", op.Inputs["password"])
+			candidates = append(candidates, op.Candidates...)
+		}
+		assert.Subset(t, candidates, []string{s.idOf("r1"), s.idOf("r2")})
+		dry := parseJSON[pendingJSON](t, s.succeed(resolving(), "state", "pending", "resolve", "--dry-run", "--json").Stdout)
+		assert.Equal(t, []string{"r1 adopt", "r2 adopt", "r3 clear"}, dry.actions())
+		assert.False(t, dry.Written)
+		assert.Equal(t, stored, s.contents(""))
+
+		assert.Contains(t, s.fail(resolving(), "state", "pending", "resolve").Stderr, "pass --yes")
+		status := parseJSON[struct {
+			Status         string
+			PendingCreates int
+			Next           []string
+		}](t, s.succeed(ours.Bare(), s.journalArgs("status", "--json")...).Stdout)
+		assert.Equal(t, "clean", status.Status)
+		assert.Equal(t, 3, status.PendingCreates)
+		require.Len(t, status.Next, 1)
+		assert.Equal(t, status.Next, printedCommands(s.succeed(ours, "preview").Output()))
+
+		assert.Contains(t, s.paste(resolving(), status.Next[0]).Stdout, "2 adopted, 1 cleared")
+		assert.Zero(t, changes.Load())
+		assert.Empty(t, s.checkpoint().PendingOperations)
+		s.Program.Resources = s.Program.Resources[:3]
+		s.succeed(upstream, "up", "--expect-no-changes")
+		s.assertStateIsCloud(3)
+	})
+}
+
+func TestContinuingWarnsWithTheSameAdvice(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, upstream, testbed.Generated)
+	output := s.succeed(ours, "up").Output()
+	assert.Contains(t, output, "with 3 pending operations")
+	assert.NotContains(t, output, "pulumi refresh")
+	assert.Len(t, s.Provider.Things(), 6, "upstream's way makes two of them twice")
+
+	// The spares are adopted, to be deleted.
+	s.paste(resolving(), printedCommands(output)[0])
+	s.succeed(ours, "up")
+	s.assertStateIsCloud(4)
+}
+
+func TestAJobStopsUntilTheCreatesAreSettled(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, ours, testbed.Opaque)
+	things := s.Provider.Things()
+	for _, job := range []struct {
+		cli  testbed.CLI
+		args []string
+	}{
+		{nextJob(), []string{"up"}},
+		{nextJob().WithoutJournal(), []string{"up", "--skip-preview=false"}},
+		{resolving().With(policyIs + "adopt"), []string{"destroy"}},
+		{ours.With(policyIs + "stop"), []string{"destroy", "--skip-preview=false"}},
+		{resolving(), []string{"state", "pending", "resolve", "--yes"}},
+	} {
+		result := s.run(job.cli, job.args...)
+		require.Equal(t, exitPending, result.ExitCode, result)
+		require.NotEmpty(t, printedCommands(result.Output()))
+		assert.Contains(t, printedCommands(result.Output())[0], "pulumi state pending ")
+		assert.Equal(t, things, s.Provider.Things())
+		assert.Empty(t, s.keys(s.LockPrefix()))
+	}
+
+	wrong := s.file("wrong.csv", fmt.Appendf(nil, "r1,%s\nr2,res-none\n", s.idOf("r1")))
+	assert.Contains(t, s.fail(ours, "state", "pending", "adopt", "--yes", "--file", wrong).Stderr, "res-none cannot be adopted")
+	assert.Equal(t, []string{"r1", "r2", "r3"}, s.pendingCreates())
+
+	urn := strings.Replace(string(s.checkpoint().Resource("r0").URN), "::r0", "::r1", 1)
+	s.succeed(ours, "state", "pending", "adopt", "--yes", "--file", s.file("ids.csv", fmt.Appendf(nil, "\ufeffURN;ID\r\n%s;%s\r\n", urn, s.idOf("r1"))))
+	s.succeed(ours.WithoutJournal(), "state", "pending", "adopt", "r2", s.idOf("r2"), "--yes")
+	s.succeed(ours.Bare(), "state", "pending", "clear", "--all", "--yes", "--stack", s.FullName())
+	assert.Contains(t, s.succeed(nextJob(), "up").Stdout, "+ 1 created")
+	s.assertStateIsCloud(4)
+}
+
+func TestAMatchIsAdoptedOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	subtests(t, map[string]func(*stack){
+		"by the setting": func(s *stack) {
+			assert.Contains(s.t, s.fail(nextJob(), "up", "--continue-on-error").Output(), "already exists")
+			assert.Equal(s.t, []string{"r1", "r2"}, s.pendingCreates())
+			s.succeed(nextJob().With(policyIs+"adopt"), "up")
+		},
+		"by the flag": func(s *stack) {
+			result := s.run(resolving(), "state", "pending", "resolve", "--yes", "--json")
+			assert.Equal(s.t, exitPending, result.ExitCode)
+			assert.Equal(s.t, []string{"r1 leave", "r2 leave", "r3 clear"}, parseJSON[pendingJSON](s.t, result.Stdout).actions())
+			s.succeed(resolving(), "state", "pending", "resolve", "--yes", "--adopt-matches")
+		},
+		"at the prompt": func(s *stack) {
+			process, keyboard := s.startOnTerminal(resolving(), "state", "pending", "resolve")
+			for _, exchange := range [][2]string{{"site1 this stack's own", "adopt\r"}, {"site2 this stack's own", "adopt\r"}, {"Please confirm", "yes\n"}} {
+				s.awaitUnlessEnded(process, func() bool { return strings.Contains(process.Output(), exchange[0]) })
+				_, _ = keyboard.WriteString(exchange[1]) // If the command has ended, its result says why.
+			}
+			require.NoError(s.t, process.Wait().Err())
+		},
+	}, func(t *testing.T, ask func(*stack)) {
+		s := crashed(t, ours, testbed.Fixed)
+		ask(s)
+		assert.Empty(t, s.pendingCreates())
+		assert.Subset(t, kindIDs(s.checkpoint()), []string{"site1", "site2"})
+	})
+}
+
+func TestRefreshAdoptsTheIDsThatItIsGiven(t *testing.T) {
+	t.Parallel()
+	subtests(t, map[string]testbed.CLI{"journaling": ours, "not journaling": ours.WithoutJournal()}, func(t *testing.T, cli testbed.CLI) {
+		s := crashed(t, ours, testbed.Opaque)
+		const flag, urn = "--import-pending-creates", "urn:pulumi:dev::project::testbed:kinds:Opaque::"
+		refused := s.fail(cli, "refresh", flag, urn+"r1", flag, s.idOf("r1"), flag, urn+"r2", flag, "res-none")
+		assert.Contains(t, refused.Stderr, "res-none cannot be adopted")
+		assert.Equal(t, []string{"r2", "r3"}, s.pendingCreates())
+
+		s.succeed(cli, "refresh", flag, urn+"r2", flag, s.idOf("r2"), "--clear-pending-creates")
+		assert.Empty(t, s.checkpoint().PendingOperations)
+		s.assertStateIsCloud(3)
+	})
+}
+
+func TestDestroyDeletesWhatAPendingCreateMade(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, ours, testbed.Composite)
+	s.succeed(nextJob(), "destroy", "--skip-preview=false")
+	assert.Empty(t, s.Provider.Things())
+	assert.Empty(t, s.checkpoint().PendingOperations)
+}
