@@ -50,6 +50,15 @@ func printOutput(output string) {
 	}
 }
 
+// printHealing keeps the lines in which a run says what it did about the run before.
+func printHealing(notes string) {
+	for line := range strings.Lines(notes) {
+		if strings.Contains(line, "Took over") || strings.Contains(line, "Recovered") || strings.Contains(line, " adopted, ") {
+			printOutput(line)
+		}
+	}
+}
+
 // printProgress redraws a bar on a terminal. Elsewhere it prints only the last one.
 func printProgress(done, total int, isRunning bool) {
 	const width = 40

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -21,8 +22,9 @@ import (
 const (
 	stackName = "organization/site/demo"
 	fileCount = 301
-	// killAfter is how many files the second edition may write.
-	killAfter = 120
+	keyPath   = "public/deploy.key"
+	// killAfter is how many of its 50 style sheets the second edition may create.
+	killAfter = 20
 )
 
 func main() {
@@ -38,8 +40,6 @@ func main() {
 type demo struct {
 	*workspace
 	deployKey string
-	// unsettled are the creates that were under way at the kill.
-	unsettled []apitype.OperationV2
 }
 
 func run(ctx context.Context) error {
@@ -56,9 +56,8 @@ func run(ctx context.Context) error {
 		{"Deploy the first edition of a site whose resources are real files", d.deploy},
 		{"Start on the second edition, and kill the CLI with SIGKILL", d.crash},
 		{"Readers see the last clean checkpoint", d.read},
-		{"Recover, with no passphrase and no project folder", d.recover},
-		{"Check the state against the files", d.check},
-		{"Finish the update", d.finish},
+		{"Check the journal against the files, with no passphrase and no project folder", d.check},
+		{"Run the update again, and nothing else", d.finish},
 	} {
 		heading(i+1, step.title)
 		if err := step.play(); err != nil {
@@ -120,57 +119,41 @@ func (d *demo) read() error {
 	return d.checkKeyIsHidden()
 }
 
-func (d *demo) recover() error {
-	if _, err := d.show(d.bare("cancel", "--stack", stackName, "--yes")); err != nil {
+func (d *demo) check() error {
+	status, _ := d.show(d.bare("state", "journal", "status", "--stack", stackName))
+	if err := claim(strings.Contains(status.Stdout, ": interrupted"), "the stack is interrupted, and locked by a dead process"); err != nil {
 		return err
 	}
-	_, err := d.show(d.bare("state", "journal", "recover", "--stack", stackName, "--yes"))
-	return err
-}
-
-func (d *demo) check() error {
-	state, files, err := d.stateAndFiles()
+	replayed := filepath.Join(d.dir, "replayed.json")
+	if _, err := d.run(d.bare("state", "journal", "show", "--stack", stackName, "--file", replayed)); err != nil {
+		return err
+	}
+	export, err := os.ReadFile(replayed)
 	if err != nil {
 		return err
 	}
-	for _, pending := range state.PendingOperations {
-		if pending.Type == apitype.OperationTypeCreating {
-			d.unsettled = append(d.unsettled, pending)
-		}
+	state, parseErr := testbed.ParseExport(export)
+	files, readErr := d.files()
+	if err := errors.Join(parseErr, readErr); err != nil {
+		return err
 	}
+	// Without the passphrase, the secret file cannot be compared.
+	delete(files, keyPath)
+	state.Resources = slices.DeleteFunc(state.Resources, func(r apitype.ResourceV3) bool { return r.ID == keyPath })
 	audit := compare(state, files)
 	return errors.Join(
-		claim(audit.recorded.countEdition("second") > 0, "%d files are in state exactly as on disk, %d of them from the killed run",
+		claim(audit.recorded.countEdition("second") > 0, "%d files are recorded exactly as on disk, %d of them by the killed run",
 			len(audit.recorded), audit.recorded.countEdition("second")),
-		claim(len(audit.lost) == 0, "%d differ because they were being written, and state has them as pending; %d are lost %s",
+		claim(len(audit.lost) == 0, "%d differ because they were being written, and are recorded as pending; %d are lost %s",
 			len(audit.pending), len(audit.lost), strings.Join(audit.lost, " ")),
 	)
 }
 
 func (d *demo) finish() error {
-	if err := d.settleCreates(); err != nil {
-		return err
-	}
 	if err := d.up("second", neverKill); err != nil {
 		return err
 	}
 	return errors.Join(d.checkComplete("second"), d.checkKeyIsHidden())
-}
-
-// settleCreates does what an operator would: it removes what the pending creates left, so that they can run again.
-func (d *demo) settleCreates() error {
-	if len(d.unsettled) == 0 {
-		return nil
-	}
-	for _, pending := range d.unsettled {
-		path := pathOf(pending.Resource)
-		fmt.Printf("   $ rm -f %s  # its create was pending\n", path)
-		if err := os.Remove(filepath.Join(d.projectDir(), path)); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return err
-		}
-	}
-	_, err := d.show(d.pulumi("refresh", "--yes", "--skip-preview", "--clear-pending-creates"))
-	return err
 }
 
 func (d *demo) checkComplete(edition string) error {

@@ -97,9 +97,11 @@ func (w *workspace) installProvider() error {
 	return err
 }
 
-// up shows the files of an edition appear, and kills the CLI once there are enough.
+// up shows the files of an edition appear, and kills the CLI once enough of them are style sheets.
 func (w *workspace) up(edition string, killAfter int) error {
 	cmd := w.pulumi("up", "--yes", "--skip-preview", "--parallel", "16")
+	// As in CI. The run then takes over a dead one's lock, and looks for what that left pending.
+	cmd.Env = append(cmd.Env, "PULUMI_DIY_BACKEND_LOCK_TIMEOUT=10m")
 	printCommand(cmd)
 	process, err := testbed.Start(w.ctx, cmd)
 	if err != nil {
@@ -113,7 +115,8 @@ func (w *workspace) up(edition string, killAfter int) error {
 		}
 		files, err := w.files()
 		written := files.countEdition(edition)
-		if err != nil || written >= killAfter {
+		maps.DeleteFunc(files, func(path, _ string) bool { return filepath.Ext(path) != ".css" })
+		if err != nil || files.countEdition(edition) >= killAfter {
 			process.Kill()
 		}
 		printProgress(written, fileCount, isRunning)
@@ -121,7 +124,8 @@ func (w *workspace) up(edition string, killAfter int) error {
 
 	result := process.Wait()
 	if killAfter == neverKill {
-		printOutput(result.Output())
+		printHealing(result.Stderr)
+		printOutput(result.Stdout)
 		return result.Err()
 	}
 	if !result.Killed {

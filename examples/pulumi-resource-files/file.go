@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"crypto/rand"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -37,8 +37,9 @@ func (f file) properties() *structpb.Struct {
 	}}
 }
 
-// write opens the file with one more flag: os.O_EXCL to create it, or os.O_TRUNC to update it.
-func (f file) write(root *os.Root, flag int) error {
+// write puts the whole file in place at once, so that a kill leaves no half of one. publish is a link to create it,
+// which fails if it exists, or a rename to update it.
+func (f file) write(root *os.Root, publish func(from, to string) error) error {
 	mode := fs.FileMode(0o644)
 	if f.isSecret {
 		mode = 0o600
@@ -46,12 +47,10 @@ func (f file) write(root *os.Root, flag int) error {
 	if err := root.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
 		return err
 	}
-	out, err := root.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|flag, mode)
-	if err != nil {
+	staged := ".staged-" + rand.Text()
+	defer root.Remove(staged) //nolint:errcheck // A rename leaves nothing to remove.
+	if err := root.WriteFile(staged, []byte(f.content), mode); err != nil {
 		return err
 	}
-	if err = out.Chmod(mode); err == nil {
-		_, err = out.WriteString(f.content)
-	}
-	return errors.Join(err, out.Close())
+	return publish(staged, f.path)
 }

@@ -8,10 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/structpb"
 )
 
 //go:embed schema.json
@@ -50,6 +53,13 @@ func (*filesProvider) Check(_ context.Context, r *pulumirpc.CheckRequest) (*pulu
 	reject := func(property, reason string) {
 		response.Failures = append(response.Failures, &pulumirpc.CheckFailure{Property: property, Reason: reason})
 	}
+	if pattern := r.News.GetFields()["pattern"].GetStringValue(); pattern != "" && r.News.Fields["path"] == nil {
+		name, err := fill(pattern, fileFrom(r.Olds).path, r.RandomSeed)
+		if err != nil {
+			return nil, err
+		}
+		r.News.Fields["path"] = structpb.NewStringValue(name)
+	}
 	f := fileFrom(r.News)
 	if !filepath.IsLocal(f.path) {
 		reject("path", "give a relative path inside the project folder")
@@ -58,6 +68,16 @@ func (*filesProvider) Check(_ context.Context, r *pulumirpc.CheckRequest) (*pulu
 		reject("secretContent", "give either content or secretContent")
 	}
 	return response, nil
+}
+
+// fill draws a path from a pattern, unless the file has one that fits.
+func fill(pattern, current string, seed []byte) (string, error) {
+	before, after, _ := strings.Cut(pattern, "*")
+	if strings.HasPrefix(current, before) && strings.HasSuffix(current, after) && current != "" {
+		return current, nil
+	}
+	name, err := resource.NewUniqueName(seed, before, 7, 0, nil)
+	return name + after, err
 }
 
 func (*filesProvider) Diff(_ context.Context, r *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
@@ -76,7 +96,7 @@ func (*filesProvider) Diff(_ context.Context, r *pulumirpc.DiffRequest) (*pulumi
 
 func (p *filesProvider) Create(_ context.Context, r *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
 	f := fileFrom(r.Properties)
-	err := p.slowly(func() error { return f.write(p.root, os.O_EXCL) })
+	err := p.slowly(func() error { return f.write(p.root, p.root.Link) })
 	if errors.Is(err, fs.ErrExist) {
 		err = fmt.Errorf("%s already exists: import it or remove it", f.path)
 	}
@@ -95,7 +115,7 @@ func (p *filesProvider) Read(_ context.Context, r *pulumirpc.ReadRequest) (*pulu
 
 func (p *filesProvider) Update(_ context.Context, r *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error) {
 	f := fileFrom(r.News)
-	err := p.slowly(func() error { return f.write(p.root, os.O_TRUNC) })
+	err := p.slowly(func() error { return f.write(p.root, p.root.Rename) })
 	return &pulumirpc.UpdateResponse{Properties: f.properties()}, err
 }
 

@@ -7,6 +7,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/structpb"
 )
 
 func TestLifeOfAFile(t *testing.T) {
@@ -61,4 +62,17 @@ func TestPathsStayInsideTheProject(t *testing.T) {
 		require.NoError(t, err)
 		assert.Len(t, response.Failures, failures, path)
 	}
+}
+
+func TestAPatternIsFilledInOnce(t *testing.T) {
+	check := func(pattern, current string) string {
+		news := &structpb.Struct{Fields: map[string]*structpb.Value{"pattern": structpb.NewStringValue(pattern)}}
+		response, err := (&filesProvider{}).Check(t.Context(), &pulumirpc.CheckRequest{News: news, Olds: file{path: current}.properties()})
+		require.NoError(t, err)
+		return fileFrom(response.Inputs).path
+	}
+	first := check("a/first-*.css", "")
+	assert.Regexp(t, `^a/first-[0-9a-f]{7}\.css$`, first)
+	assert.Equal(t, first, check("a/first-*.css", first))
+	assert.Regexp(t, `^a/second-`, check("a/second-*.css", first))
 }

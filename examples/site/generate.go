@@ -28,7 +28,7 @@ resources:
     type: files:File
     properties: {path: public/deploy.key, secretContent: "${deployKey} for the ${edition} edition"}
 {{range $chapter := 50}}
-  style-{{$chapter}}: {type: "files:File", properties: {path: "public/{{$chapter}}/${edition}.css", content: "/* ${edition} edition */"}}
+  style-{{$chapter}}: {type: "files:File", properties: {pattern: "public/{{$chapter}}/${edition}-*.css", content: "/* ${edition} edition */"}}
 {{- range $page := 5}}
   page-{{$chapter}}-{{$page}}: {type: "files:File", properties: {path: public/{{$chapter}}/{{$page}}.txt, content: "${edition} edition, styled by ${style-{{$chapter}}.path}"}}
 {{- end}}
