@@ -34,8 +34,9 @@ func TestContendersEndWithEqualStates(t *testing.T) {
 	known := measure(t, options{roles: allRoles},
 		createCase(mainSuite, 3).chained().on(servers.S3, time.Millisecond),
 		refreshCase(mainSuite, 2).on(servers.S3, time.Millisecond),
-		recoverCase(3).on(servers.S3, time.Millisecond))
-	require.Len(t, known, 7)
+		recoverCase(3).on(servers.S3, time.Millisecond),
+		resolveCase(2).on(servers.S3, time.Millisecond))
+	require.Len(t, known, 8)
 	for _, r := range known {
 		for _, m := range []metric{seconds, requests, uploaded, memory} {
 			assert.Positive(t, m.of(r), "%s of %s in %s", m.name, r.label, r.caseID)

@@ -37,6 +37,7 @@ const (
 	changing
 	refreshing
 	recovering
+	resolving
 )
 
 // benchCase is one workload on one store.
@@ -79,6 +80,24 @@ func recoverCase(resources int, targets ...target) benchCase {
 	c := newCase(recoverySuite, fmt.Sprintf("recover-%d", resources), recovering, 0, resources, targets)
 	c.roles = []string{oursRole}
 	return c
+}
+
+// providerLatency is how long each provider call takes while pending creates are resolved.
+const providerLatency = 100 * time.Millisecond
+
+// resolveCase has a pending create for each resource. The provider never made one in ten, so the usual wait applies.
+func resolveCase(pending int, targets ...target) benchCase {
+	c := newCase(recoverySuite, fmt.Sprintf("resolve-%d", pending), resolving, 0, pending, targets)
+	c.roles = []string{oursRole}
+	return c
+}
+
+// made is how many resources exist at the end.
+func (c benchCase) made() int {
+	if c.action == resolving {
+		return c.resources - c.resources/10
+	}
+	return c.resources
 }
 
 func (c benchCase) quick() benchCase {
@@ -152,6 +171,7 @@ func allCases() []benchCase {
 		small,
 		createCase(scaleSuite, 20000, growsWithin(seconds, 12, small), growsWithin(memory, 12, small)).large(),
 		recoverCase(10000, atMost(seconds, 5)),
+		resolveCase(200, atMost(seconds, 10)),
 	)
 }
 
@@ -180,7 +200,7 @@ func selectCases(suites []string, pattern string) ([]benchCase, error) {
 func onOwnBackend(cases []benchCase) ([]benchCase, error) {
 	var moved []benchCase
 	for _, c := range cases {
-		if c.action == recovering || c.suite == storesSuite || c.suite == rapidSuite {
+		if c.suite == recoverySuite || c.suite == storesSuite || c.suite == rapidSuite {
 			return nil, fmt.Errorf("%s needs a test server; with --backend, choose from the suites %s, %s, %s and %s",
 				c.id(), quickSuite, mainSuite, gridSuite, scaleSuite)
 		}
@@ -207,6 +227,9 @@ func (c benchCase) floor() time.Duration {
 func (c benchCase) program(changed int) testbed.Program {
 	resources := testbed.Resources(c.resources, nil)
 	for i, resource := range resources {
+		if c.action == resolving {
+			resources[i].Kind = testbed.Generated
+		}
 		resource.Inputs["payload"] = testbed.Payload(c.payload, uint64(i))
 		resource.Inputs["password"] = testbed.Secret(fmt.Sprintf("password-%d", i))
 		resource.Inputs["revision"] = 1

@@ -65,8 +65,9 @@ func (b *bench) measureRun(ctx context.Context, c benchCase, who contender, star
 	if err != nil {
 		return r, err
 	}
-	if count := len(state.Names()); count != c.resources {
-		return r, fmt.Errorf("%s left %d resources in state, not %d", who.label, count, c.resources)
+	if count := len(state.Names()); count != c.made() || len(state.PendingOperations) > 0 {
+		return r, fmt.Errorf("%s left %d resources in state and %d pending, not %d and none",
+			who.label, count, len(state.PendingOperations), c.made())
 	}
 	r.digest, err = digest(state, s.Name)
 	return r, err
@@ -87,6 +88,9 @@ func prepareCommand(c benchCase, s *site) (args []string, work testbed.Match, ca
 			s.Program = c.program(0)
 		}
 		return []string{"refresh", parallel, "--run-program=" + strconv.FormatBool(c.runsProgram)}, testbed.After(testbed.Read), c.resources
+	case resolving:
+		s.Provider.Delay(func(e testbed.Event) bool { return !e.IsAfter }, providerLatency)
+		return []string{"state", "pending", "resolve", "--yes"}, testbed.Changes, 0
 	default:
 		return []string{"state", "journal", "recover", "--yes", "--stack", s.FullName()}, testbed.Changes, 0
 	}

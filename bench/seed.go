@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed"
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
@@ -21,7 +22,7 @@ type seed struct {
 
 func (b *bench) seedFor(ctx context.Context, c benchCase) (seed, error) {
 	switch c.action {
-	case recovering:
+	case recovering, resolving:
 		return b.interruptedSeed(ctx, c)
 	case creating:
 		c.resources = 0
@@ -62,7 +63,8 @@ func (b *bench) deployedSeed(ctx context.Context, c benchCase) (result seed, err
 	return result, err
 }
 
-// interruptedSeed kills an update when all is created. The case's latency applies, as it shapes the segments.
+// interruptedSeed kills an update when all is created, or when all is pending.
+// The case's latency applies, as it shapes the segments.
 func (b *bench) interruptedSeed(ctx context.Context, c benchCase) (result seed, err error) {
 	fmt.Fprintf(b.progress, "  writing a journal of %d resources\n", c.resources)
 	s, err := b.newSite(ctx, c)
@@ -76,8 +78,13 @@ func (b *bench) interruptedSeed(ctx context.Context, c benchCase) (result seed, 
 	end := testbed.NewGate()
 	s.Program = c.program(0)
 	s.Program.OnEnd = end.Pass
+	parallel := c.parallel
+	if c.action == resolving {
+		parallel = c.resources + 1
+		holdCreates(s, c, end)
+	}
 	s.isMeasuring.Store(true)
-	process, err := s.Start(ctx, b.ours, "up", "--parallel", strconv.Itoa(c.parallel))
+	process, err := s.Start(ctx, b.ours, "up", "--parallel", strconv.Itoa(parallel))
 	if err != nil {
 		return seed{}, err
 	}
@@ -94,4 +101,18 @@ func (b *bench) interruptedSeed(ctx context.Context, c benchCase) (result seed, 
 	result.image, err = s.Capture(ctx, s.backend)
 	maps.DeleteFunc(result.image.Objects, func(key string, _ []byte) bool { return strings.HasPrefix(key, s.LockPrefix()) })
 	return result, err
+}
+
+// holdCreates lets the case's share of creates take effect and none reply. The last to be held reaches end.
+func holdCreates(s *site, c benchCase, end *testbed.Gate) {
+	var held atomic.Int64
+	hold := func(ctx context.Context, _ testbed.Event) error {
+		if int(held.Add(1)) == c.resources {
+			return end.Pass(ctx)
+		}
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	s.Provider.On(testbed.From(c.made()+1, testbed.Before(testbed.Create)), hold)
+	s.Provider.On(testbed.After(testbed.Create), hold)
 }
