@@ -61,6 +61,7 @@ func TestAFlowReportsBulkAndItsOwnBytesOnly(t *testing.T) {
 		var meter fakeMeter
 		var watcher storetest.Watcher
 		flow := Follow(store.Watch(t.Context(), &watcher), &meter, 100_000)
+		time.Sleep(lookEvery / 2) // Or a look and a movement would race for the same instant.
 		pass := func(seconds int, sent, received int64) {
 			for range seconds {
 				meter.sent.Add(sent)
