@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -251,4 +252,25 @@ func TestDestroyDeletesWhatAPendingCreateMade(t *testing.T) {
 	s.succeed(nextJob(), "destroy", "--skip-preview=false")
 	assert.Empty(t, s.Provider.Things())
 	assert.Empty(t, s.checkpoint().PendingOperations)
+}
+
+func TestASignalEndsTheLookUpsAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, upstream, testbed.Generated)
+	before := s.contents("")
+	process, _ := s.startUntil(testbed.Before(testbed.Read), nextJob(), "up")
+	require.NoError(t, process.Signal(syscall.SIGTERM))
+	assert.NotZero(t, process.Wait().ExitCode)
+	assert.Equal(t, before, s.contents(""))
+}
+
+func TestAStateThatChangesDuringTheLookUpsIsNotOverwritten(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, upstream, testbed.Generated)
+	process, gate := s.startUntil(testbed.Before(testbed.Read), resolving().WithoutJournal(), "state", "pending", "resolve", "--yes")
+	s.rewrite(s.CheckpointKey(), "purpose 0", "edited by hand")
+	edited := s.object(s.CheckpointKey())
+	gate.Open()
+	assert.Contains(t, process.Wait().Stderr, "it was not overwritten")
+	assert.Equal(t, edited, s.object(s.CheckpointKey()))
 }

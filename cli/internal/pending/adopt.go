@@ -87,7 +87,11 @@ func (s *Session) readGiven(ctx context.Context, pair Pair) (findings []Finding,
 		}
 		f, compared := s.newFinding(op), compare(state.Inputs, read)
 		f.ID, f.read, f.differing = read.id, read, compared.differing
-		f.conclude(Given, Adopted, "%s is there, and %s", read.id, compared)
+		if echoes, _ := s.findsAnything(ctx, state); echoes {
+			f.conclude(Given, Adopted, "%s cannot be checked, since the provider finds any id", read.id)
+		} else {
+			f.conclude(Given, Adopted, "%s is there, and %s", read.id, compared)
+		}
 		s.notePlace(&f)
 		findings = append(findings, f)
 	}
@@ -103,7 +107,7 @@ func (s *Session) choose(options, chosen []Finding) (Finding, error) {
 	for _, f := range options {
 		stored, _ := s.operation(f.op)
 		for _, other := range s.records.byType[stored.Type] {
-			if other.ID == f.ID && other.Provider == stored.Provider && !other.External && !other.PendingReplacement &&
+			if other.ID == f.ID && familyOf(*other) == familyOf(stored) && !other.External && !other.PendingReplacement &&
 				other != s.records.live(stored) {
 				return f, fmt.Errorf("the state has it as %s", other.URN)
 			}

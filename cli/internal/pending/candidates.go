@@ -55,6 +55,7 @@ func (r *records) learnScheme(state apitype.ResourceV3, found []example) idSchem
 	for _, sibling := range r.byType[state.Type] {
 		switch {
 		case sibling.External || sibling.ID == "": // One that is only read has few of its inputs.
+		case familyOf(*sibling).code != familyOf(state).code:
 		case sibling.Provider == state.Provider:
 			own = append(own, example{sibling.ID, valuesOf(*sibling)})
 		default:

@@ -71,7 +71,7 @@ func (c *cloud) readAsRecorded(ctx context.Context, state *pkgresource.State, id
 // readUnprompted reads as an import does, but for a dynamic provider's code, which is among the inputs.
 func (c *cloud) readUnprompted(ctx context.Context, state *pkgresource.State, id resource.ID) (*reading, error) {
 	code := maps.Clone(state.Inputs)
-	maps.DeleteFunc(code, func(key resource.PropertyKey, _ resource.PropertyValue) bool { return key != "__provider" })
+	maps.DeleteFunc(code, func(key resource.PropertyKey, _ resource.PropertyValue) bool { return key != codeInput })
 	found, err := c.read(ctx, state, id, code, code)
 	if found != nil {
 		found.isUnprompted = true
@@ -108,12 +108,12 @@ const blindEvidence = "the provider does not find the resources that the state h
 
 func (s *Session) sight(ctx context.Context, like *pkgresource.State) sight {
 	const maxWitnesses = 3
-	result, _ := s.sights.get(family{like.Provider, like.Type}, func() (sight, error) {
+	result, _ := s.sights.get(decryptedFamilyOf(like), func() (sight, error) {
 		var siblings, others []*pkgresource.State
 		for _, state := range s.snapshot.Resources {
 			switch {
 			case state.Provider != like.Provider || !state.Custom || state.ID == "" || state.PendingReplacement || s.isBeingDeleted(state):
-			case state.Type == like.Type && !state.External:
+			case decryptedFamilyOf(state) == decryptedFamilyOf(like) && !state.External:
 				siblings = append(siblings, state)
 			default:
 				others = append(others, state)
@@ -149,11 +149,9 @@ func (s *Session) isBeingDeleted(state *pkgresource.State) bool {
 	})
 }
 
-// findsAnything reports that a provider's Read says yes to any id, as a dynamic provider's does by default. Each
-// dynamic resource has its own code, so each is asked.
+// findsAnything reports that a provider's Read says yes to any id, as a dynamic provider's does by default.
 func (s *Session) findsAnything(ctx context.Context, state *pkgresource.State) (bool, error) {
-	code, _ := scalar(state.Inputs["__provider"])
-	return s.echoes.get([3]string{state.Provider, string(state.Type), code}, func() (bool, error) {
+	return s.echoes.get(decryptedFamilyOf(state), func() (bool, error) {
 		id := resource.ID("no-such-" + strings.ToLower(rand.Text()[:12]))
 		found, _ := s.cloud.readAsRecorded(ctx, state, id)
 		return found != nil && found.id == id, context.Cause(ctx)

@@ -1,15 +1,19 @@
 package pending
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 )
 
-// records is what a state says of the resources around a pending operation. Its secrets stay encrypted.
+// records is what a state says of the resources around a pending operation. It needs no key.
 type records struct {
 	*apitype.DeploymentV3
 	byType   map[tokens.Type][]*apitype.ResourceV3
@@ -20,9 +24,39 @@ type records struct {
 type family struct {
 	provider string
 	kind     tokens.Type
+	// code tells dynamic resources apart, which all have one type.
+	code string
 }
 
-func familyOf(state apitype.ResourceV3) family { return family{state.Provider, state.Type} }
+// codeInput holds a dynamic resource's provider.
+const codeInput = "__provider"
+
+func familyOf(state apitype.ResourceV3) family {
+	return family{state.Provider, state.Type, fmt.Sprint(state.Inputs[codeInput])}
+}
+
+func decryptedFamilyOf(state *pkgresource.State) family {
+	return family{state.Provider, state.Type, fmt.Sprint(revealed(state.Inputs[codeInput]).V)}
+}
+
+// withPlainCode copies a deployment with each dynamic provider's code decrypted, since no two ciphertexts are equal.
+func withPlainCode(stored *apitype.DeploymentV3, decrypted *deploy.Snapshot) *apitype.DeploymentV3 {
+	plain := *stored
+	plain.Resources, plain.PendingOperations = slices.Clone(stored.Resources), slices.Clone(stored.PendingOperations)
+	reveal := func(state *apitype.ResourceV3, from *pkgresource.State) {
+		if code := from.Inputs[codeInput]; code.IsSecret() {
+			state.Inputs = maps.Clone(state.Inputs)
+			state.Inputs[codeInput] = revealed(code).V
+		}
+	}
+	for i, state := range decrypted.Resources {
+		reveal(&plain.Resources[i], state)
+	}
+	for i, op := range decrypted.PendingOperations {
+		reveal(&plain.PendingOperations[i].Resource, op.Resource)
+	}
+	return &plain
+}
 
 func newRecords(deployment *apitype.DeploymentV3) *records {
 	r := &records{DeploymentV3: deployment, byType: map[tokens.Type][]*apitype.ResourceV3{}}

@@ -53,7 +53,7 @@ type Session struct {
 	texts   func() map[resource.URN]string
 	origins memo[opInput, origin]
 	sights  memo[family, sight]
-	echoes  memo[[3]string, bool]
+	echoes  memo[family, bool]
 	schemas memo[string, listable]
 }
 
@@ -66,7 +66,7 @@ func Open(ctx context.Context, deployment *apitype.DeploymentV3, options Options
 	if options.Progress == nil {
 		options.Progress = func(string) {}
 	}
-	s := &Session{options: options, records: newRecords(deployment), snapshot: snapshot}
+	s := &Session{options: options, records: newRecords(withPlainCode(deployment, snapshot)), snapshot: snapshot}
 	s.texts = sync.OnceValue(s.records.gatherTexts)
 	s.cloud = &cloud{
 		plugins: options.Plugins, snapshot: snapshot, slots: make(chan struct{}, maxCalls),

@@ -110,6 +110,14 @@ func TestVerdicts(t *testing.T) {
 			withSibling(w)
 			made(w, "web", "team/"+drawn, named(drawn, "namespace", "team"))
 		}},
+		"an example with the same dynamic provider": {"absent", func(w *world) {
+			w.has("db", "db-77c01ab", named("db-77c01ab", codeInput, secret("by name")))
+			w.creating("web", named(drawn, codeInput, "by name"))
+		}},
+		"an example with another dynamic provider": {"unknown", func(w *world) {
+			w.has("db", "db-77c01ab", named("db-77c01ab", codeInput, secret("by name")))
+			made(w, "web", "i-1", named(drawn, codeInput, secret("by number")))
+		}},
 		"an assigned id, with no list": {"unknown", func(w *world) { made(w, "web", "i-1", named(drawn)) }},
 		"an assigned id and a generated name": {"own absent", func(w *world) {
 			w.canList = true
