@@ -35,7 +35,10 @@ func startMinIO(ctx context.Context) (_ Server, err error) {
 			return childSpec{}, err
 		}
 		address, data := "127.0.0.1:"+ports[0], filepath.Join(folder, "data")
-		s.client, s.relay = newS3Client(address), newRelay(address)
+		// MinIO hangs up unannounced after it has refused an upload, which would fail the relay's next request.
+		relay := newRelay(address)
+		relay.Transport = &http.Transport{DisableKeepAlives: true, DisableCompression: true}
+		s.client, s.relay = newS3Client(address), relay
 		return childSpec{
 			args: []string{"server", data, "--quiet", "--address", address, "--certs-dir", filepath.Join(folder, "certs")},
 			env: []string{
