@@ -98,7 +98,7 @@ func (e *Epoch) createLog(ctx context.Context, update backend.UpdateInfo) (*wal.
 	if err != nil {
 		return nil, fmt.Errorf("serializing the journal's manifest: %w", err)
 	}
-	return e.log.Create(ctx, first, e.base.Version)
+	return e.log.Create(ctx, first)
 }
 
 func (e *Epoch) placeGuard(ctx context.Context) (*wal.Sink, error) {

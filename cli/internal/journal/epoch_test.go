@@ -171,28 +171,25 @@ func TestTheCommitSavesARunWhoseLogHasFailed(t *testing.T) {
 	r.requireClean("first", "a", "b")
 }
 
-func TestAStoreWithoutConditionsFailsTheRunBeforeAnyChange(t *testing.T) {
+func TestAStoreThatRejectsConditionsFailsTheRunBeforeAnyChange(t *testing.T) {
 	for _, op := range []intercept.Op{intercept.Create, intercept.Replace} {
-		for _, behaviour := range []string{"rejects", "ignores"} {
-			t.Run(behaviour+" "+string(op), func(t *testing.T) {
-				r := newRig(t, memstore.New())
-				untouched := r.get(stateKey)
-				epoch := r.process(Options{}, func(ctx context.Context, request intercept.Request) intercept.Reply {
-					switch {
-					case request.Op != op:
-						return request.Send()
-					case behaviour == "rejects":
-						return intercept.Reply{Err: store.ErrUnsupported}
-					}
-					return intercept.Reply{Value: store.Version("any"), Err: r.raw.Put(ctx, request.Key, request.Data)}
-				}).run()
-				assert.ErrorIs(t, epoch.Sync(epoch.Append(fixture.Intent(1, "a"))), wal.ErrNoConditions)
-				assert.ErrorIs(t, epoch.Commit(ctx, fixture.State()), wal.ErrNoConditions)
-				epoch.session.Close()
-				assert.Equal(t, untouched, r.get(stateKey))
+		t.Run(string(op), func(t *testing.T) {
+			r := newRig(t, memstore.New())
+			untouched := r.get(stateKey)
+			epoch := r.process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+				if request.Op == op {
+					return intercept.Reply{Err: store.ErrUnsupported}
+				}
+				return request.Send()
+			}).run()
+			assert.ErrorIs(t, epoch.Sync(epoch.Append(fixture.Intent(1, "a"))), wal.ErrNoConditions)
+			assert.ErrorIs(t, epoch.Commit(ctx, fixture.State()), wal.ErrNoConditions)
+			epoch.session.Close()
+			assert.Equal(t, untouched, r.get(stateKey))
+			if op == intercept.Create {
 				assert.Empty(t, r.keys(r.logRoot()))
-			})
-		}
+			}
+		})
 	}
 }
 

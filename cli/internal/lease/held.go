@@ -29,6 +29,8 @@ type Held struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	renewer sync.WaitGroup
+	// checker outlasts the check of the store, to tidy up after it.
+	checker sync.WaitGroup
 
 	// shared lets all the steps that ask at once share one renewal or look.
 	shared singleflight.Group
@@ -201,6 +203,7 @@ func (h *Held) Check() error {
 func (h *Held) Release(ctx context.Context) error {
 	h.stop()
 	h.renewer.Wait()
+	defer h.checker.Wait()
 	h.mu.Lock()
 	h.releasing = true
 	h.mu.Unlock()

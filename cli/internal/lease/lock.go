@@ -7,6 +7,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,13 +143,16 @@ func (l Lock) claim(ctx context.Context) (held *Held, others []Holder, err error
 	if err == nil {
 		// A process that gave up now could not take its file back either, and would leave the stack locked.
 		end := l.Persevere(held.Witness)
+		verdict := held.checkStore(ctx)
 		others, err = l.Others(ctx)
+		err = cmp.Or(verdict(), err)
 		end()
 	}
 	if err == nil && len(others) == 0 {
 		held.start(ctx)
 		return held, nil, nil
 	}
+	defer held.checker.Wait()
 	ctx, cancel := context.WithTimeout(ctx, cleanupTimeout)
 	defer cancel()
 	if deleteErr := l.Withdraw(ctx); err == nil {

@@ -61,6 +61,10 @@ func (l *link) Replace(ctx context.Context, key string, data []byte, current sto
 	return version, err
 }
 
+func (l *link) Probe(ctx context.Context, probe store.Probe) (store.Answer, error) {
+	return probe.Send(ctx, l.Store)
+}
+
 func newLock(s store.Store, name string, timeout time.Duration) Lock {
 	return Lock{
 		Store: s, Once: s, Failures: func() int64 { return 0 },
@@ -300,6 +304,7 @@ func TestParallelStepsShareOneRenewalAfterALapse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &slowRenewals{Store: memstore.New()}
 		held := acquire(t, newLock(s, "a", 0))
+		s.count.Store(0) // The check of conditions has sent its own.
 		held.renewed = held.renewed.Add(-time.Hour)
 		var steps sync.WaitGroup
 		for range 16 {

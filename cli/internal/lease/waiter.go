@@ -72,8 +72,8 @@ func (l Lock) wait(ctx context.Context) (*Held, error) {
 			return held, nil
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
-		// A ticket shows that the role may write here, so whatever fails after it will pass.
-		case err != nil && (isLast || !w.queue.joined()):
+		// A ticket shows that the role may write here, so whatever fails after it will pass, but for a lack of conditions.
+		case err != nil && (isLast || !w.queue.joined()), errors.Is(err, store.ErrUnsupported):
 			return nil, err
 		case isLast:
 			return nil, &HeldError{Holders: w.holders, lock: l}

@@ -105,7 +105,7 @@ func TestFenceAllFinishesAnAttemptThatPlacedOnlyItsLastFence(t *testing.T) {
 
 func TestDeleteIfEmptyKeepsARecordThatArrivesFirst(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, log Log) {
-		sink, err := log.Create(ctx, []byte("manifest"), "other")
+		sink, err := log.Create(ctx, []byte("manifest"))
 		require.NoError(t, err)
 		var raced atomic.Bool
 		require.NoError(t, log.through(func(_ context.Context, r intercept.Request) intercept.Reply {
@@ -122,7 +122,7 @@ func TestDeleteIfEmptyKeepsARecordThatArrivesFirst(t *testing.T) {
 
 func TestDeleteIfEmptyStopsTheWriter(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, log Log) {
-		sink, err := log.Create(ctx, []byte("manifest"), "other")
+		sink, err := log.Create(ctx, []byte("manifest"))
 		require.NoError(t, err)
 		require.NoError(t, log.DeleteIfEmpty(ctx))
 		assert.NotContains(t, snapshot(t, log.Store), log.ManifestKey())

@@ -25,7 +25,7 @@ const (
 var (
 	// ErrFenced means that another process has taken the log over.
 	ErrFenced = errors.New("another process has taken over this update's journal")
-	// ErrNoConditions means that the store rejects or ignores conditional writes, so no log on it is safe.
+	// ErrNoConditions means that the store rejects conditional writes, so no log on it is safe.
 	ErrNoConditions = errors.New("the store does not honour conditional writes")
 	// ErrStreamLost means that the reply that started a stream never came. Only a new epoch can go on.
 	ErrStreamLost = errors.New("the journal's stream could not be started")

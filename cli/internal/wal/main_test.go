@@ -27,7 +27,7 @@ func (l Log) through(hook intercept.Hook) Log {
 }
 
 func writerOf(log Log) *Writer {
-	return NewWriter(ctx, func(ctx context.Context) (*Sink, error) { return log.Create(ctx, []byte("manifest"), "other") })
+	return NewWriter(ctx, func(ctx context.Context) (*Sink, error) { return log.Create(ctx, []byte("manifest")) })
 }
 
 // writeLog writes n segments of one record each, and leaves the writer open.

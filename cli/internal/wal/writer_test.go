@@ -164,16 +164,3 @@ func TestCloseDoesNotWaitForAHungWrite(t *testing.T) {
 		assert.Error(t, <-result)
 	})
 }
-
-func TestAReplacedWriterDoesNotBlameTheStore(t *testing.T) {
-	log, creates := logIn(memstore.New()), 0
-	_, err := log.through(func(_ context.Context, r intercept.Request) intercept.Reply {
-		if r.Op == intercept.Create {
-			if creates++; creates == 2 {
-				assert.NoError(t, log.DeleteIfEmpty(ctx))
-			}
-		}
-		return r.Send()
-	}).Create(ctx, []byte("manifest"), "other")
-	assert.ErrorIs(t, err, ErrFenced)
-}

@@ -57,9 +57,10 @@ func valueOf[T any](pointer *T) (value T) {
 	return value
 }
 
-// versionOf gives an ETag the quotes that it has in a header and lacks in a listing.
+// versionOf gives an ETag the quotes that it has in a header and lacks in a listing. It drops the mark of weakness
+// that a proxy adds when it compresses a reply.
 func versionOf(etag *azcore.ETag) store.Version {
-	if bare := strings.Trim(string(valueOf(etag)), `"`); bare != "" {
+	if bare := strings.Trim(strings.TrimPrefix(string(valueOf(etag)), "W/"), `"`); bare != "" {
 		return store.Version(`"` + bare + `"`)
 	}
 	return ""

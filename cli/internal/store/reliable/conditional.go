@@ -9,6 +9,13 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
+// maxContradictions is how often a store that has never accepted a replace may refuse one at the very version that
+// it reports, before it is blamed.
+const maxContradictions = 3
+
+var errRefusesEveryReplace = fmt.Errorf(
+	"%w: it refuses a conditional write whose condition is true", store.ErrUnsupported)
+
 // Create implements store.Store. A key that holds exactly data counts as created by this call, so writers that
 // must tell each other apart put a nonce in it. ErrConflict means that the key was seen to hold something else.
 func (s *Store) Create(ctx context.Context, key string, data []byte) (store.Version, error) {
@@ -20,9 +27,13 @@ func (s *Store) Create(ctx context.Context, key string, data []byte) (store.Vers
 // Replace implements store.Store, and reads back as Create does. ErrConflict means that the key was seen absent
 // or with other bytes at another version. It does not prove that this write never landed before that one.
 func (s *Store) Replace(ctx context.Context, key string, data []byte, current store.Version) (store.Version, error) {
-	return s.writeIf(ctx, "replace", key, data,
+	version, err := s.writeIf(ctx, "replace", key, data,
 		func(ctx context.Context) (store.Version, error) { return s.inner.Replace(ctx, key, data, current) },
 		func(found *store.Object) bool { return found != nil && found.Version == current })
+	if err == nil {
+		s.hasReplaced.Store(true)
+	}
+	return version, err
 }
 
 // writeIf believes a write's success but never its failure: a write can land and still report a conflict, an
@@ -31,15 +42,14 @@ func (s *Store) writeIf(
 	ctx context.Context, name, key string, data []byte,
 	write func(context.Context) (store.Version, error), holds func(found *store.Object) bool,
 ) (version store.Version, err error) {
-	op := s.begin(name, key)
+	op, contradictions := s.begin(name, key), 0
 	err = op.retry(ctx, func() error {
 		writing := request{name: name, key: key, upload: int64(len(data))}
 		writeErr := op.send(ctx, writing, func(ctx context.Context) (_ int, err error) {
 			version, err = write(ctx)
 			return 0, err
 		})
-		if writeErr == nil || ctx.Err() != nil || errors.Is(writeErr, store.ErrNotDurable) ||
-			errors.Is(writeErr, store.ErrConflict) && store.ConflictExpected(ctx) {
+		if writeErr == nil || ctx.Err() != nil || errors.Is(writeErr, store.ErrNotDurable) {
 			return writeErr
 		}
 
@@ -58,6 +68,10 @@ func (s *Store) writeIf(
 			return fmt.Errorf("outcome unknown: %w; reading it back: %w", unproven(writeErr), readErr)
 		case !holds(found):
 			return store.ErrConflict
+		case found != nil && errors.Is(writeErr, store.ErrConflict) && !s.hasReplaced.Load():
+			if contradictions++; contradictions == maxContradictions {
+				return errRefusesEveryReplace
+			}
 		}
 		return unproven(writeErr)
 	})

@@ -35,6 +35,8 @@ type connection struct {
 
 	// cannotCopy is set once an upload has worked where a copy was refused.
 	cannotCopy atomic.Bool
+	// hasReplaced is set once the store has accepted a replace.
+	hasReplaced atomic.Bool
 	// largest is the size of the largest object seen, the best guess at what a copy has to move.
 	largest atomic.Int64
 	// unanswered counts the bytes that running requests have sent.

@@ -2,10 +2,8 @@
 package s3store
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -30,7 +28,9 @@ type Store struct {
 	kmsKey     *string
 
 	// What the server has shown that it needs.
-	bareETags, singleDeletes atomic.Bool
+	bareETags, singleDeletes, needsChecksums atomic.Bool
+	// The conditions that it has been seen to honour.
+	refusesAbsent, refusesStaleCopy atomic.Bool
 }
 
 // New returns the store of a bucket that s3blob opened from u, with that bucket's credentials, endpoint and
@@ -104,9 +104,7 @@ func (s *Store) Stat(ctx context.Context, key string) (store.Entry, error) {
 
 // Create implements store.Store.
 func (s *Store) Create(ctx context.Context, key string, data []byte) (store.Version, error) {
-	in := s.upload(key, data)
-	in.IfNoneMatch = aws.String("*")
-	out, err := s.client.PutObject(ctx, in)
+	out, err := s.upload(ctx, key, data, condition{ifNoneMatch: aws.String("*")})
 	if err != nil {
 		return "", classify(err)
 	}
@@ -115,11 +113,12 @@ func (s *Store) Create(ctx context.Context, key string, data []byte) (store.Vers
 
 // Replace implements store.Store.
 func (s *Store) Replace(ctx context.Context, key string, data []byte, current store.Version) (store.Version, error) {
+	if err := s.requirePresent(ctx, key); err != nil {
+		return "", err
+	}
 	var out *s3.PutObjectOutput
 	err := s.ifMatch(ctx, key, current, func(etag *string) (err error) {
-		in := s.upload(key, data)
-		in.IfMatch = etag
-		out, err = s.client.PutObject(ctx, in)
+		out, err = s.upload(ctx, key, data, condition{ifMatch: etag})
 		return err
 	})
 	if err != nil {
@@ -130,40 +129,19 @@ func (s *Store) Replace(ctx context.Context, key string, data []byte, current st
 
 // Put implements store.Store.
 func (s *Store) Put(ctx context.Context, key string, data []byte) error {
-	_, err := s.client.PutObject(ctx, s.upload(key, data))
+	_, err := s.upload(ctx, key, data, condition{})
 	return classify(err)
 }
 
-// upload is one request whatever the size, because some servers ignore conditions on multipart uploads.
-func (s *Store) upload(key string, data []byte) *s3.PutObjectInput {
-	return &s3.PutObjectInput{
-		Bucket:               &s.bucket,
-		Key:                  objectName(key),
-		Body:                 bytes.NewReader(data),
-		ContentType:          aws.String(http.DetectContentType(data)),
-		ServerSideEncryption: s.encryption,
-		SSEKMSKeyId:          s.kmsKey,
-	}
-}
-
 // Copy implements store.Store.
-func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version) error {
-	send := func(etag *string) error {
-		_, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{
-			Bucket:               &s.bucket,
-			Key:                  objectName(dst),
-			CopySource:           aws.String(copySource(s.bucket + "/" + *objectName(src))),
-			CopySourceIfMatch:    etag,
-			ServerSideEncryption: s.encryption,
-			SSEKMSKeyId:          s.kmsKey,
-		})
-		return err
-	}
-	var err error
-	if version == "" {
-		err = classify(send(nil))
-	} else {
-		err = s.ifMatch(ctx, src, version, send)
+func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version) (err error) {
+	switch {
+	case version == "":
+		err = classify(s.copyIf(ctx, dst, src, nil))
+	case !s.refusesStaleCopy.Load():
+		return errCopyUnproven
+	default:
+		err = s.ifMatch(ctx, src, version, func(etag *string) error { return s.copyIf(ctx, dst, src, etag) })
 	}
 	// SeaweedFS calls an absent source an invalid argument.
 	if codeOf(err) == "InvalidArgument" {
@@ -171,6 +149,18 @@ func (s *Store) Copy(ctx context.Context, dst, src string, version store.Version
 			return statErr
 		}
 	}
+	return err
+}
+
+func (s *Store) copyIf(ctx context.Context, dst, src string, etag *string) error {
+	_, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{
+		Bucket:               &s.bucket,
+		Key:                  objectName(dst),
+		CopySource:           aws.String(copySource(s.bucket + "/" + *objectName(src))),
+		CopySourceIfMatch:    etag,
+		ServerSideEncryption: s.encryption,
+		SSEKMSKeyId:          s.kmsKey,
+	})
 	return err
 }
 
@@ -186,44 +176,4 @@ func (s *Store) Streams() store.Streams { return nil }
 func (s *Store) Close() error {
 	s.Reconnect()
 	return nil
-}
-
-func versionOf(etag *string) store.Version {
-	return store.Version(strings.Trim(aws.ToString(etag), `"`))
-}
-
-func newVersion(out *s3.PutObjectOutput) (store.Version, error) {
-	if version := versionOf(out.ETag); version != "" {
-		return version, nil
-	}
-	return "", errors.New("the reply to an upload has no ETag")
-}
-
-// ifMatch sends a request on the condition that key is at version.
-func (s *Store) ifMatch(ctx context.Context, key string, version store.Version, send func(etag *string) error) error {
-	if version == "" {
-		return store.ErrConflict // An empty header would be no condition at all.
-	}
-	bare := aws.String(string(version))
-	var err error
-	if s.bareETags.Load() {
-		err = send(bare)
-	} else if err = send(aws.String(`"` + *bare + `"`)); statusOf(err) == http.StatusPreconditionFailed &&
-		!store.ConflictExpected(ctx) {
-		// Some versions of Ceph match only an ETag without quotes. Others might ignore such a header, so it is sent
-		// only to a server that has just refused the ETag that it still reports.
-		head, headErr := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: objectName(key)})
-		if headErr != nil && statusOf(headErr) != http.StatusNotFound {
-			return classify(headErr)
-		}
-		if headErr == nil && versionOf(head.ETag) == version {
-			if err = send(bare); err == nil {
-				s.bareETags.Store(true)
-			}
-		}
-	}
-	if codeOf(err) == "NoSuchKey" {
-		return fmt.Errorf("%w: the key is absent", store.ErrConflict)
-	}
-	return classify(err)
 }

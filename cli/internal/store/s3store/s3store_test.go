@@ -49,13 +49,13 @@ func refuse(status int, code string) emulated.Intercept {
 
 func TestConformance(t *testing.T) {
 	// SeaweedFS takes seconds over each race. gofakes3 gets many, since other tests rely on its conditions.
-	rounds := map[servers.Kind]int{servers.S3: 50, servers.SeaweedFS: 1}
+	rounds := map[servers.Kind]int{servers.S3: 50, servers.SeaweedFS: 1, servers.MinIO: 8}
 	for _, kind := range servers.Kinds() {
 		if rounds[kind] > 0 {
 			t.Run(string(kind), func(t *testing.T) {
 				server := emulated.Start(t, kind)
 				storetest.RunWithRounds(t, rounds[kind], func(t *testing.T) store.Store {
-					return openURL(t, emulated.New(t, server, nil).URL())
+					return checked(t, openURL(t, emulated.New(t, server, nil).URL()))
 				})
 			})
 		}
@@ -65,6 +65,8 @@ func TestConformance(t *testing.T) {
 func TestEachCallIsOneRequest(t *testing.T) {
 	ctx := t.Context()
 	s, backend := open(t, nil)
+	checked(t, s)
+	backend.Requests()
 	version, err := s.Create(ctx, "key", data)
 	require.NoError(t, err)
 	version, err = s.Replace(ctx, "key", make([]byte, 17<<20), version)
@@ -176,6 +178,8 @@ func TestCephMatchesOnlyBareETags(t *testing.T) {
 		}
 		next.ServeHTTP(w, r)
 	})
+	checked(t, s)
+	backend.Requests()
 	first, err := s.Create(t.Context(), "key", []byte("one"))
 	require.NoError(t, err)
 	_, err = s.Replace(t.Context(), "key", data, "stale")

@@ -23,7 +23,7 @@ func names(t *testing.T, s store.Store) {
 		mustCreate(t, s, key, key)
 	}
 	require.Equal(t, slices.Sorted(slices.Values(keys)), listKeys(t, s, "", store.Deep))
-	copying := copier(t, s, keys[0])
+	copying := copier(t, s, keys[0], "")
 	for _, key := range keys {
 		requireHolds(t, s, key, key)
 		require.NoError(t, copying.Copy(t.Context(), "copy", key, ""), key)

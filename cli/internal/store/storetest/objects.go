@@ -100,8 +100,8 @@ func bytesAreOpaque(t *testing.T, s store.Store) {
 }
 
 // copier is s itself if it can copy, so that a broken Copy cannot hide behind the fallback.
-func copier(t *testing.T, s store.Store, existing string) store.Store {
-	err := s.Copy(t.Context(), "copy-probe", existing, "")
+func copier(t *testing.T, s store.Store, existing string, version store.Version) store.Store {
+	err := s.Copy(t.Context(), "copy-probe", existing, version)
 	if errors.Is(err, store.ErrUnsupported) {
 		return reliable.Wrap(s, patient)
 	}
@@ -113,7 +113,7 @@ func copier(t *testing.T, s store.Store, existing string) store.Store {
 func copyObject(t *testing.T, s store.Store) {
 	ctx := t.Context()
 	first := mustCreate(t, s, "a/src", "one")
-	s = copier(t, s, "a/src")
+	s = copier(t, s, "a/src", first)
 	require.NoError(t, s.Copy(ctx, "b/dst", "a/src", first))
 	requireHolds(t, s, "b/dst", "one")
 	require.Equal(t, first, requireHolds(t, s, "a/src", "one"))
