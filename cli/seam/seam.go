@@ -48,7 +48,7 @@ func Open(ctx context.Context, mux *blob.URLMux, url string) (*Backend, *blob.Bu
 		invocation = bridge.NewInvocation(command.Traits{}, bridge.ThisProcess{})
 	}
 	b := &Backend{config: bridge.Config{Store: connection.Store, URL: url, Invocation: invocation}}
-	return b, asbucket.New(upstreamsStore{connection.Store, b}, connection.Signer), nil
+	return b, asbucket.New(&upstreamsStore{Store: connection.Store, backend: b}, connection.Signer), nil
 }
 
 // Of returns the fork's half of a backend, or nil if that is not a DIY backend.
