@@ -89,6 +89,7 @@ func TestAdviceLeadsOutOfDamageToAnyObject(t *testing.T) {
 					if !strings.Contains(key, "/journal/") {
 						assert.NotContains(t, ran, "discard")
 					}
+					assert.NotContains(t, ran, "pulumi cancel")
 					s.assertLostOnlyWhatWasIn(image, key)
 					assertPasswordsDecryptIfAny(t, s.export(upstream, "--show-secrets"))
 				})
@@ -172,6 +173,8 @@ func TestAdviceLeadsOutOfDamageToACleanCheckpoint(t *testing.T) {
 			s.Program = sceneProgram(3)
 			s.succeed(ours, "up")
 			injure(s, s.CheckpointKey())
+			assert.Equal(t, 22, s.run(ours.Bare(), "state", "journal", "status", "--all").ExitCode)
+			assert.Contains(t, s.fail(ours, "up").Stderr, "--from-backup")
 			assert.Len(t, s.followAdvice(), 1)
 			s.assertSettled("r0", "r1", "r2")
 		})

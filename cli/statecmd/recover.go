@@ -103,7 +103,7 @@ func describeRecovered(name tokens.QName, done bridge.Recovered, last *journal.R
 	case last != nil:
 		text.WriteString(report.Recovered(name, last))
 	case done.Rescued != nil:
-		fmt.Fprintf(&text, "Added the results in %s to %s.\n", terminal.Text(done.Rescued.File), name)
+		text.WriteString(report.Rescued(name, done.Rescued))
 	case !out.Recovered:
 		text.WriteString(noUnfinishedUpdate(name))
 	}

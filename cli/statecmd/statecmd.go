@@ -23,7 +23,6 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/seam"
 )
@@ -42,7 +41,7 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{group, newPending(), newPrune()}
 }
 
-var errNotDIY = errors.New("this command is for DIY backends, and you are logged in to Pulumi Cloud; " +
+var errNotDIY = errors.New("this command is for DIY backends, and you are traces in to Pulumi Cloud; " +
 	"run `pulumi login URL`, or set PULUMI_BACKEND_URL")
 
 // invocation holds the flags that the commands share.
@@ -127,16 +126,16 @@ func (in *invocation) stacks() ([]*bridge.Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A stack that has lost its checkpoint shows only in the journal's folder.
-	logged, err := journal.Logged(in.Context(), fork.Store.Optional())
-	if err != nil && !errors.Is(err, store.ErrDenied) {
+	// A stack that has lost its checkpoint shows only by its journal or its history.
+	traces, err := journal.Traces(in.Context(), fork.Store.Optional())
+	if err != nil {
 		return nil, err
 	}
 	var stacks []*bridge.Stack
 	for _, ref := range refs {
 		stacks = append(stacks, stackOf(fork, ref))
 	}
-	for _, name := range logged {
+	for _, name := range traces {
 		stacks = append(stacks, fork.Stack(name[0], name[1]))
 	}
 	slices.SortFunc(stacks, func(a, b *bridge.Stack) int { return cmp.Compare(a.Journal.FullName(), b.Journal.FullName()) })

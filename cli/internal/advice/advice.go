@@ -46,11 +46,11 @@ type Advice struct {
 
 // MayBeRunning reports whether any holder of the lock may be alive.
 func (f Facts) MayBeRunning() bool {
-	return slices.ContainsFunc(f.Holders, func(h lease.Holder) bool { return h.Liveness() != lease.Gone && !f.isBroken(h) })
+	return slices.ContainsFunc(f.Holders, func(h lease.Holder) bool { return h.Liveness() != lease.Gone && !f.IsBroken(h) })
 }
 
-// isBroken reports a lock that has lost its lease to damage: a run that leaves a journal always has one.
-func (f Facts) isBroken(h lease.Holder) bool {
+// IsBroken reports a lock that has lost its lease to damage: a run that leaves a journal always has one.
+func (f Facts) IsBroken(h lease.Holder) bool {
 	return f.Guard != nil && h.Lease() == 0 && (h.File == nil || h.File.PID == f.Guard.PID && h.File.Hostname == f.Guard.Host)
 }
 
@@ -68,9 +68,7 @@ func For(f Facts) Advice {
 	}
 
 	takeOver := ""
-	if slices.ContainsFunc(f.Holders, f.isBroken) {
-		a.Next = []string{cancel}
-	} else if len(f.Holders) > 0 {
+	if len(f.Holders) > 0 {
 		takeOver = " --take-over"
 	}
 	next := func(verb string) { a.Next = append(a.Next, f.Stack.Command(verb+takeOver)) }
@@ -79,7 +77,7 @@ func For(f Facts) Advice {
 		a.Notes = onDamage(f, next)
 		return a
 	}
-	if f.Recovery != nil || len(f.Holders) > 0 {
+	if f.Recovery != nil || f.Rescued != nil || len(f.Holders) > 0 {
 		a.Condition = Interrupted
 	}
 	if f.Rescued != nil {
@@ -118,7 +116,7 @@ func WhileUnreachable(stack *journal.Stack, file string) Advice {
 	}
 	return Advice{
 		Condition: Interrupted,
-		Notes:     []string{"What reached the journal is safe. The next command needs the store to be back."},
+		Notes:     []string{"What reached the journal is safe. The next command needs the store to answer."},
 		Next:      []string{stack.Command(verb + " --take-over")},
 	}
 }

@@ -98,11 +98,15 @@ func (b *Backend) persevere(witness func(context.Context) error) (end func()) {
 
 // patience waits for a failing store, and says so. setting is the variable that limit comes from.
 func (b *Backend) patience(limit time.Duration, setting string, witness func(context.Context) error) reliable.Patience {
+	stop := "Ctrl-C"
+	if !b.Settings.Journaling() {
+		stop += " twice" // Upstream's own retries go on after the first.
+	}
 	return reliable.Patience{
 		Limit: limit, Setting: setting, Witness: witness,
 		Paused: func(cause error, left time.Duration) {
 			b.inform(fmt.Sprintf("The state store is failing, so this command is paused for up to %s more (%s); "+
-				"press Ctrl-C to stop. The error: %s", left.Round(time.Second), setting, terminal.Text(cause.Error())))
+				"press %s to stop. The error: %s", left.Round(time.Second), setting, stop, terminal.Text(cause.Error())))
 		},
 		Resumed: func(after time.Duration) {
 			b.inform(fmt.Sprintf("The state store is back after %s.", after.Round(time.Second)))

@@ -27,10 +27,8 @@ func (s *Stack) Diagnose(ctx context.Context) (facts advice.Facts, err error) {
 	if facts.Guard != nil && !facts.MayBeRunning() {
 		facts.Holders, err = s.lock.Others(ctx)
 	}
-	if clean := facts.Head.Checkpoint; facts.Guard == nil && clean != nil && clean.Consumed != "" {
-		if rescued := s.shelf.Find(clean.Consumed); rescued != nil && rescued.Fit(facts.Head) == journal.Ahead {
-			facts.Rescued = rescued
-		}
+	if facts.Guard == nil {
+		facts.Rescued = s.Journal.RescuedAhead(facts.Head)
 	}
 	if clean := facts.Head.Checkpoint; facts.Guard == nil && clean != nil && clean.MayHavePending() {
 		if state, err := clean.State(); err == nil && state.Latest != nil {

@@ -20,6 +20,8 @@ type Locked struct {
 	session *journal.Session
 	// opened is the checkpoint that the session started from.
 	opened *journal.Head
+	// rescued is a rescue file that opening the stack applied to an earlier recovery.
+	rescued *journal.Rescued
 	// lastsForCommand makes Unlock wait for the end of the invocation.
 	lastsForCommand bool
 	// hasSettled is set once pending creates have been seen to.
@@ -72,6 +74,9 @@ func (s *Stack) lockAnd(ctx context.Context, policy journal.Policy, check func(*
 	for _, recovery := range locked.session.Recovered {
 		s.backend.warn(report.Recovered(s.Journal.FullName(), recovery))
 	}
+	if locked.rescued != nil {
+		s.backend.warn(report.Rescued(s.Journal.FullName(), locked.rescued))
+	}
 	if err = t.signals.interrupted(); err == nil {
 		err = locked.stillExists()
 	}
@@ -98,13 +103,30 @@ func (t *tenure) open(policy journal.Policy) (*Locked, error) {
 	for _, recovery := range session.Recovered {
 		t.stack.shelf.Remove(recovery.Guard.Epoch)
 	}
-	return &Locked{tenure: t, session: session, opened: session.Head().Identity()}, nil
+	locked := &Locked{tenure: t, session: session}
+	if rescued := t.stack.Journal.RescuedAhead(session.Head()); rescued != nil && policy != journal.RecoverNothing {
+		if _, err := locked.applyRescued(rescued); err != nil {
+			t.end(session.Close)
+			return nil, err
+		}
+		locked.rescued = rescued
+	}
+	locked.opened = session.Head().Identity()
+	return locked, nil
 }
 
 // stillExists fails for a stack that was removed or renamed while this command waited.
 func (l *Locked) stillExists() error {
-	if l.stack.believed().exists && !l.session.Head().Exists() {
+	if l.session.Head().Exists() {
+		return nil
+	}
+	if l.stack.believed().exists {
 		return backenderr.StackNotFoundError{StackName: l.stack.Journal.Name}
+	}
+	// Deleting the checkpoint is one way in which people remove a stack, so creating it again is not refused.
+	if found, err := l.stack.Journal.Inspect(l.signals.durable); err == nil && found.Source != nil {
+		l.stack.backend.warn(fmt.Sprintf("an earlier stack of this name has lost its checkpoint, and the new one manages none "+
+			"of its resources. Its last state is in %s", l.stack.backend.locate(found.Source.Key)))
 	}
 	return nil
 }

@@ -129,3 +129,13 @@ func TestAnImportFailsIfTheStateChangedAfterItWasRead(t *testing.T) {
 		w.requireSettled("first", "a")
 	})
 }
+
+func TestAMoveKeepsNoStackWhileItWaitsForTheOther(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		require.Error(t, w.strand())
+		j := w.start(command.Traits{Locks: true, ReadsFirst: true, TwoStacks: true}, waiting)
+		_, err := j.Select(ctx)
+		require.NoError(t, err)
+		w.requireSettled("first", "a")
+	})
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/command"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
@@ -89,6 +90,24 @@ func TestTheNextRunOnTheMachineUsesTheRescueFile(t *testing.T) {
 		require.ErrorContains(t, err, "\n  pulumi state journal recover --rescue-file "+w.rescueFiles()[0]+" --take-over --stack")
 		require.ErrorContains(t, err, "PULUMI_DIY_BACKEND_STORE_TIMEOUT")
 		w.start(writer, waiting).lock().Unlock()
+		w.requireSettled("first", "a")
+	})
+}
+
+func TestARescueFileThatCameAfterTheRecoveryIsUsedToo(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		u := w.start(writer).begin()
+		answer := u.ask("a")
+		w.cancel()
+		w.start(writer).lock().Unlock()
+		require.Error(t, answer())
+		require.Error(t, u.end())
+
+		j := w.start(writer)
+		facts, err := j.Diagnose(ctx)
+		require.NoError(t, err)
+		require.Equal(t, advice.Interrupted, advice.For(facts).Condition)
+		j.lock().Unlock()
 		w.requireSettled("first", "a")
 	})
 }

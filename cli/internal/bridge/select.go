@@ -15,7 +15,7 @@ import (
 func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 	in := s.backend.Invocation
 	mayLock := in.traits.ReadsFirst && !in.engineStarted.Load()
-	mustLock := mayLock && (in.traits.RewritesConfig || s.lock.Timeout > 0)
+	mustLock := mayLock && (in.traits.RewritesConfig || s.lock.Timeout > 0 && !in.traits.TwoStacks)
 
 	var looking errgroup.Group
 	if mayLock && !mustLock {
@@ -40,7 +40,9 @@ func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 		return false, nil
 	}
 	if err == nil {
-		locked.lastsForCommand = true
+		// Two commands that each kept one stack while they waited for the other would never end.
+		locked.lastsForCommand = !in.traits.TwoStacks
+		locked.Unlock()
 	}
 	return true, err
 }
@@ -49,16 +51,18 @@ func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 func (s *Stack) selectAbsent(ctx context.Context) (exists bool, err error) {
 	tends := s.backend.Invocation.traits.Tends
 	// A reader's role may not reach the journal, and is then told no less than upstream would tell it.
-	if hasLog, _ := s.Journal.AsReader().HasLog(ctx); !hasLog && !tends {
+	if hasLog, _ := s.Journal.AsReader().HasLog(ctx); !hasLog && !tends && !s.backend.Invocation.traits.Locks {
 		return false, nil
 	}
-	found, err := s.Journal.Inspect(ctx)
+	found, err := s.Journal.AsReader().Inspect(ctx)
 	switch {
 	case err != nil:
 		return false, err
 	case found.Problem == nil || tends:
 		return found.Problem != nil || found.Head.Exists(), nil
 	case found.Guard == nil:
+		// The SDKs create the stack when they are told that there is none, as they do after a removal by hand.
+		s.backend.warnOnce(s.Explain(ctx, found.Problem).Error())
 		return false, nil
 	}
 	return false, s.Explain(ctx, found.Problem)

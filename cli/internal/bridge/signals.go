@@ -51,7 +51,7 @@ type signals struct {
 	release func()
 }
 
-// watchSignals calls hurry at the first signal.
+// watchSignals calls hurry at each signal.
 func watchSignals(ctx context.Context, process Process, hurry func()) *signals {
 	s := &signals{process: process, incoming: make(chan os.Signal, 4), stopped: make(chan struct{})}
 	s.waiting, s.stopWaiting = context.WithCancelCause(ctx)
@@ -69,16 +69,17 @@ func (s *signals) watch(hurry func()) {
 	for {
 		select {
 		case sig := <-s.incoming:
-			switch {
-			case sig == syscall.SIGHUP:
+			if sig == syscall.SIGHUP {
 				hangUp()
-			case first == nil:
+				continue
+			}
+			if first == nil {
 				first, idleOver = sig, time.After(idleGrace)
 				s.stopWaiting(errInterrupted)
-				hurry()
-			case commitOver == nil && s.isIn(finishing):
+			} else if commitOver == nil && s.isIn(finishing) {
 				commitOver = time.After(commitGrace)
 			}
+			hurry()
 		case <-idleOver:
 			s.exitIfIdle(first)
 			idleOver = time.After(idleGrace)

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,9 +51,9 @@ func (s *Stack) Recover(ctx context.Context, options RecoverOptions) (done Recov
 		return done, s.Explain(ctx, err)
 	}
 	defer locked.release()
-	done.Recoveries = locked.session.Recovered
+	done.Recoveries, done.Rescued = locked.session.Recovered, locked.rescued
 	for _, recovery := range done.Recoveries {
-		done.Rescued = recovery.Rescued
+		done.Rescued = cmp.Or(recovery.Rescued, done.Rescued)
 	}
 	if _, err := s.Journal.Readable(locked.session.Head()); err != nil {
 		return done, s.Explain(ctx, err)
@@ -130,10 +131,25 @@ func (s *Stack) acquireToTend(ctx context.Context, takeOver bool) (*tenure, erro
 			return nil, err
 		}
 		for _, holder := range holders {
+			if err := s.removeIfBroken(ctx, holder); err != nil {
+				return nil, err
+			}
 			if holder.Lease() > 0 {
 				lock.Timeout = max(lock.Timeout, 2*holder.Lease()+lease.Comeback)
 			}
 		}
 	}
 	return s.acquire(ctx, lock)
+}
+
+// removeIfBroken deletes a journaled run's lock that damage has left with no lease to wait out.
+func (s *Stack) removeIfBroken(ctx context.Context, holder lease.Holder) error {
+	if holder.Lease() > 0 {
+		return nil
+	}
+	facts, err := s.Diagnose(ctx)
+	if err != nil || !facts.IsBroken(holder) {
+		return err
+	}
+	return s.lock.Store.Delete(ctx, holder.Key)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 )
 
-// releaseTimeout bounds giving up the lock for a process that has been told to stop.
+// releaseTimeout bounds giving up the lock for a process that has been told to stop at once.
 const releaseTimeout = 2 * time.Second
 
 // tenure is one holding of a stack's lock. While it lasts, signals are held off and a failing store is waited for.
@@ -30,13 +30,13 @@ func (s *Stack) acquire(ctx context.Context, lock lease.Lock) (*tenure, error) {
 	t := &tenure{stack: s, signals: watchSignals(ctx, b.Invocation.process, b.Store.Hurry)}
 	defer t.timing.measure("lock")()
 	// The lock file can be in the store long before a slow store says so.
-	t.signals.beforeExit(func() { t.unlock(lock.Withdraw) })
+	t.signals.beforeExit(func() { t.unlockInHaste(lock.Withdraw) })
 	var err error
 	if t.held, err = lock.Acquire(t.signals.waiting); err != nil {
 		t.stopSignals()
 		return nil, s.Explain(ctx, err)
 	}
-	t.signals.beforeExit(func() { t.unlock(t.held.Release) })
+	t.signals.beforeExit(func() { t.unlockInHaste(t.held.Release) })
 	t.endPatience = b.persevere(t.held.Witness)
 	return t, nil
 }
@@ -64,7 +64,11 @@ func (t *tenure) mayBegin() error {
 func (t *tenure) end(cleanup func()) {
 	t.signals.enter(finishing)
 	stop := t.timing.measure("unlock and clean up")
-	t.unlock(t.held.Release)
+	if ctx := t.signals.durable; ctx.Err() == nil {
+		t.unlock(ctx, t.held.Release)
+	} else {
+		t.unlockInHaste(t.held.Release)
+	}
 	cleanup()
 	stop()
 	t.endPatience()
@@ -78,14 +82,14 @@ func (t *tenure) stopSignals() {
 	}
 }
 
-func (t *tenure) unlock(release func(context.Context) error) {
+func (t *tenure) unlockInHaste(release func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.signals.durable), releaseTimeout)
+	defer cancel()
+	t.unlock(ctx, release)
+}
+
+func (t *tenure) unlock(ctx context.Context, release func(context.Context) error) {
 	s := t.stack
-	ctx := context.WithoutCancel(t.signals.durable)
-	if t.signals.interrupted() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, releaseTimeout)
-		defer cancel()
-	}
 	if err := release(ctx); err != nil {
 		s.backend.Sink.Errorf(diag.RawMessage("", fmt.Sprintf("there was a problem deleting the lock at %s; `%s` tells what to do: %v",
 			s.backend.locate(s.lock.Key), s.Journal.Command("status"), err)))

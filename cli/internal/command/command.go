@@ -22,6 +22,8 @@ type Traits struct {
 	ReadsFirst bool
 	// RewritesConfig: it changes local files before it locks, so it must hold the lock from the start.
 	RewritesConfig bool
+	// TwoStacks: it writes two stacks, one after the other.
+	TwoStacks bool
 	// Tends: it is meant for a stack that has lost its checkpoint, too.
 	Tends bool
 	// Forced: its import may replace an unfinished update.
@@ -39,9 +41,10 @@ var table = []struct {
 }{
 	{writes, []string{
 		"up", "refresh", "destroy", "import", "do",
-		"state edit", "state move", "state promote", "state protect", "state remove", "state rename", "state repair",
+		"state edit", "state promote", "state protect", "state remove", "state rename", "state repair",
 		"state taint", "state unprotect", "state untaint",
 	}},
+	{Traits{Locks: true, ReadsFirst: true, TwoStacks: true}, []string{"state move"}},
 	{Traits{Locks: true, ReadsFirst: true, RewritesConfig: true}, []string{"stack change-secrets-provider"}},
 	{Traits{Locks: true}, []string{
 		"neo", "neo acp", "neo resume", "new", "project new",

@@ -108,7 +108,11 @@ func (s *Stack) salvage(base *checkpoint.Checkpoint, remains *wal.Scan, result *
 		return nil, err
 	}
 	result.Salvaged = &salvaged
-	return checkpoint.New(s.FullName(), salvaged.TypedDeployment)
+	clean, err := checkpoint.New(s.FullName(), salvaged.TypedDeployment)
+	if err == nil {
+		clean.ConsumedEntries = len(records) // A rescue file with more has what was destroyed.
+	}
+	return clean, err
 }
 
 // vouched is what a guard and the manifests say of the last clean state.

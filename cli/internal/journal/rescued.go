@@ -64,6 +64,18 @@ func (s *Session) ApplyRescued(ctx context.Context, rescued *Rescued) (bool, err
 	return true, s.write(ctx, next)
 }
 
+// RescuedAhead returns a state on this machine that a recovery of its own run has missed, or nil. After a discard, or a
+// recovery that did not count its entries, only a person can say that a file should be applied.
+func (s *Stack) RescuedAhead(head *Head) *Rescued {
+	if s.FindRescued == nil || head.Checkpoint == nil || head.Checkpoint.ConsumedEntries == 0 {
+		return nil
+	}
+	if rescued := s.FindRescued(head.Checkpoint.Consumed); rescued != nil && rescued.Fit(head) == Ahead {
+		return rescued
+	}
+	return nil
+}
+
 // completeWithRescued takes the run's own state in place of the replayed one, if it goes further.
 func (s *Stack) completeWithRescued(epoch wal.ID, recovery *Recovery) {
 	if s.FindRescued == nil {

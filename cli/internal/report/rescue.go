@@ -1,14 +1,22 @@
 package report
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
+
+// Rescued says that a rescue file was applied.
+func Rescued(stack tokens.QName, rescued *journal.Rescued) string {
+	return fmt.Sprintf("Added the results in %s to %s.\n", terminal.Text(rescued.File), stack)
+}
 
 // OnlyRescued lists the resources that a rescue file has and a newer state lacks. The state may be nil.
 func OnlyRescued(rescued *journal.Rescued, state *apitype.DeploymentV3) string {

@@ -20,6 +20,7 @@ type deadline struct {
 	// limit is how long the request may stand still, apart from the time for bytes.
 	limit time.Duration
 	moved time.Time
+	still time.Duration
 	// upcoming is what the store may work through with no sign of life, and sent is what it has taken.
 	upcoming, sent int64
 	suspended      int
@@ -37,7 +38,15 @@ func (s *Store) startDeadline(limit time.Duration, size int64, slack float64, ex
 func (d *deadline) Moved(upcoming int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.still = max(d.still, time.Since(d.moved))
 	d.moved, d.upcoming = time.Now(), upcoming
+}
+
+// longestStill is the longest wait that has ended in progress.
+func (d *deadline) longestStill() time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.still
 }
 
 func (d *deadline) Sent(bytes int64) {

@@ -17,7 +17,7 @@ type Options struct {
 	Budget time.Duration
 	// DeniedBudget is how long it is retried while the store refuses a right that it has never granted. Default 1 s.
 	DeniedBudget time.Duration
-	// ShortBudget caps the budget and Timeout after [Store.Hurry], and from when an operation has spent its budget
+	// ShortBudget caps the budget and Timeout once [Store.Hurry] has ended a wait, and from when an operation has spent its budget
 	// until one succeeds. Default 3 s.
 	ShortBudget time.Duration
 	// FirstBackoff is the first pause between attempts. Each pause doubles, up to MaxBackoff. Defaults 50 ms and 2 s.

@@ -3,7 +3,7 @@ package reliable
 import (
 	"context"
 	"maps"
-	"path"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -11,8 +11,9 @@ import (
 
 const (
 	// quietFor is how long an outage goes unreported, and remindEvery how often it is reported after that.
-	quietFor    = 3 * time.Second
-	remindEvery = time.Minute
+	quietFor            = 3 * time.Second
+	remindEvery         = time.Minute
+	patienceAfterSignal = time.Minute
 	// reauthenticateEvery spares a credential helper that asks a person.
 	reauthenticateEvery = 5 * time.Second
 )
@@ -45,12 +46,20 @@ func (s *Store) Persevere(p Patience) (end func()) {
 	}
 }
 
-// Hurry ends all patience, for a process that has been told to stop. A request that is moving still goes on.
+// Hurry is for a process that has been told to stop, and may be called again. During an outage that has been reported
+// it ends the wait. Otherwise the run may yet commit over a slow or shaky link, and it only lowers patience.
 func (s *Store) Hurry() {
 	t := &s.temper
 	t.mu.Lock()
-	t.hurried = true
-	running := slices.Collect(maps.Keys(t.running))
+	var running []*deadline
+	switch {
+	case !t.told.IsZero():
+		t.hurried, running = true, slices.Collect(maps.Keys(t.running))
+	case t.ceiling == 0:
+		t.ceiling = patienceAfterSignal
+	default:
+		t.ceiling = s.options.Budget
+	}
 	t.mu.Unlock()
 	for _, d := range running {
 		d.shorten(s.options.ShortBudget)
@@ -61,7 +70,11 @@ func (s *Store) Hurry() {
 type temper struct {
 	mu       sync.Mutex
 	patience []*Patience
-	hurried  bool
+	// ceiling, unless it is zero, lowers every Limit.
+	ceiling time.Duration
+	hurried bool
+	// slowest is the longest that a request has stood still and then been answered.
+	slowest time.Duration
 	// spent is set from when an operation has used its whole budget until the store next answers one.
 	spent   bool
 	running map[*deadline]bool
@@ -74,15 +87,17 @@ type temper struct {
 	reauthenticated time.Time
 }
 
-// right is a kind of access to a kind of object, as finely as a role is likely to tell them apart.
-type right struct{ access, folder, extension string }
+// right is one kind of access to one object. A role can tell any two apart, as it does two stacks.
+type right struct{ access, key string }
+
+var numberedName = regexp.MustCompile(`/\d+(\.\w+)$`)
 
 func (op *operation) right() right {
-	access := op.name
-	if !slices.Contains([]string{"read", "stat", "list", "delete"}, access) {
-		access = "write"
+	if slices.Contains([]string{"read", "stat", "list", "delete"}, op.name) {
+		return right{op.name, op.key}
 	}
-	return right{access, path.Dir(op.key), path.Ext(op.key)}
+	// The numbered objects of one folder, such as a log's slots, count as one.
+	return right{"write", numberedName.ReplaceAllString(op.key, "/*$1")}
 }
 
 // current returns the patience in force, or nil, and whether budgets are short.
@@ -90,7 +105,10 @@ func (t *temper) current() (p *Patience, short bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.patience) > 0 {
-		p = t.patience[len(t.patience)-1]
+		p = new(*t.patience[len(t.patience)-1])
+		if t.ceiling > 0 && t.ceiling < p.Limit {
+			p.Limit, p.Setting = t.ceiling, ""
+		}
 	}
 	return p, t.hurried || t.spent
 }
@@ -120,6 +138,14 @@ func (t *temper) outage() time.Duration {
 		return 0
 	}
 	return time.Since(t.since)
+}
+
+// answeredAfter notes how long an answer took, and returns the longest so far.
+func (t *temper) answeredAfter(wait time.Duration) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.slowest = max(t.slowest, wait)
+	return t.slowest
 }
 
 func (t *temper) spend() {

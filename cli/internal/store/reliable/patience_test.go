@@ -46,9 +46,9 @@ func TestPatienceRidesOutEveryKindOfFailureAndSaysSo(t *testing.T) {
 				f.failFor(150*time.Second, fault)
 				_, err := s.Create(t.Context(), "key", data)
 				require.NoError(t, err)
-				require.Len(t, *told, 4, "a line, two reminders and the end")
+				require.Contains(t, []int{3, 4}, len(*told), "a line, a reminder each minute or so, and the end")
 				require.Contains(t, (*told)[0], `create "key"`)
-				require.Equal(t, "back", (*told)[3])
+				require.Equal(t, "back", (*told)[len(*told)-1])
 				require.Equal(t, fault == nil, f.reconnects > 0)
 				require.Equal(t, fault == store.ErrDenied || fault == store.ErrRejected, f.reauthentications > 0)
 				require.LessOrEqual(t, f.reauthentications, 31)
@@ -155,4 +155,45 @@ func TestADeadlineAllowsForCredentialsAndForBytesInBuffers(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARightToOneStackSaysNothingOfAnother(t *testing.T) {
+	scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+		persevere(s, 10*time.Minute)
+		_, err := s.Read(t.Context(), "stacks/dev.json")
+		require.ErrorIs(t, err, store.ErrNotFound)
+		f.before = func(_ context.Context, call string) error { return map[string]error{"read": store.ErrDenied}[call] }
+		require.Equal(t, time.Second, timed(func() { _, err = s.Read(t.Context(), "stacks/prod.json") }))
+		require.ErrorIs(t, err, store.ErrDenied)
+	})
+}
+
+func TestASignalLeavesTimeForASlowOrShakyLink(t *testing.T) {
+	scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+		persevere(s, 10*time.Minute)
+		for _, outage := range []time.Duration{50 * time.Second, 12 * time.Second} {
+			s.Hurry()
+			f.before = func(ctx context.Context, _ string) error { return work(ctx, 8*time.Second) }
+			require.NoError(t, s.Put(t.Context(), "key", data))
+			f.failFor(outage, errOutage)
+			require.NoError(t, s.Put(t.Context(), "key", data))
+		}
+		f.failAlways(errOutage)
+		require.Equal(t, 15*time.Second, timed(func() { require.Error(t, s.Put(t.Context(), "key", data)) }))
+	})
+}
+
+func TestAStoreThatIsSlowToAnswerIsLearnedAndNotGivenUpOn(t *testing.T) {
+	scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
+		read := func(delay time.Duration) int {
+			f.calls, f.before = nil, func(ctx context.Context, _ string) error { return work(ctx, delay) }
+			_, err := s.Read(t.Context(), "key")
+			require.ErrorIs(t, err, store.ErrNotFound)
+			return len(f.calls)
+		}
+		require.Equal(t, 1, read(12*time.Second))
+		persevere(s, 10*time.Minute)
+		require.Greater(t, read(35*time.Second), 1)
+		require.Equal(t, 1, read(35*time.Second))
+	})
 }

@@ -186,7 +186,7 @@ func TestAHungWriteIsRetriedEvenPastTheBudget(t *testing.T) {
 		took := timed(func() { err = s.Put(t.Context(), "key", data) })
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		require.NotErrorIs(t, err, context.Canceled)
-		require.InDelta(t, 15, took.Seconds(), 1)
+		require.InDelta(t, 16, took.Seconds(), 1)
 	})
 }
 

@@ -10,11 +10,14 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
+// maxLearnedWait keeps one request that was held through an outage from slowing all that follow.
+const maxLearnedWait = 20 * time.Second
+
 // operation is one call of a Store method: one or more attempts, each of one or two requests.
 type operation struct {
 	store     *Store
 	name, key string
-	timedOut  bool
+	timeouts  int
 	// failingSince is when its first failed request last moved, and refusedSince when a run of refusals began.
 	failingSince, refusedSince time.Time
 	// cornered is set when the store has refused this operation and accepted the witness.
@@ -50,7 +53,7 @@ func (op *operation) retry(ctx context.Context, attempt func() error) (err error
 	defer func() { s.temper.leave(op, err == nil || isAnswer(err)) }()
 	backoff := s.options.FirstBackoff
 	for attempts := 1; ; attempts++ {
-		hadTimedOut := op.timedOut
+		hadTimedOut := op.timeouts > 0
 		err := attempt()
 		switch {
 		case err == nil:
@@ -69,7 +72,7 @@ func (op *operation) retry(ctx context.Context, attempt func() error) (err error
 		patience, short := s.temper.current()
 		left := op.budgetLeft()
 		// One hung request can use up the budget, and a new connection usually cures it.
-		owedRetry := op.timedOut && !hadTimedOut && !short
+		owedRetry := op.timeouts > 0 && !hadTimedOut && !short
 		if left <= 0 && !owedRetry {
 			s.temper.spend()
 			if patience != nil && patience.Setting != "" && !short {
@@ -149,7 +152,7 @@ func (op *operation) send(ctx context.Context, r request, call func(context.Cont
 	}
 	s := op.store
 	slack := 1.0
-	if op.timedOut {
+	if op.timeouts > 0 {
 		slack = 4
 	}
 	limited, cancel := context.WithCancel(ctx)
@@ -164,32 +167,41 @@ func (op *operation) send(ctx context.Context, r request, call func(context.Cont
 		if limited.Err() == nil {
 			moved = time.Now()
 		} else {
-			op.timedOut = true
+			op.timeouts++
 			err = fmt.Errorf("no answer in %s: %w", time.Since(moved).Round(time.Second), context.DeadlineExceeded)
 		}
 		if op.failingSince.IsZero() {
 			op.failingSince = moved
 		}
 		s.failures.Add(1)
-		if op.timedOut || isBrokenConnection(err) {
+		if limited.Err() != nil || isBrokenConnection(err) {
 			s.reconnect()
 		}
+	}
+	if (err == nil || isAnswer(err)) && r.upload+r.work == 0 {
+		s.temper.answeredAfter(min(max(time.Since(moved), deadline.longestStill()), maxLearnedWait))
 	}
 	s.record(r, int64(downloaded), took, err)
 	return err
 }
 
-// timeout keeps a retry from running far past the end of its budget.
+// timeout is how long the next request may stand still.
 func (op *operation) timeout() time.Duration {
 	options := op.store.options
 	shortest := min(options.Timeout, options.ShortBudget)
-	if _, short := op.store.temper.current(); short {
+	patience, short := op.store.temper.current()
+	usual := max(options.Timeout, 2*op.store.temper.answeredAfter(0))
+	switch {
+	case short:
 		return shortest
+	case patience == nil && op.failingSince.IsZero():
+		return usual + shortest // It has one real chance, and one retry on a new connection.
+	case op.failingSince.IsZero():
+		return usual
 	}
-	if op.failingSince.IsZero() {
-		return options.Timeout
-	}
-	return min(options.Timeout, max(op.budgetLeft(), shortest))
+	// A store may be slower than usual rather than gone. Most attempts stay short, to notice an outage's end soon.
+	usual *= []time.Duration{1, 1, 2, 1, 1, 4}[op.timeouts%6]
+	return min(usual, max(op.budgetLeft(), shortest))
 }
 
 func (op *operation) fail(err error, attempts int) error {
