@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -140,18 +141,22 @@ func (c *child) Stop() error {
 	return os.RemoveAll(c.folder)
 }
 
-// freePorts returns loopback ports that were free a moment ago.
-func freePorts(count int) ([]string, error) {
-	ports := make([]string, count)
-	for i := range ports {
-		listener, err := net.Listen("tcp", anyLoopbackPort)
-		if err != nil {
-			return nil, err
+// freePorts returns loopback ports that were free a moment ago. They lie below those that the system hands out for
+// port 0, or another test's listener could take one while a child starts, and be mistaken for the child.
+func freePorts(count int) (ports []string, err error) {
+	const first, limit, attempts = 20000, 32768, 100
+	for range attempts {
+		port := strconv.Itoa(first + rand.IntN(limit-first))
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", "127.0.0.1:"+port); err != nil {
+			continue
 		}
 		defer listener.Close()
-		ports[i] = strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+		if ports = append(ports, port); len(ports) == count {
+			return ports, nil
+		}
 	}
-	return ports, nil
+	return nil, fmt.Errorf("looking for a free port: %w", err)
 }
 
 func accepts(address string) func(context.Context) error {
