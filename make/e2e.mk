@@ -13,6 +13,8 @@ test-pending: build build-upstream
 	cd e2e && go test -count=1 -timeout=0 -run '^TestTheNextJobAloneFollowsAKill' \
 		-pending-kills=$(or $(PENDING_KILLS),300) -pending-seed=$(or $(PENDING_SEED),0)
 
-# Outages and slow links at their real lengths. It prints the table in docs/outages.md.
+# Outages and slow links at their real lengths. It prints the table in docs/outages.md. The halves take turns, so
+# that the trials cannot keep a shared emulator from answering a test that expects no failure.
 soak-parity: build build-upstream servers
-	cd e2e && go test -count=1 -timeout=0 -parallel=16 -run '^Test(Parity|Outage)' -soak
+	cd e2e && go test -count=1 -timeout=0 -run '^TestParity' -soak
+	cd e2e && go test -count=1 -timeout=0 -parallel=16 -run '^TestOutage' -soak
