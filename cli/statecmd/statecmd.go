@@ -27,7 +27,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/seam"
 )
 
-// Commands returns `state journal`, `state pending` and `state prune`.
+// Commands returns `state journal`, `state pending`, `state prune` and `state doctor`.
 func Commands() []*cobra.Command {
 	group := &cobra.Command{
 		Use:   "journal",
@@ -38,7 +38,7 @@ func Commands() []*cobra.Command {
 	}
 	constrictor.AttachArguments(group, constrictor.NoArgs)
 	group.AddCommand(newStatus(), newShow(), newRecover(), newDiscard())
-	return []*cobra.Command{group, newPending(), newPrune()}
+	return []*cobra.Command{group, newPending(), newPrune(), newDoctor()}
 }
 
 var errNotDIY = errors.New("this command is for DIY backends, and you are traces in to Pulumi Cloud; " +

@@ -61,6 +61,8 @@ var table = []struct {
 		"stack tag get", "stack tag list", "state get", "state pending list",
 		// It deletes old history, but has no use for a backend that is not there.
 		"state prune",
+		// It opens no backend: its scratch keys go straight to the store.
+		"state doctor",
 	}},
 }
 

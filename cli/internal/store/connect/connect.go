@@ -23,11 +23,26 @@ type Connection struct {
 	Signer asbucket.Signer
 	// Folder is the folder of a file:// URL, and empty for any other store.
 	Folder string
+	// Service is the whole bucket, table or folder, with no retries. Store is the part of it under Prefix.
+	Service store.Store
+	Prefix  string
 }
 
 // Open connects as upstream's mux.OpenBucket(ctx, rawURL) does, and applies the URL's prefixes as upstream's backend
 // does. The URL has already been through upstream's normalisation.
 func Open(ctx context.Context, mux *blob.URLMux, rawURL string) (*Connection, error) {
+	if err := stopIfResolving(ctx, mux, rawURL); err != nil {
+		return nil, err
+	}
+	return openURL(ctx, mux, rawURL, false)
+}
+
+// OpenExisting is Open for a caller that must write nothing: it makes no folder or table that is missing.
+func OpenExisting(ctx context.Context, mux *blob.URLMux, rawURL string) (*Connection, error) {
+	return openURL(ctx, mux, rawURL, true)
+}
+
+func openURL(ctx context.Context, mux *blob.URLMux, rawURL string, mustExist bool) (*Connection, error) {
 	u, err := url.Parse(rawURL)
 	if err != nil {
 		return nil, fmt.Errorf("invalid backend URL: %w", errors.Unwrap(err)) // The outer error quotes any password.
@@ -36,14 +51,19 @@ func Open(ctx context.Context, mux *blob.URLMux, rawURL string) (*Connection, er
 	if u.Query().Get("key") != "" {
 		return nil, errors.New(`the URL parameter "key" would keep all state in one object: remove it`)
 	}
-	raw, bucket, err := open(ctx, mux, u, prefix)
+	if mustExist && u.Scheme == fileblob.Scheme {
+		take(u, "create_dir")
+	}
+	raw, bucket, err := open(ctx, mux, target{url: u, prefix: prefix, mustExist: mustExist})
 	if err != nil {
 		return nil, err
 	}
 	return &Connection{
-		Store:  reliable.Wrap(store.Prefixed(raw, prefix), reliable.Options{}),
-		Signer: signer{bucket, prefix},
-		Folder: folderOf(u),
+		Store:   reliable.Wrap(store.Prefixed(raw, prefix), reliable.Options{}),
+		Signer:  signer{bucket, prefix},
+		Folder:  folderOf(u),
+		Service: raw,
+		Prefix:  prefix,
 	}, nil
 }
 
@@ -68,14 +88,13 @@ func take(u *url.URL, name string) string {
 }
 
 // open returns the unprefixed store, and the bucket that signs its URLs if there is one.
-func open(ctx context.Context, mux *blob.URLMux, u *url.URL, prefix string) (store.Store, *blob.Bucket, error) {
-	d, err := driverFor(u)
+func open(ctx context.Context, mux *blob.URLMux, t target) (store.Store, *blob.Bucket, error) {
+	d, err := driverFor(t.url)
 	if err != nil {
 		return nil, nil, err
 	}
-	t := target{url: u, prefix: prefix}
 	if d.overBucket {
-		if t.bucket, err = mux.OpenBucket(ctx, u.String()); err != nil {
+		if t.bucket, err = mux.OpenBucket(ctx, t.url.String()); err != nil {
 			return nil, nil, err
 		}
 	}

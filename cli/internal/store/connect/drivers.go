@@ -40,6 +40,8 @@ type target struct {
 	prefix string
 	// bucket is nil unless the driver is overBucket.
 	bucket *blob.Bucket
+	// mustExist forbids making the store itself.
+	mustExist bool
 }
 
 var drivers = []driver{
@@ -60,6 +62,9 @@ var drivers = []driver{
 		return azurestore.New(t.bucket, t.url, layout.Bucket(t.prefix))
 	}},
 	{scheme: "postgres", open: func(ctx context.Context, t target) (store.Store, error) {
+		if t.mustExist {
+			return pgstore.OpenExisting(ctx, t.url)
+		}
 		return pgstore.Open(ctx, t.url)
 	}},
 }

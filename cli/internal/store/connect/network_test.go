@@ -33,7 +33,7 @@ func onEveryNetworkStore(t *testing.T, test func(*testing.T, store.Store, *fault
 		t.Cleanup(proxy.Close)
 		u, err := url.Parse(backend.URL())
 		require.NoError(t, err)
-		s, _, err := open(t.Context(), emulated.Mux(t, backend.URL()), u, "")
+		s, _, err := open(t.Context(), emulated.Mux(t, backend.URL()), target{url: u})
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, s.Close()) })
 		require.NoError(t, s.Put(t.Context(), "first", nil))

@@ -36,7 +36,8 @@ type pgStore struct {
 	*connections
 	name pgx.Identifier
 	// table is the name quoted, and safe to put in a statement.
-	table string
+	table     string
+	mayCreate bool
 
 	// opening is held by the request that looks for the table, and opened is set once one has found or made it.
 	opening *semaphore.Weighted
@@ -46,7 +47,14 @@ type pgStore struct {
 }
 
 // Open returns the store of a postgres:// URL. Its first request connects, and creates the table if it is missing.
-func Open(ctx context.Context, u *url.URL) (store.Store, error) {
+func Open(ctx context.Context, u *url.URL) (store.Store, error) { return newStore(ctx, u, true) }
+
+// OpenExisting is Open, but its requests fail if the table is missing.
+func OpenExisting(ctx context.Context, u *url.URL) (store.Store, error) {
+	return newStore(ctx, u, false)
+}
+
+func newStore(ctx context.Context, u *url.URL, mayCreate bool) (store.Store, error) {
 	name, err := parseTableName(u.Query().Get("table"))
 	if err != nil {
 		return nil, err
@@ -59,7 +67,9 @@ func Open(ctx context.Context, u *url.URL) (store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to PostgreSQL: %w", err)
 	}
-	return &pgStore{connections: connections, name: name, table: name.Sanitize(), opening: semaphore.NewWeighted(1)}, nil
+	return &pgStore{
+		connections: connections, name: name, table: name.Sanitize(), mayCreate: mayCreate, opening: semaphore.NewWeighted(1),
+	}, nil
 }
 
 // statement makes SQL from the expression for a row's version, which is known only once the table is open.

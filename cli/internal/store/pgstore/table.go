@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
 const defaultTable = "pulumi_state"
@@ -58,6 +60,9 @@ func (s *pgStore) openTable(ctx context.Context) error {
 	return s.use(ctx, func(conn *pgx.Conn) error {
 		// It looks before it creates, because even CREATE IF NOT EXISTS is refused to a read-only role.
 		found, err := s.inspect(ctx, conn)
+		if err == nil && !found.exists && !s.mayCreate {
+			return fmt.Errorf("%w: there is no table %s yet", store.ErrRejected, s.table)
+		}
 		if err == nil && !found.exists {
 			// IF NOT EXISTS still fails when it races another creator, but only once that one has committed.
 			createErr := s.createTable(ctx, conn)
