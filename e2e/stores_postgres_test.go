@@ -67,6 +67,7 @@ func TestADatabaseWithoutXminWorksOnlyWithJournalingOff(t *testing.T) {
 	defer s.executeAsAdmin(`DROP VIEW TABLE_NAME; ALTER TABLE TABLE_NAME_rows RENAME TO TABLE_NAME`)
 	s.Program = sceneProgram(3)
 
+	assert.Equal(t, "journaling-off", s.diagnose(ours).Verdict)
 	refusal := s.fail(ours, "up").Stderr
 	assert.Contains(t, refusal, "no xmin column")
 	assert.Contains(t, refusal, "PULUMI_DIY_BACKEND_JOURNALING=false")
