@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/assert"
@@ -110,6 +111,17 @@ func (p pendingJSON) actions() (actions []string) {
 
 func (s *stack) pendingCreates() []string {
 	return s.checkpoint().Pending(apitype.OperationTypeCreating)
+}
+
+// answer runs a command on a terminal, given each prompt and then its answer. The command must succeed.
+func (s *stack) answer(args []string, dialogue ...string) {
+	s.t.Helper()
+	process, keyboard := s.startOnTerminal(resolving(), args...)
+	for exchange := range slices.Chunk(dialogue, 2) {
+		s.awaitUnlessEnded(process, func() bool { return strings.Contains(process.Output(), exchange[0]) })
+		_, _ = keyboard.WriteString(exchange[1]) // If the command has ended, its result says why.
+	}
+	require.NoError(s.t, process.Wait().Err())
 }
 
 func TestOneCommandSettlesWhatEitherCLILeft(t *testing.T) {
@@ -216,12 +228,8 @@ func TestAMatchIsAdoptedOnlyWhenAsked(t *testing.T) {
 			s.succeed(resolving(), "state", "pending", "resolve", "--yes", "--adopt-matches")
 		},
 		"at the prompt": func(s *stack) {
-			process, keyboard := s.startOnTerminal(resolving(), "state", "pending", "resolve")
-			for _, exchange := range [][2]string{{"site1 this stack's own", "adopt\r"}, {"site2 this stack's own", "adopt\r"}, {"Please confirm", "yes\n"}} {
-				s.awaitUnlessEnded(process, func() bool { return strings.Contains(process.Output(), exchange[0]) })
-				_, _ = keyboard.WriteString(exchange[1]) // If the command has ended, its result says why.
-			}
-			require.NoError(s.t, process.Wait().Err())
+			s.answer([]string{"state", "pending", "resolve"},
+				"site1 this stack's own", "adopt\r", "site2 this stack's own", "adopt\r", "Please confirm", "yes\n")
 		},
 	}, func(t *testing.T, ask func(*stack)) {
 		s := crashed(t, ours, testbed.Fixed)
@@ -244,6 +252,27 @@ func TestRefreshAdoptsTheIDsThatItIsGiven(t *testing.T) {
 		assert.Empty(t, s.checkpoint().PendingOperations)
 		s.assertStateIsCloud(3)
 	})
+}
+
+func TestThePromptOfRefreshAdopts(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, ours, testbed.Opaque)
+	s.succeed(ours, "state", "pending", "clear", "r2", "r3", "--yes")
+	// The prompt for the id asks the terminal twice where its cursor is, and keeps only what is typed before a reply.
+	const whereIsTheCursor, cursor = "\x1b[6n", "\x1b[24;80R"
+	process, keyboard := s.startOnTerminal(ours, "refresh", "--skip-preview")
+	go func() { time.Sleep(8*time.Second); fmt.Printf("%q\n", process.Output()); process.Kill() }()
+	for _, step := range []struct {
+		prompt string
+		count  int
+		answer string
+	}{{"Options for pending CREATE", 1, "import\r"}, {whereIsTheCursor, 1, cursor}, {whereIsTheCursor, 2, s.idOf("r1") + "\r" + cursor}} {
+		s.awaitUnlessEnded(process, func() bool { return strings.Count(process.Output(), step.prompt) >= step.count })
+		_, _ = keyboard.WriteString(step.answer)
+	}
+	require.NoError(t, process.Wait().Err())
+	assert.Contains(t, kindIDs(s.checkpoint()), s.idOf("r1"))
+	assert.Empty(t, s.checkpoint().PendingOperations)
 }
 
 func TestDestroyDeletesWhatAPendingCreateMade(t *testing.T) {
