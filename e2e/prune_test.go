@@ -63,6 +63,8 @@ func TestPrunePreviewsAsksAndSparesWhatMatters(t *testing.T) {
 	for _, key := range append(oldest, old...) {
 		delete(before, key)
 	}
+	const index, othersIndex = ".pulumi/history/project/dev/dev-versions.idx", ".pulumi/history/project/other/other-versions.idx"
+	before[index] = string(s.object(index))
 	require.Equal(t, before, s.contents(""))
 
 	assert.True(t, parseJSON[pruneJSON](t, s.succeed(ours.Bare(), prune("--all", "--keep", "0", "--yes", "--json")...).Stdout).Removed)
@@ -70,6 +72,7 @@ func TestPrunePreviewsAsksAndSparesWhatMatters(t *testing.T) {
 	for _, key := range []string{newest[0], newest[1], othersNewest[0], othersNewest[1]} {
 		want[key] = "{}"
 	}
+	want[index], want[othersIndex] = before[index], string(s.object(othersIndex))
 	assert.Equal(t, want, s.contents(""))
 }
 

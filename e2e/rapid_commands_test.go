@@ -36,8 +36,8 @@ func TestEveryCommandWorksOnARapidBucket(t *testing.T) {
 
 		s.succeed(cli, "stack", "rename", "renamed")
 		s.Name = "renamed"
-		assert.Len(t, parseJSON[[]any](t, s.succeed(cli, "stack", "history", "--json").Stdout), 4)
-		assert.Contains(t, s.succeed(cli, "state", "prune", "--keep", "1", "--yes").Stdout, "3 history entries")
+		assert.Len(t, parseJSON[[]any](t, s.succeed(cli, "stack", "history", "--json").Stdout), 9)
+		assert.Contains(t, s.succeed(cli, "state", "prune", "--keep", "1", "--yes").Stdout, "8 history entries")
 		assert.Equal(t, "r0-1\n", s.succeed(cli, "stack", "output", "first").Stdout)
 		s.succeed(cli, "destroy")
 		assert.Empty(t, s.Provider.Things())

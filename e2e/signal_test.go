@@ -119,7 +119,7 @@ func TestASignalDuringTheHistoryWriteLosesNothing(t *testing.T) {
 
 	process.Wait()
 	s.assertSettled("r0", "r1", "r2")
-	assert.Len(t, s.keys(".pulumi/history/"), 2)
+	assert.Len(t, s.keys(".pulumi/history/"), 3)
 	assert.Empty(t, s.keys(s.JournalPrefix()))
 }
 

@@ -35,7 +35,7 @@ func TestAnUpdateLeavesWhatUpstreamsSettingsSay(t *testing.T) {
 		setting string
 		keys    []string
 	}
-	history := []string{"history/project/dev/dev-T.checkpoint.json", "history/project/dev/dev-T.history.json"}
+	history := []string{"history/project/dev/dev-T.checkpoint.json", "history/project/dev/dev-T.history.json", "history/project/dev/dev-versions.idx"}
 	always := append([]string{"meta.yaml", "stacks/project/dev.json", "stacks/project/dev.json.bak"}, history...)
 	const backup = "backups/project/dev/dev.T.json"
 	subtests(t, map[string]expectation{

@@ -70,6 +70,7 @@ func Describe(b backend.Backend) string {
 // WithCommand notes which command is about to run, and has it give up at its end any lock that it still holds.
 func WithCommand(ctx context.Context, cmd *cobra.Command, args []string) context.Context {
 	invocation := bridge.NewInvocation(command.Of(cmd, args), bridge.ThisProcess{})
+	invocation.Command = cmd.CommandPath()
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			defer invocation.End()

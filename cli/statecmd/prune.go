@@ -106,8 +106,10 @@ func runPrune(in *invocation, flags pruneFlags) error {
 	if err := in.confirm("This permanently removes "+objects+".", "prune"); err != nil {
 		return err
 	}
-	if err := stacks[0].Journal.Store.Delete(in.Context(), keys...); err != nil {
-		return fmt.Errorf("not everything was removed; run the command again: %w", err)
+	for i, stack := range stacks {
+		if err := out.Stacks[i].Apply(in.Context(), stack.Journal.Warn); err != nil {
+			return fmt.Errorf("not everything was removed; run the command again: %w", err)
+		}
 	}
 	out.Removed = true
 	return in.emit(out, "Removed "+objects+".\n")

@@ -113,7 +113,9 @@ func runStatus(in *invocation) error {
 	group.SetLimit(parallelStacks)
 	for i, stack := range stacks {
 		group.Go(func() (err error) {
-			statuses[i], err = statusOf(in.Context(), stack)
+			if statuses[i], err = statusOf(in.Context(), stack); err != nil && in.all && bridge.IsOneStacksFault(err) {
+				statuses[i], err = unreadableStatus(stack, err), nil
+			}
 			return err
 		})
 	}
@@ -143,6 +145,12 @@ func runStatus(in *invocation) error {
 		return err
 	}
 	return exitStatus(worst)
+}
+
+func unreadableStatus(stack *bridge.Stack, err error) *status {
+	s := &status{Stack: stack.Journal.FullName(), Status: advice.Damaged, Locks: []lockJSON{}, Next: []string{}}
+	s.describe(&journal.Inspection{Problem: err}, nil)
+	return s
 }
 
 // statusOf returns nil for a stack that is not there.

@@ -77,6 +77,7 @@ func (b *Backend) newStack(id, project, name string) *Stack {
 	s.Journal = &journal.Stack{
 		Store: b.Store, Optional: b.Store.Optional(), Project: project, Name: name, Options: b.Options, Warn: b.warn,
 	}
+	s.Journal.Surroundings = b.surroundings(project, name)
 	s.shelf = rescue.Shelf{Stack: s.Journal, Folders: rescue.Folders(b.Settings.RescueDir)}
 	s.Journal.FindRescued = s.shelf.Find
 	s.lock = lease.Lock{

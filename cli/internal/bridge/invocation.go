@@ -11,6 +11,9 @@ import (
 
 // Invocation is one command of the CLI. It outlives a backend, of which upstream may open several for one URL.
 type Invocation struct {
+	// Command is its name, as in "pulumi state move".
+	Command string
+
 	traits  command.Traits
 	process Process
 

@@ -15,9 +15,11 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/recorder"
@@ -29,6 +31,9 @@ import (
 // journaledRun is an update whose steps go to a log, and which commits once. It is its own snapshot manager.
 type journaledRun struct {
 	*recorder.Recorder
+	failures
+	// begun is the history entry as far as it was known at the start.
+	begun   backend.UpdateInfo
 	locked  *Locked
 	kind    apitype.UpdateKind
 	secrets secrets.Manager
@@ -57,7 +62,8 @@ func (l *Locked) beginJournaled(ctx context.Context, spec RunSpec) (Run, error) 
 	if err != nil {
 		return nil, l.stack.Explain(ctx, err)
 	}
-	r := &journaledRun{locked: l, kind: spec.Kind, secrets: op.SecretsManager, epoch: epoch}
+	r := &journaledRun{locked: l, kind: spec.Kind, secrets: op.SecretsManager, epoch: epoch, begun: update}
+	l.session.LookAhead(l.signals.durable)
 	if err := r.load(ctx, spec, loads); err != nil {
 		epoch.Abandon(l.signals.durable)
 		return nil, err
@@ -157,9 +163,26 @@ func (r *journaledRun) Close() error {
 	}
 	r.rescuer.discard()
 	if state.Integrity != nil && !backend.DisableIntegrityChecking {
-		return fmt.Errorf("failed to verify snapshot: %w", state.Integrity)
+		// Upstream does not call Finish after this.
+		err := fmt.Errorf("failed to verify snapshot: %w", state.Integrity)
+		update := r.begun
+		update.Result, update.EndTime, update.ResourceChanges = backend.FailedResult, time.Now().Unix(), journal.CountChanges(state.Steps)
+		r.add("", err.Error())
+		return errors.Join(err, r.record(update))
 	}
 	return nil
+}
+
+// record makes the committed run a version.
+func (r *journaledRun) record(update backend.UpdateInfo) error {
+	ctx, entry := r.locked.signals.durable, history.Entry{UpdateInfo: update}
+	if state, err := r.final(); err == nil {
+		entry.Details.SetSteps(state.Steps)
+	}
+	if update.Result == backend.FailedResult {
+		entry.Details.Errors = r.seal(ctx, r.secrets)
+	}
+	return r.locked.session.RecordEntry(ctx, entry)
 }
 
 // failedToCommit saves on this machine whatever could otherwise be lost, and says what to do.
@@ -201,8 +224,11 @@ func (r *journaledRun) Finish(update backend.UpdateInfo, engineErr error) (bool,
 	defer l.timing.measure("history and backup")()
 	if r.trouble != nil {
 		update.Result = backend.FailedResult
+		r.add("", r.trouble.Error())
+	} else if engineErr != nil && !result.IsBail(engineErr) {
+		r.add("", engineErr.Error())
 	}
-	recordErr := l.session.Record(l.signals.durable, update)
+	recordErr := r.record(update)
 	switch {
 	case r.trouble != nil:
 		// The engine's error is then only an echo of this one, and would keep it from being shown.

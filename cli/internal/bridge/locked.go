@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
@@ -199,6 +200,9 @@ func (l *Locked) Write(next *checkpoint.Checkpoint) (key string, err error) {
 	if err = l.mayBegin(); err == nil {
 		err = l.session.Write(l.signals.durable, next)
 	}
+	if err == nil && l.stack.backend.Invocation.traits.RewritesConfig && l.session.Version > 1 {
+		l.stack.backend.inform(advice.AfterNewKey(l.stack.Journal))
+	}
 	return l.session.Head().Key, l.stack.Explain(l.signals.durable, err)
 }
 
@@ -232,11 +236,16 @@ func (l *Locked) Edit(change Change) error {
 func (l *Locked) Remove(withBackups bool) error {
 	ctx := l.signals.durable
 	err := l.mayBegin()
+	if err == nil && !withBackups {
+		l.noteRemoval()
+	}
 	if err == nil {
 		err = l.session.Remove(ctx, !withBackups)
 	}
 	if err == nil && withBackups {
 		err = l.session.DeleteBackups(ctx)
+	} else if err == nil {
+		l.stack.backend.inform(advice.AfterRemoval(l.stack.Journal))
 	}
 	return l.stack.Explain(ctx, err)
 }

@@ -26,6 +26,8 @@ type RunSpec struct {
 type Run interface {
 	// SnapshotManager returns the journal's manager, or upstream's over the persister.
 	SnapshotManager(backend.SnapshotPersister) SnapshotManager
+	// Observe is given each of the engine's events.
+	Observe(engine.Event)
 	// Finish returns the run's error, and whether its history and backup have been seen to.
 	Finish(update backend.UpdateInfo, engineErr error) (recorded bool, err error)
 }
@@ -89,6 +91,8 @@ type plainRun struct {
 func (r plainRun) SnapshotManager(persister backend.SnapshotPersister) SnapshotManager {
 	return backend.NewSnapshotManager(persister, r.secrets, r.snapshot, nil)
 }
+
+func (plainRun) Observe(engine.Event) {}
 
 func (r plainRun) Finish(_ backend.UpdateInfo, engineErr error) (bool, error) {
 	r.finished()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"golang.org/x/text/encoding/unicode"
@@ -54,6 +55,7 @@ func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
 	err = json.NewDecoder(bytes.NewReader(data)).Decode(&file)
 	switch {
 	case err != nil:
+		err = locate(data, err)
 	case file.Deployment != nil:
 		return file.UntypedDeployment, nil
 	case !isAbsent(file.Checkpoint):
@@ -85,4 +87,19 @@ func exportOf(stored []byte) (apitype.UntypedDeployment, error) {
 		body.Latest = json.RawMessage("{}")
 	}
 	return apitype.UntypedDeployment{Version: c.Version, Features: c.Features, Deployment: body.Latest}, nil
+}
+
+// locate adds the line and column to an error from parsing data as JSON.
+func locate(data []byte, err error) error {
+	offset := int64(len(data))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset = syntax.Offset - 1
+	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		offset = mismatch.Offset - 1
+	} else if !errors.Is(err, io.ErrUnexpectedEOF) {
+		return err
+	}
+	before := data[:min(max(offset, 0), int64(len(data)))]
+	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
+	return fmt.Errorf("line %d, column %d: %w", bytes.Count(before, []byte("\n"))+1, column, err)
 }

@@ -5,17 +5,12 @@ import (
 	"context"
 	"errors"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
-
-// maxCopiesTried bounds the search for a backup that can be read.
-const maxCopiesTried = 10
 
 // Source is a copy that can stand in for a damaged or missing checkpoint.
 type Source struct {
@@ -45,6 +40,9 @@ func (s *Stack) PutBack(ctx context.Context) (*Source, error) {
 			return nil, err
 		}
 	}
+	if !source.Vouched {
+		return source, s.replaceAsVersion(ctx, found.Head, source.replacement, "Put back from "+source.Key)
+	}
 	_, err = s.replace(ctx, found.Head, source.replacement)
 	return source, err
 }
@@ -72,24 +70,25 @@ func (s *Stack) findSource(ctx context.Context, head *Head, logs []wal.Log) (*So
 	if newest == nil && (hasRecords || head.Guard() != nil) {
 		return nil, nil
 	}
-	copies, err := s.copies(ctx, head)
-	if err != nil {
-		return nil, err
-	}
 	if newest != nil {
+		copies, err := s.copies(ctx, head)
+		if err != nil {
+			return nil, err
+		}
 		source, err := s.vouchedSource(ctx, *newest, append(newest.manifest.bases(newest.log), copies...))
 		if source != nil || err != nil || hasRecords || head.Guard() != nil {
 			return source, err
 		}
 	}
-	for _, candidate := range copies {
-		if candidate.Key != head.Key {
-			clean := candidate.Checkpoint.Unguarded()
-			clean.Consumed = wal.NewID().String()
-			return &Source{Key: candidate.Key, replacement: clean}, nil
-		}
+	key, clean, err := s.NewestCopy(ctx)
+	if errors.Is(err, ErrUndoesMove) {
+		return nil, nil
 	}
-	return nil, nil
+	if clean == nil {
+		return nil, err
+	}
+	clean.Consumed = wal.NewID().String()
+	return &Source{Key: key, replacement: clean}, nil
 }
 
 // mayHaveBeenGuard allows for damage to any one field of a guard that can still be read.
@@ -115,53 +114,6 @@ func (s *Stack) vouchedSource(ctx context.Context, o orphan, copies []*Head) (*S
 		return nil, nil
 	}
 	return &Source{Key: copies[at].Key, Vouched: true, replacement: guarded}, err
-}
-
-// copies returns the states that may have come last before head, best first: the .bak and the newest backup, in the
-// order in which the store took them, and then whatever head itself still holds.
-func (s *Stack) copies(ctx context.Context, head *Head) ([]*Head, error) {
-	var entries []store.Entry
-	var copies []*Head
-	name := "^" + regexp.QuoteMeta(s.Name)
-	for _, place := range []struct{ prefix, pattern string }{
-		{s.BackupFolder(), s.backupName().String()},
-		{s.HistoryFolder(), name + `-\d+\.checkpoint\.json(\.gz|\.zst)?$`},
-		{s.path("stacks") + ".json", name + `\.json(\.gz|\.zst)?\.bak$`},
-	} {
-		listed, err := s.optional().List(ctx, place.prefix, store.Shallow)
-		if err != nil && !errors.Is(err, store.ErrDenied) {
-			return nil, err
-		}
-		pattern := regexp.MustCompile(place.pattern)
-		listed = slices.DeleteFunc(listed, func(e store.Entry) bool { return !pattern.MatchString(path.Base(e.Key)) })
-		for _, entry := range slices.Backward(listed[max(len(listed)-maxCopiesTried, 0):]) {
-			candidate, err := s.read(ctx, entry.Key)
-			if err != nil && !errors.Is(err, store.ErrNotFound) {
-				return nil, err
-			}
-			if err == nil && candidate.Guard() == nil && candidate.parses() {
-				entries, copies = append(entries, entry), append(copies, candidate)
-				if !strings.HasSuffix(entry.Key, bakSuffix) {
-					break
-				}
-			}
-		}
-	}
-	written := func(h *Head) store.Entry {
-		return entries[slices.IndexFunc(entries, func(e store.Entry) bool { return e.Key == h.Key })]
-	}
-	slices.SortStableFunc(copies, func(a, b *Head) int { return written(b).ModTime.Compare(written(a).ModTime) })
-
-	own := &Head{Key: head.Key, Checkpoint: head.Checkpoint}
-	if torn, ok := errors.AsType[*checkpoint.GuardError](head.Unreadable); ok {
-		own.Checkpoint = torn.Checkpoint
-	}
-	if own.Checkpoint != nil {
-		if own.Checkpoint = own.Checkpoint.Unguarded(); own.parses() {
-			copies = append(copies, own)
-		}
-	}
-	return copies, nil
 }
 
 func (h *Head) parses() bool {

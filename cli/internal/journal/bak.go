@@ -61,11 +61,27 @@ func (s *Stack) keepBeforeReplacing(ctx context.Context, head *Head) error {
 	if head.Unreadable == nil {
 		return s.saveBak(ctx, head, head.loads())
 	}
+	s.keepDamagedOrWarn(ctx, head)
+	return nil
+}
+
+// keepBeforeRemoving also keeps a state that can be read and does not load, since its history is about to go too.
+func (s *Stack) keepBeforeRemoving(ctx context.Context, head *Head) error {
+	loads := head.loads()
+	if !loads {
+		s.keepDamagedOrWarn(ctx, head)
+	}
+	if head.Unreadable != nil {
+		return nil
+	}
+	return s.saveBak(ctx, head, loads)
+}
+
+func (s *Stack) keepDamagedOrWarn(ctx context.Context, head *Head) {
 	key, err := s.keepDamaged(ctx, s.optional(), head)
 	if err != nil {
 		s.warnf("the damaged checkpoint could not be kept: %v", err)
 	} else {
 		s.warnf("the damaged checkpoint is kept at %s", key)
 	}
-	return nil
 }

@@ -209,7 +209,7 @@ func TestRecoveryKeepsTheKeyAndIsInTheHistory(t *testing.T) {
 	r.requireClean("first", "a", "b?")
 
 	history := r.keys(r.HistoryFolder())
-	require.Len(t, history, 2)
+	require.Len(t, history, 3)
 	require.True(t, strings.HasSuffix(history[1], ".history.json.zst"))
 	entry, err := checkpoint.Decompress(r.get(history[1]))
 	require.NoError(t, err)

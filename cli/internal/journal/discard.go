@@ -84,7 +84,11 @@ func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
 	}
 	if !isClean || result.Salvaged != nil {
 		restored.Consumed = doomed[0].Epoch.String()
-		if _, err := s.replace(ctx, head, restored); err != nil {
+		message := "Discarded an unfinished update"
+		if result.Salvaged != nil {
+			message = "Salvaged what could be read of an unfinished update"
+		}
+		if err := s.replaceAsVersion(ctx, head, restored, message); err != nil {
 			return nil, err
 		}
 	}

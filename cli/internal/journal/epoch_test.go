@@ -43,19 +43,19 @@ func TestWhatARunLeavesBesideTheCheckpoint(t *testing.T) {
 		options Options
 		want    string
 	}{
-		"default":    {Options{}, "backups/dev.N.json history/dev-N.checkpoint.json history/dev-N.history.json stacks/dev.json stacks/dev.json.bak"},
-		"no backups": {Options{DisableBackups: true}, "history/dev-N.checkpoint.json history/dev-N.history.json stacks/dev.json stacks/dev.json.bak"},
+		"default":    {Options{}, "backups/dev.N.json history/dev-N.checkpoint.json history/dev-N.history.json history/dev-versions.idx stacks/dev.json stacks/dev.json.bak"},
+		"no backups": {Options{DisableBackups: true}, "history/dev-N.checkpoint.json history/dev-N.history.json history/dev-versions.idx stacks/dev.json stacks/dev.json.bak"},
 		"retained": {
 			Options{DisableBackups: true, RetainCheckpoints: true},
-			"history/dev-N.checkpoint.json history/dev-N.history.json stacks/dev.json stacks/dev.json.N stacks/dev.json.bak",
+			"history/dev-N.checkpoint.json history/dev-N.history.json history/dev-versions.idx stacks/dev.json stacks/dev.json.N stacks/dev.json.bak",
 		},
 		"gzip": {
 			Options{Compression: encoding.CompressionGzip},
-			"backups/dev.N.json.gz history/dev-N.checkpoint.json.gz history/dev-N.history.json.gz stacks/dev.json.bak stacks/dev.json.gz",
+			"backups/dev.N.json.gz history/dev-N.checkpoint.json.gz history/dev-N.history.json.gz history/dev-versions.idx stacks/dev.json.bak stacks/dev.json.gz",
 		},
 		"zstd": {
 			Options{Compression: encoding.CompressionZstd},
-			"backups/dev.N.json.zst history/dev-N.checkpoint.json.zst history/dev-N.history.json.zst stacks/dev.json.bak stacks/dev.json.zst",
+			"backups/dev.N.json.zst history/dev-N.checkpoint.json.zst history/dev-N.history.json.zst history/dev-versions.idx stacks/dev.json.bak stacks/dev.json.zst",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -69,7 +69,7 @@ func TestWhatARunLeavesBesideTheCheckpoint(t *testing.T) {
 			assert.Equal(t, c.want, regexp.MustCompile(`\d+`).ReplaceAllString(keys, "N"))
 			assert.Equal(t, preRun, r.get(stateKey+bakSuffix))
 			for key, data := range r.objects("") {
-				if key != stateKey+bakSuffix {
+				if key != stateKey+bakSuffix && key != r.History().IndexKey() {
 					assert.Equal(t, c.options.Compression, encoding.DetectCompression(data), key)
 				}
 			}

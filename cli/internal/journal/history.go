@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,39 +10,113 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
-// Record writes what upstream writes after an update, side by side: history, backup and retained checkpoint.
-func (s *Session) Record(ctx context.Context, update backend.UpdateInfo) error {
-	stack, head := s.stack, s.head
-	now := time.Now().UnixNano()
-	suffix := ".json" + head.compression().Ext()
-	history := fmt.Sprintf("%s%s-%d", stack.HistoryFolder(), stack.Name, now)
+// Surroundings are what a version records of the process that makes it. Either function may be nil.
+type Surroundings struct {
+	history.Origin
+	// Environment returns the commit and the CI job, under upstream's names.
+	Environment func() map[string]string
+	// Config returns what the stack's configuration file holds, or nil if that is not at hand.
+	Config func() config.Map
+	// Rekeys is set if the command has encrypted that file anew.
+	Rekeys bool
+}
 
-	var writes errgroup.Group
-	writes.Go(func() error {
-		entry, err := checkpoint.Marshal(&update)
+// History is the stack's history folder.
+func (s *Stack) History() history.Folder {
+	return history.Folder{Store: s.Store, Prefix: s.HistoryFolder(), Stack: s.Name}
+}
+
+// optionalHistory is for work that goes on without the numbers if the role may not see them.
+func (s *Stack) optionalHistory() history.Folder {
+	folder := s.History()
+	folder.Store = s.optional()
+	return folder
+}
+
+// LookAhead starts to find the next version's number, so that recording it later waits for nothing.
+func (s *Session) LookAhead(ctx context.Context) {
+	if s.past != nil {
+		return
+	}
+	consumed := ""
+	if s.head.Checkpoint != nil {
+		consumed = s.head.Checkpoint.Consumed
+	}
+	s.past = background(func() (*history.History, error) { return s.stack.optionalHistory().LoadToAppend(ctx, consumed) })
+}
+
+// Record makes a version of the session's checkpoint, for an update of which nothing more is known.
+func (s *Session) Record(ctx context.Context, update backend.UpdateInfo) error {
+	return s.RecordEntry(ctx, history.Entry{UpdateInfo: update})
+}
+
+// RecordEntry writes what upstream writes after an update, and the version's number, all side by side.
+func (s *Session) RecordEntry(ctx context.Context, entry history.Entry) error {
+	stack, head := s.stack, s.head
+	suffix := ".json" + head.compression().Ext()
+	entry.Details.Origin = cmp.Or(entry.Details.Origin, stack.Surroundings.Origin)
+	s.LookAhead(ctx)
+	past, numberErr := s.past()
+	v := stack.History().Unnumbered(stack.now(), suffix)
+	if numberErr == nil {
+		v = past.Append(stack.now(), suffix, head.Checkpoint.Consumed)
+	}
+	putEntry := func(number int) error {
+		entry.Version = number
+		data, err := checkpoint.Marshal(&entry)
 		if err == nil {
-			entry, err = checkpoint.Compress(entry, head.compression())
+			data, err = checkpoint.Compress(data, head.compression())
 		}
 		if err != nil {
 			return err
 		}
-		return stack.Store.Put(ctx, history+".history"+suffix, entry)
-	})
-	writes.Go(func() error { return stack.duplicate(ctx, head, history+".checkpoint"+suffix) })
+		return stack.Store.Put(ctx, v.Entry.Key, data)
+	}
+
+	var writes errgroup.Group
+	writes.Go(func() error { return putEntry(v.Number) })
+	writes.Go(func() error { return stack.duplicate(ctx, head, v.Checkpoint.Key) })
 	writes.Go(func() error { return stack.retain(ctx, head) })
 	if !stack.Options.DisableBackups {
 		writes.Go(func() error {
-			return stack.duplicate(ctx, head, fmt.Sprintf("%s%s.%d%s", stack.BackupFolder(), stack.Name, now, suffix))
+			return stack.duplicate(ctx, head, fmt.Sprintf("%s%s.%s%s", stack.BackupFolder(), stack.Name, v.ID, suffix))
 		})
 	}
-	return writes.Wait()
+	if numberErr == nil {
+		numberErr = past.Save(ctx)
+	}
+	err := writes.Wait()
+	if numberErr != nil {
+		s.past = nil
+	}
+	// A prune, or a writer that had lost the lock, changed the index. The entry is there now, and follows the others.
+	if errors.Is(numberErr, store.ErrConflict) && err == nil {
+		if past, numberErr = past.Pin(ctx); numberErr == nil && past.NumberOf(v.ID) != v.Number {
+			v.Number = past.NumberOf(v.ID)
+			err = putEntry(v.Number)
+		}
+	}
+	if numberErr != nil && err == nil && !errors.Is(numberErr, store.ErrDenied) {
+		stack.warnf("the new version is saved, but its number is not in the index until the next write: %v", numberErr)
+	}
+	s.Version = v.Number
+	return err
+}
+
+func (s *Stack) now() time.Time {
+	if s.Clock != nil {
+		return s.Clock()
+	}
+	return time.Now()
 }
 
 // KeepRecovered archives the state that a recovery has just committed, before it is overwritten on purpose.

@@ -46,10 +46,11 @@ type rig struct {
 	warnings []string
 }
 
-// newRig creates a stack that holds the resource "first".
+// newRig creates a stack that holds the resource "first", and has no history.
 func newRig(t *testing.T, raw store.Store) *rig {
 	r := (&rig{t: t, raw: raw}).process(Options{}, nil)
 	require.NoError(t, r.Create(ctx, fixture.State("first")))
+	r.delete(append(r.keys(r.HistoryFolder()), r.keys(r.BackupFolder())...)...)
 	return r
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/display"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
@@ -68,7 +69,7 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	s.head = head
 	s.Recovered = append(s.Recovered, recovery)
 	s.cleanup.delete(ctx, log, contents.Keys)
-	if err := s.Record(ctx, recovery.historyEntry()); err != nil {
+	if err := s.RecordEntry(ctx, recovery.historyEntry()); err != nil {
 		stack.warnf("the update was recovered, but is missing from the stack's history: %v", err)
 	}
 	return nil
@@ -120,18 +121,28 @@ func (s *Stack) replay(head *Head, log wal.Log, contents wal.Contents) (*Recover
 	return recovery, nil
 }
 
-func (r *Recovery) historyEntry() backend.UpdateInfo {
+func (r *Recovery) historyEntry() history.Entry {
 	update := r.update
 	update.Result, update.EndTime = backend.FailedResult, max(r.ended.Unix(), update.StartTime)
 	update.Message = "Recovered from the journal of an interrupted " + string(update.Kind)
 	if r.update.Message != "" {
 		update.Message += ": " + r.update.Message
 	}
-	update.ResourceChanges = display.ResourceChanges{}
-	for _, step := range r.Steps {
+	update.ResourceChanges = CountChanges(r.Steps)
+	// The version is the interrupted run's work, whoever recovers it.
+	entry := history.Entry{UpdateInfo: update}
+	entry.Details.User, entry.Details.Host = r.Guard.User, r.Guard.Host
+	entry.Details.SetSteps(r.Steps)
+	return entry
+}
+
+// CountChanges gives the counts of a run whose engine did not.
+func CountChanges(steps []replay.Step) display.ResourceChanges {
+	counts := display.ResourceChanges{}
+	for _, step := range steps {
 		if step.IsChange() {
-			update.ResourceChanges[display.StepOp(step.Operation)]++
+			counts[display.StepOp(step.Operation)]++
 		}
 	}
-	return update
+	return counts
 }

@@ -61,7 +61,7 @@ func (s *Session) ApplyRescued(ctx context.Context, rescued *Rescued) (bool, err
 		return false, fmt.Errorf("%s: %w", rescued.File, err)
 	}
 	next.Consumed, next.ConsumedEntries = rescued.Epoch, rescued.Entries
-	return true, s.write(ctx, next)
+	return true, s.write(ctx, next, Edit{Message: "Added the results in the rescue file of an interrupted run"})
 }
 
 // RescuedAhead returns a state on this machine that a recovery of its own run has missed, or nil. After a discard, or a

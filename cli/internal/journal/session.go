@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
@@ -29,7 +30,11 @@ type Session struct {
 	head  *Head
 	// Recovered describes the unfinished updates that opening the stack applied.
 	Recovered []*Recovery
+	// Version is the number of the last version that the session made, or zero.
+	Version int
 
+	// past waits for the stack's history. It is nil until a version is about to be made.
+	past func() (*history.History, error)
 	// emptyLogs are deleted after the session's first write. Until then their writers might still place a guard.
 	emptyLogs []wal.Log
 	cleanup   cleanup
@@ -138,13 +143,20 @@ func (s *Session) Reload(ctx context.Context) error {
 	return nil
 }
 
-// Write replaces the whole state, or creates the stack. It keeps upstream's .bak and retained checkpoint.
+// Write replaces the whole state, or creates the stack. It keeps upstream's .bak, and makes a version.
 func (s *Session) Write(ctx context.Context, next *checkpoint.Checkpoint) error {
-	next.Consumed = wal.NewID().String()
-	return s.write(ctx, next)
+	return s.WriteAs(ctx, next, Edit{})
 }
 
-func (s *Session) write(ctx context.Context, next *checkpoint.Checkpoint) error {
+// WriteAs is Write with a description for the version.
+func (s *Session) WriteAs(ctx context.Context, next *checkpoint.Checkpoint, edit Edit) error {
+	next.Consumed = wal.NewID().String()
+	return s.write(ctx, next, edit)
+}
+
+func (s *Session) write(ctx context.Context, next *checkpoint.Checkpoint, edit Edit) (err error) {
+	finish := s.prepareEdit(ctx, next, edit)
+	defer func() { finish(err == nil) }()
 	if s.head.Exists() {
 		if err := s.stack.keepBeforeReplacing(ctx, s.head); err != nil {
 			return err
@@ -155,7 +167,7 @@ func (s *Session) write(ctx context.Context, next *checkpoint.Checkpoint) error 
 		return err
 	}
 	s.afterWrite(ctx, head)
-	return s.stack.retain(ctx, s.head)
+	return nil
 }
 
 // Create writes a stack that must not exist, and needs no lock.
@@ -181,7 +193,7 @@ func (s *Session) Remove(ctx context.Context, keepBak bool) error {
 		return errors.New("the stack's finished journal could not be deleted, so the stack was not removed; run the command again")
 	}
 	if keepBak {
-		if err := s.stack.keepBeforeReplacing(ctx, head); err != nil {
+		if err := s.stack.keepBeforeRemoving(ctx, head); err != nil {
 			return err
 		}
 	}

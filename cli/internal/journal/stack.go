@@ -3,6 +3,7 @@ package journal
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -31,6 +32,10 @@ type Stack struct {
 	Project  string
 	Name     string
 	Options  Options
+	// Surroundings go into each version that is made.
+	Surroundings Surroundings
+	// Clock stamps versions. It may be nil.
+	Clock func() time.Time
 	// Warn is told of trouble that does not stop the work. It may be called from any goroutine.
 	Warn func(message string)
 	// FindRescued returns the state that the run of an epoch saved outside the store, or nil. It may be nil.

@@ -4,6 +4,8 @@ package prune
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
@@ -29,6 +32,8 @@ type Plan struct {
 	Backups int      `json:"backups"`
 	Bytes   int64    `json:"bytes"`
 	Keys    []string `json:"keys"`
+
+	folder history.Folder
 }
 
 const jsonSuffix = `\.json(?:\.gz|\.zst)?$`
@@ -36,7 +41,7 @@ const jsonSuffix = `\.json(?:\.gz|\.zst)?$`
 // Choose lists what to remove, and removes nothing.
 func Choose(ctx context.Context, stack *journal.Stack, policy Policy) (*Plan, error) {
 	name := "^" + regexp.QuoteMeta(stack.Name)
-	history, err := byTime(ctx, stack.Store, stack.HistoryFolder(), name+`-(\d+)\.(?:history|checkpoint)`+jsonSuffix)
+	entries, err := byTime(ctx, stack.Store, stack.HistoryFolder(), name+`-(\d+)\.(?:history|checkpoint)`+jsonSuffix)
 	if err != nil {
 		return nil, err
 	}
@@ -44,12 +49,49 @@ func Choose(ctx context.Context, stack *journal.Stack, policy Policy) (*Plan, er
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Keys: []string{}}
+	past, err := stack.History().Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{Keys: []string{}, folder: past.Folder}
 	// Upstream restores a lost configuration from the newest entry. A checkpoint that lacks its entry is not one.
 	isEntry := func(object store.Entry) bool { return historyEntry.MatchString(object.Key) }
-	plan.History = plan.add(history, Policy{Keep: max(policy.Keep, 1), Since: policy.Since}, isEntry)
-	plan.Backups = plan.add(backups, policy, func(store.Entry) bool { return true })
+	plan.History = plan.add(entries, inOrder(entries, past), Policy{Keep: max(policy.Keep, 1), Since: policy.Since}, isEntry)
+	plan.Backups = plan.add(backups, slices.Sorted(maps.Keys(backups)), policy, func(store.Entry) bool { return true })
 	return plan, nil
+}
+
+// inOrder sorts the stamps of entries by number. A checkpoint that lacks its entry keeps its place.
+func inOrder(groups map[int64][]store.Entry, past *history.History) []int64 {
+	var byNumber []int64
+	numbered := map[int64]bool{}
+	for _, v := range past.Versions {
+		if groups[v.Stamp] != nil && !numbered[v.Stamp] {
+			byNumber, numbered[v.Stamp] = append(byNumber, v.Stamp), true
+		}
+	}
+	stamps := slices.Sorted(maps.Keys(groups))
+	for i, stamp := range stamps {
+		if numbered[stamp] {
+			stamps[i], byNumber = byNumber[0], byNumber[1:]
+		}
+	}
+	return stamps
+}
+
+// Apply removes what the plan names. It first puts every number in the index, so that the survivors keep theirs.
+func (p *Plan) Apply(ctx context.Context, warn func(string)) error {
+	if p.History > 0 {
+		if _, err := p.folder.Pin(ctx); errors.Is(err, store.ErrDenied) {
+			warn(fmt.Sprintf("versions that another CLI made may get other numbers, since this role may not write the index: %v", err))
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(p.Keys) == 0 {
+		return nil
+	}
+	return p.folder.Store.Delete(ctx, p.Keys...)
 }
 
 var historyEntry = regexp.MustCompile(`\.history` + jsonSuffix)
@@ -72,9 +114,9 @@ func byTime(ctx context.Context, s store.Store, folder, pattern string) (map[int
 	return groups, nil
 }
 
-func (p *Plan) add(groups map[int64][]store.Entry, policy Policy, counts func(store.Entry) bool) (removed int) {
+func (p *Plan) add(groups map[int64][]store.Entry, oldestFirst []int64, policy Policy, counts func(store.Entry) bool) (removed int) {
 	kept := 0
-	for _, nanos := range slices.Backward(slices.Sorted(maps.Keys(groups))) {
+	for _, nanos := range slices.Backward(oldestFirst) {
 		if kept < policy.Keep || time.Unix(0, nanos).After(policy.Since) {
 			if slices.ContainsFunc(groups[nanos], counts) {
 				kept++

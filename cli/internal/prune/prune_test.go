@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	history = ".pulumi/history/web/a.b/"
+	entries = ".pulumi/history/web/a.b/"
 	backups = ".pulumi/backups/web/a.b/"
 )
 
 func entry(nanos int, suffix string) []string {
 	return []string{
-		fmt.Sprintf("%sa.b-%d.checkpoint.json%s", history, nanos, suffix),
-		fmt.Sprintf("%sa.b-%d.history.json%s", history, nanos, suffix),
+		fmt.Sprintf("%sa.b-%d.checkpoint.json%s", entries, nanos, suffix),
+		fmt.Sprintf("%sa.b-%d.history.json%s", entries, nanos, suffix),
 	}
 }
 
@@ -59,7 +59,7 @@ func TestEitherRuleSpares(t *testing.T) {
 		}
 		plan := choose(t, Policy{Keep: c.keep, Since: time.Unix(0, int64(c.since))}, all...)
 		assert.ElementsMatch(t, want, plan.Keys, name)
-		assert.Equal(t, &Plan{History: c.removed, Backups: c.removed, Bytes: int64(5 * len(want)), Keys: plan.Keys}, plan, name)
+		assert.Equal(t, &Plan{History: c.removed, Backups: c.removed, Bytes: int64(5 * len(want)), Keys: plan.Keys, folder: plan.folder}, plan, name)
 	}
 }
 
@@ -74,6 +74,6 @@ func TestOnlyWhatUpdatesWriteIsChosen(t *testing.T) {
 		".pulumi/stacks/web/a.b.json", ".pulumi/stacks/web/a.b.json.bak", ".pulumi/stacks/web/a.b.json.1",
 		".pulumi/journal/web/a.b/00/0000000001.seg", ".pulumi/backups/web/a.bc/a.bc.1.json",
 		backups+"journal-00/a.b.1.json", backups+"axb.1.json", backups+"a.b.1.json.keep", backups+"a.b.before-migration.json",
-		backups+"a.b.99999999999999999999.json", history+"notes.txt",
+		backups+"a.b.99999999999999999999.json", entries+"notes.txt",
 	).Keys)
 }

@@ -199,7 +199,7 @@ func (o *oracle) wrote(r *request) {
 		if !o.head().Exists() && before.Guard() == nil && o.removable[bodyOf(before)] {
 			maps.Copy(o.erased, o.held(before))
 		}
-	case exists && !strings.HasPrefix(r.Key, archives) && !strings.Contains(r.Key, ".history."):
+	case exists && !strings.HasPrefix(r.Key, archives) && !strings.Contains(r.Key, ".history.") && !strings.HasSuffix(r.Key, ".idx"):
 		if err := upstreamReads(object.Data); err != nil {
 			o.failf("promise 2: upstream cannot read %s: %v", r.Key, err)
 		}

@@ -1,0 +1,66 @@
+package checkpoint
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/edit"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+)
+
+// StateAs parses the body, and gives a state from before a rename the stack's present name. It is never nil.
+func (c *Checkpoint) StateAs(project, name string) (state *apitype.DeploymentV3, renamed bool, err error) {
+	parsed, err := c.State()
+	if err != nil {
+		return nil, false, err
+	}
+	if state = parsed.Latest; state == nil {
+		return &apitype.DeploymentV3{}, false, nil
+	}
+	// Upstream's rename panics on a URN that is not one.
+	if len(state.Resources) == 0 || slices.ContainsFunc(state.Resources, hasBadURN) {
+		return state, false, nil
+	}
+	first := state.Resources[0].URN
+	if string(first.Stack()) == name && string(first.Project()) == project {
+		return state, false, nil
+	}
+	oldName, err := tokens.ParseStackName(string(first.Stack()))
+	if err != nil {
+		return state, false, nil // No stack ever had that name.
+	}
+	newName, err := tokens.ParseStackName(name)
+	if err == nil {
+		err = edit.RenameStack(state, newName, tokens.PackageName(project),
+			edit.RenameStackOptions{OldName: oldName, OldProject: first.Project(), Force: true})
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("giving the state of %s its present name: %w", oldName, err)
+	}
+	return state, true, nil
+}
+
+func hasBadURN(r apitype.ResourceV3) bool {
+	urns := slices.Concat(r.Dependencies, r.Aliases, r.ReplaceWith)
+	for _, dependencies := range r.PropertyDependencies {
+		urns = append(urns, dependencies...)
+	}
+	for _, urn := range append(urns, r.Parent, r.DeletedWith, r.ViewOf) {
+		if urn != "" && !urn.IsValid() {
+			return true
+		}
+	}
+	return !r.URN.IsValid()
+}
+
+// As returns the state alone, under the stack's present name.
+func (c *Checkpoint) As(project, name string) (*Checkpoint, error) {
+	clean := c.Unguarded()
+	state, renamed, err := clean.StateAs(project, name)
+	if err != nil || !renamed {
+		return clean, err
+	}
+	return New(tokens.QName("organization/"+project+"/"+name),
+		apitype.TypedDeployment{Deployment: state, Version: clean.Version, Features: clean.Features})
+}

@@ -1,0 +1,115 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+const parallelCopies = 16
+
+// ErrHistoryInTheWay means that a name has no checkpoint, but still has the history of another stack.
+var ErrHistoryInTheWay = errors.New("the history of an earlier stack is still under that name")
+
+// Rename moves the stack, with all that belongs to it, to a name that has no checkpoint. Whenever it is cut short,
+// one of the two names has all of it:
+//
+//  1. Copy the numbers, the history, the backups and the tags.
+//  2. Create the new checkpoint, as a version.
+//  3. Remove the old one, as `stack rm` would.
+//  4. Delete what was copied, the history first and the .bak last, so that the old name never looks damaged.
+func (s *Session) Rename(ctx context.Context, to *Stack, renamed *checkpoint.Checkpoint) error {
+	from := s.stack
+	if keys, err := to.Locate(ctx); err != nil {
+		return err
+	} else if len(keys) > 0 {
+		return fmt.Errorf("%w (%s)", ErrChanged, keys[0])
+	}
+	belongings, err := from.Belongings(ctx)
+	if err == nil {
+		err = from.carryNumbers(ctx, to)
+	}
+	if err == nil {
+		err = from.copyTo(ctx, to, slices.Concat(belongings.Backups, belongings.Retained, belongings.Tags))
+	}
+	if err == nil {
+		err = from.copyTo(ctx, to, belongings.History)
+	}
+	if err != nil {
+		return fmt.Errorf("the stack was not renamed: %w", err)
+	}
+
+	edit := Edit{Kind: apitype.RenameUpdate, Message: "Renamed from " + string(from.FullName())}
+	if s.head.isEmpty() && len(belongings.History) == 0 {
+		edit = Edit{}
+	}
+	created := to.newSession(&Head{Key: to.DefaultKey()})
+	if err := created.WriteAs(ctx, renamed, edit); err != nil {
+		return err
+	}
+	if err := to.saveBak(ctx, created.head, created.head.loads()); err != nil && !errors.Is(err, ErrChanged) {
+		to.warnf("the new name has no .bak yet: %v", err)
+	}
+	bak := s.head.Key + bakSuffix
+	if err := s.Remove(ctx, true); err != nil {
+		return fmt.Errorf("copied to %s, but not removed: %w", to.FullName(), err)
+	}
+	for _, keys := range [][]string{
+		append(keysOf(belongings.History), from.History().IndexKey()),
+		keysOf(slices.Concat(belongings.Backups, belongings.Retained, belongings.Tags)),
+		slices.Compact(slices.Sorted(slices.Values(append(keysOf(belongings.Baks), bak)))),
+	} {
+		if err := from.optional().Delete(ctx, keys...); err != nil {
+			from.warnf("the stack is renamed, but copies of its history or backups are still under the old name: %v", err)
+			break
+		}
+	}
+	return nil
+}
+
+func (s *Stack) carryNumbers(ctx context.Context, to *Stack) error {
+	past, err := s.History().Load(ctx)
+	if err != nil {
+		return err
+	}
+	there, err := to.History().Load(ctx)
+	if err != nil {
+		return err
+	}
+	// What an earlier try at this rename left is in nobody's way.
+	if len(there.Versions) > 0 && past.NumberOf(there.LastID()) == 0 {
+		return ErrHistoryInTheWay
+	}
+	there.Become(past)
+	return there.Save(ctx)
+}
+
+func (s *Stack) copyTo(ctx context.Context, to *Stack, objects []store.Entry) error {
+	copies, ctx := errgroup.WithContext(ctx)
+	copies.SetLimit(parallelCopies)
+	for _, object := range objects {
+		copies.Go(func() error {
+			// A prune takes no lock.
+			if err := s.Store.Copy(ctx, s.keyIn(to, object.Key), object.Key, ""); !errors.Is(err, store.ErrNotFound) {
+				return err
+			}
+			return nil
+		})
+	}
+	return copies.Wait()
+}
+
+func keysOf(objects []store.Entry) []string {
+	keys := make([]string, len(objects))
+	for i, object := range objects {
+		keys[i] = object.Key
+	}
+	return keys
+}

@@ -1,0 +1,63 @@
+package seam
+
+import (
+	"context"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+)
+
+// History returns a page of a stack's history, newest first, with each entry's number.
+func (b *Backend) History(ctx context.Context, ref backend.StackReference, pageSize, page int) ([]backend.UpdateInfo, error) {
+	past, err := b.stack(ref).Journal.History().Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return past.Page(ctx, pageSize, page)
+}
+
+// ExportVersion returns the state of a version. It has the stack's present name, so that it can be imported.
+func (b *Backend) ExportVersion(ctx context.Context, ref backend.StackReference, version string) (*apitype.UntypedDeployment, error) {
+	number, err := history.ParseNumber(version)
+	if err != nil {
+		return nil, err
+	}
+	stack := b.stack(ref).Journal
+	past, err := stack.History().Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	at, err := past.Find(number)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := past.State(ctx, past.Versions[at])
+	if err != nil {
+		return nil, terminal.Error(err)
+	}
+	state, _, err := stored.StateAs(stack.Project, stack.Name)
+	if err != nil {
+		return nil, terminal.Error(err)
+	}
+	data, err := encoding.JSON.Marshal(state)
+	return &apitype.UntypedDeployment{Version: stored.Version, Features: stored.Features, Deployment: data}, err
+}
+
+// Rename moves a locked stack, with all that belongs to it. renamed is its state under the new name.
+func (b *Backend) Rename(from, to backend.StackReference, renamed *apitype.VersionedCheckpoint) error {
+	locked := b.stack(from).Held()
+	if locked == nil {
+		return errNotLocked
+	}
+	return locked.Rename(b.stack(to), &checkpoint.Checkpoint{Version: renamed.Version, Features: renamed.Features, Body: renamed.Checkpoint})
+}
+
+// PassOver reports whether a list of stacks may go on after one could not be read, and if so names that one.
+func (b *Backend) PassOver(ctx context.Context, ref backend.StackReference, err error) bool {
+	return b.Handles(ref) && ctx.Err() == nil && b.stack(ref).PassOver(err)
+}
