@@ -18,7 +18,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/spf13/cobra"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
@@ -38,7 +37,7 @@ func Commands() []*cobra.Command {
 	}
 	constrictor.AttachArguments(group, constrictor.NoArgs)
 	group.AddCommand(newStatus(), newShow(), newRecover(), newDiscard())
-	return []*cobra.Command{group, newPending(), newPrune(), newDoctor()}
+	return append([]*cobra.Command{group, newPending(), newPrune(), newDoctor()}, versionCommands()...)
 }
 
 var errNotDIY = errors.New("this command is for DIY backends, and you are traces in to Pulumi Cloud; " +
@@ -109,12 +108,7 @@ func (in *invocation) stacks() ([]*bridge.Stack, error) {
 		stack, err := in.stack()
 		return []*bridge.Stack{stack}, err
 	}
-	project, _, err := pkgWorkspace.Instance.ReadProject("")
-	if err != nil && !errors.Is(err, workspace.ErrProjectNotFound) {
-		return nil, err
-	}
-	b, err := cmdBackend.CurrentBackend(
-		in.Context(), pkgWorkspace.Instance, cmdBackend.DefaultLoginManager, project, displayOptions())
+	b, err := in.currentBackend()
 	if err != nil {
 		return nil, err
 	}

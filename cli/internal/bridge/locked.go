@@ -197,13 +197,11 @@ func (l *Locked) Read(ctx context.Context) (*State, error) {
 
 // Write replaces the whole state with a conditional write, and returns the checkpoint's key.
 func (l *Locked) Write(next *checkpoint.Checkpoint) (key string, err error) {
-	if err = l.mayBegin(); err == nil {
-		err = l.session.Write(l.signals.durable, next)
-	}
-	if err == nil && l.stack.backend.Invocation.traits.RewritesConfig && l.session.Version > 1 {
+	version, err := l.WriteAs(next, journal.Edit{})
+	if err == nil && l.stack.backend.Invocation.traits.RewritesConfig && version > 1 {
 		l.stack.backend.inform(advice.AfterNewKey(l.stack.Journal))
 	}
-	return l.session.Head().Key, l.stack.Explain(l.signals.durable, err)
+	return l.session.Head().Key, err
 }
 
 // Change returns the state that is to replace one, or nil to leave it. Its context ends at a signal.
@@ -227,7 +225,7 @@ func (l *Locked) Edit(change Change) error {
 	}
 	next, err := checkpoint.New(l.stack.Journal.FullName(), *changed)
 	if err == nil {
-		_, err = l.Write(next)
+		_, err = l.WriteAs(next, journal.Edit{Message: "Settled pending creates"})
 	}
 	return err
 }

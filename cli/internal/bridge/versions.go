@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
@@ -16,6 +17,9 @@ import (
 // WriteAs is Write for a command that describes its own version. It returns that version's number, if it has one.
 func (l *Locked) WriteAs(next *checkpoint.Checkpoint, edit journal.Edit) (version int, err error) {
 	if err = l.mayBegin(); err == nil {
+		// A signal must not come between the state and its version.
+		l.signals.enter(finishing)
+		defer l.signals.enter(idle)
 		err = l.session.WriteAs(l.signals.durable, next, edit)
 	}
 	return l.session.Version, l.stack.Explain(l.signals.durable, err)
@@ -66,5 +70,43 @@ func IsOneStacksFault(err error) bool {
 	if _, isRequest := errors.AsType[*reliable.Error](err); isRequest {
 		return errors.Is(err, store.ErrDenied) || errors.Is(err, store.ErrRejected) || errors.Is(err, store.ErrTooLarge)
 	}
-	return !errors.Is(err, context.Canceled)
+	return !errors.Is(err, context.Canceled) && !errors.Is(err, errInterrupted)
+}
+
+// LockToReceive locks the target of a copy. It recovers nothing, since a copy must not change what it finds.
+func (s *Stack) LockToReceive(ctx context.Context, takeOver bool) (*Locked, error) {
+	if !s.Journal.HasOwnFolders() {
+		return nil, s.badName()
+	}
+	t, err := s.acquireToTend(ctx, takeOver)
+	if held, isHeld := errors.AsType[*lease.HeldError](err); isHeld {
+		// The usual advice would be run against the source.
+		return nil, fmt.Errorf("at the target, %w\nIf a copy died with that lock, run this one again with --take-over", held)
+	}
+	if err != nil {
+		return nil, err
+	}
+	locked, err := t.open(journal.RecoverNothing)
+	if err != nil {
+		return nil, fmt.Errorf("at the target: %w", err)
+	}
+	return locked, nil
+}
+
+// UntilInterrupted returns a context for long work under the lock, which a signal ends.
+func (l *Locked) UntilInterrupted(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(l.signals.waiting, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+// Receive replaces the whole state with one whose history has been copied here, and so makes no version.
+func (l *Locked) Receive(next *checkpoint.Checkpoint) error {
+	if err := l.mayBegin(); err != nil {
+		return err
+	}
+	return l.session.Receive(l.signals.durable, next)
 }

@@ -114,7 +114,7 @@ func stampOf(id string) int64 {
 
 func (h *History) number(found []Version) {
 	unnumbered := slices.DeleteFunc(slices.Clone(found), func(v Version) bool { return h.index.Numbers[v.ID] > 0 })
-	for _, v := range inOrderOfArrival(unnumbered) {
+	for _, v := range inOrderOfArrival(unnumbered, trustedFrom(found)) {
 		h.index.give(v.ID, h.index.Last+1)
 		h.unsaved = true
 	}

@@ -22,7 +22,9 @@ func newRig(t *testing.T) rig { return rig{Folder{memstore.New(), "h/", "a-b"}, 
 
 func (r rig) key(stamp int64) string { return fmt.Sprintf("h/a-b-%d.history.json", stamp) }
 
-func (r rig) put(key, text string) { require.NoError(r.t, r.Store.Put(r.t.Context(), key, []byte(text))) }
+func (r rig) put(key, text string) {
+	require.NoError(r.t, r.Store.Put(r.t.Context(), key, []byte(text)))
+}
 
 func (r rig) foreign(stamps ...int64) {
 	for _, stamp := range stamps {

@@ -11,17 +11,22 @@ const writeTime = 5 * time.Second
 
 func byName(a, b Version) int { return cmp.Or(cmp.Compare(a.Stamp, b.Stamp), cmp.Compare(a.ID, b.ID)) }
 
-// inOrderOfArrival sorts entries that have no number. Their names hold the clocks of several machines, and the
-// store's times hold one clock, but mean nothing once a tool has copied the folder. A copy is stored later than its
-// name says. So the store's times count from the first entry that was not, and before it the names do.
-func inOrderOfArrival(found []Version) []Version {
-	var trusted time.Time
+// trustedFrom returns the time from which the store's times are those of the entries' own writers, or zero. They
+// mean nothing once a tool has copied the folder. A copy is stored later than its name says, so they count from the
+// first entry that was not.
+func trustedFrom(found []Version) (trusted time.Time) {
 	for _, v := range found {
 		at := v.Entry.ModTime
 		if !at.IsZero() && at.Before(time.Unix(0, v.Stamp).Add(writeTime)) && (trusted.IsZero() || at.Before(trusted)) {
 			trusted = at
 		}
 	}
+	return trusted
+}
+
+// inOrderOfArrival sorts entries that have no number. The store has one clock, and their names have those of
+// several machines, so the names count only where the store's times do not.
+func inOrderOfArrival(found []Version, trusted time.Time) []Version {
 	arrival := func(v Version) time.Time {
 		if trusted.IsZero() || v.Entry.ModTime.Before(trusted) {
 			return time.Time{}

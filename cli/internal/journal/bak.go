@@ -25,7 +25,8 @@ func (h *Head) loads() bool {
 	return err == nil && snapshot.VerifyIntegrity(state.Latest) == nil
 }
 
-func (h *Head) isEmpty() bool {
+// IsEmpty reports whether the state has no resource and no pending operation.
+func (h *Head) IsEmpty() bool {
 	if h.Checkpoint == nil || len(h.Checkpoint.Body) > maxEmptySize {
 		return false
 	}
@@ -37,7 +38,7 @@ func (h *Head) isEmpty() bool {
 // earlier copy. Nor does one that has moved on, since the .bak then belongs to another run.
 func (s *Stack) saveBak(ctx context.Context, head *Head, loads bool) (err error) {
 	key := head.Key + bakSuffix
-	if !loads || head.isEmpty() {
+	if !loads || head.IsEmpty() {
 		_, err = store.Stat(ctx, s.optional(), key)
 		if err == nil {
 			return nil

@@ -27,7 +27,7 @@ type Edit struct {
 func (s *Session) prepareEdit(ctx context.Context, next *checkpoint.Checkpoint, edit Edit) (finish func(written bool)) {
 	stack, old := s.stack, s.head
 	// A stack's first versions are not the empty states that `stack init` writes.
-	staysEmpty := (&Head{Checkpoint: next}).isEmpty() && (!old.Exists() || old.isEmpty()) && edit == Edit{}
+	staysEmpty := (&Head{Checkpoint: next}).IsEmpty() && (!old.Exists() || old.IsEmpty()) && edit == Edit{}
 	if staysEmpty && !old.Exists() {
 		return func(written bool) { s.retainOrWarn(ctx, written) }
 	}

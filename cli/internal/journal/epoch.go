@@ -91,7 +91,7 @@ func (e *Epoch) createLog(ctx context.Context, update backend.UpdateInfo) (*wal.
 	e.log = e.session.stack.log(wal.NewID())
 	e.guard.Epoch = e.log.Epoch.String()
 	m := manifest{Guard: e.guard, Update: update}
-	if e.base.isEmpty() {
+	if e.base.IsEmpty() {
 		m.Base = e.base.Checkpoint.Body
 	}
 	first, err := checkpoint.Marshal(m)

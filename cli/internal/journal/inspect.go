@@ -28,6 +28,11 @@ type Inspection struct {
 	CanDiscard bool
 }
 
+// IsOnlyTheCheckpointLost reports a problem that a copy cures as well as anything, since no journal is involved.
+func (i *Inspection) IsOnlyTheCheckpointLost() bool {
+	return i.Guard == nil && !i.CanDiscard && !i.Head.foreign() && (i.Source == nil || !i.Source.Vouched)
+}
+
 // Inspect replays an unfinished update in memory. It writes nothing, and is safe beside a live run.
 func (s *Stack) Inspect(ctx context.Context) (*Inspection, error) {
 	var err error
@@ -115,7 +120,7 @@ func (s *Stack) inspectAbsence(ctx context.Context, found *Inspection, logs []wa
 	copies, err := s.copies(ctx, found.Head)
 	// A removal that was cut short leaves the history too, but has made the last state the .bak.
 	bak := slices.IndexFunc(copies, func(c *Head) bool { return strings.HasSuffix(c.Key, bakSuffix) })
-	if bak > 0 && !copies[0].isEmpty() && copies[0].Checkpoint.Hash() != copies[bak].Checkpoint.Hash() {
+	if bak > 0 && !copies[0].IsEmpty() && copies[0].Checkpoint.Hash() != copies[bak].Checkpoint.Hash() {
 		found.Problem = s.unreadable(found.Head)
 	}
 	return err

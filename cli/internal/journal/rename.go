@@ -47,7 +47,7 @@ func (s *Session) Rename(ctx context.Context, to *Stack, renamed *checkpoint.Che
 	}
 
 	edit := Edit{Kind: apitype.RenameUpdate, Message: "Renamed from " + string(from.FullName())}
-	if s.head.isEmpty() && len(belongings.History) == 0 {
+	if s.head.IsEmpty() && len(belongings.History) == 0 {
 		edit = Edit{}
 	}
 	created := to.newSession(&Head{Key: to.DefaultKey()})

@@ -139,7 +139,7 @@ func (s *Session) Reload(ctx context.Context) error {
 	if head.Guard() != nil {
 		return s.stack.Unfinished()
 	}
-	s.head = head
+	s.head, s.past = head, nil
 	return nil
 }
 
@@ -168,6 +168,17 @@ func (s *Session) write(ctx context.Context, next *checkpoint.Checkpoint, edit E
 	}
 	s.afterWrite(ctx, head)
 	return nil
+}
+
+// Receive writes a state that was copied from another backend. It is its own .bak, as the newest copy there.
+func (s *Session) Receive(ctx context.Context, next *checkpoint.Checkpoint) error {
+	next.Consumed = wal.NewID().String()
+	head, err := s.stack.replace(ctx, s.head, next)
+	if err != nil {
+		return err
+	}
+	s.afterWrite(ctx, head)
+	return s.stack.saveBak(ctx, s.head, s.head.loads())
 }
 
 // Create writes a stack that must not exist, and needs no lock.

@@ -1,0 +1,67 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+)
+
+// Walk reads the states of neighbouring versions, newest first, and each of them once.
+type Walk struct {
+	past *History
+	read func(at int) (*apitype.DeploymentV3, error)
+
+	lastAt    int
+	lastState *apitype.DeploymentV3
+}
+
+// Walk gives each state the stack's present name. narrow, which may be nil, then drops what is of no interest.
+func (h *History) Walk(ctx context.Context, project string, narrow func(*apitype.DeploymentV3)) *Walk {
+	return &Walk{past: h, read: func(at int) (*apitype.DeploymentV3, error) {
+		stored, err := h.State(ctx, h.Versions[at])
+		if err != nil {
+			return nil, err
+		}
+		state, _, err := stored.StateAs(project, h.Stack)
+		if err == nil && narrow != nil {
+			narrow(state)
+		}
+		return state, err
+	}}
+}
+
+// At returns the state at a place in Versions.
+func (w *Walk) At(at int) (*apitype.DeploymentV3, error) {
+	if w.lastState != nil && w.lastAt == at {
+		return w.lastState, nil
+	}
+	state, err := w.read(at)
+	w.lastAt, w.lastState = at, state
+	return state, err
+}
+
+// Before returns the state that a version followed. It is nil for version 1.
+func (w *Walk) Before(at int) (*apitype.DeploymentV3, error) {
+	switch number := w.past.Versions[at].Number; {
+	case number == 1:
+		return nil, nil
+	case at == 0:
+		return nil, fmt.Errorf("%w %d any more", ErrNoVersion, number-1)
+	}
+	return w.At(at - 1)
+}
+
+// MadeBy returns the numbers of the versions that a command made. It passes over entries that cannot be parsed.
+func (f Folder) MadeBy(ctx context.Context, command string, versions []Version) ([]int, error) {
+	numbers := make([]int, len(versions))
+	err := each(ctx, versions, func(ctx context.Context, i int, v Version) error {
+		object, err := f.Store.Read(ctx, v.Entry.Key)
+		if entry := (&Entry{}); err == nil && decode(object.Data, entry) == nil && entry.Details.Command == command {
+			numbers[i] = v.Number
+		}
+		return err
+	})
+	return slices.DeleteFunc(numbers, func(n int) bool { return n == 0 }), err
+}

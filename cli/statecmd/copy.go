@@ -1,0 +1,128 @@
+package statecmd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/pulumi/pulumi/pkg/v3/backend/diy"
+	cmdBackend "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/backend"
+	pkgWorkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
+	"github.com/spf13/cobra"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/transfer"
+)
+
+type copyFlags struct {
+	to               string
+	dryRun, takeOver bool
+}
+
+type copiedJSON struct {
+	transfer.Summary
+	// Problem is why the stack was not copied, or not all of it.
+	Problem string `json:"problem,omitempty"`
+}
+
+type copyJSON struct {
+	DryRun bool         `json:"dryRun"`
+	Stacks []copiedJSON `json:"stacks"`
+}
+
+func newCopy() *cobra.Command {
+	var flags copyFlags
+	in := newInvocation(&cobra.Command{
+		Use:   "copy",
+		Short: "Copy stacks, with their history, tags and backups, to another DIY backend",
+		Long: "Copy stacks, with their history, tags and backups, to another DIY backend.\n\n" +
+			"It changes nothing here, needs no passphrase, and is safe beside a running update. Run again, it\n" +
+			"copies only what is new. It reads back what it writes, and never overwrites a stack that has moved\n" +
+			"on at the target.",
+		Example: "  pulumi state copy --all --to s3://new-bucket\n  pulumi state copy --all --to file:///backups/pulumi --yes --take-over",
+	}, func(in *invocation) error { return runCopy(in, flags) })
+	in.offerAll()
+	in.offerYes()
+	in.offerTakeOver(&flags.takeOver)
+	in.Flags().StringVar(&flags.to, "to", "", "The URL of the backend to copy to")
+	in.Flags().BoolVar(&flags.dryRun, "dry-run", false, "Say what would be copied, and write nothing")
+	return in.Command
+}
+
+func runCopy(in *invocation, flags copyFlags) error {
+	if flags.to = strings.TrimSpace(flags.to); !diy.IsDIYBackendURL(flags.to) {
+		return errors.New("give the target with --to, as a URL that starts with file://, s3://, gs://, azblob:// or postgres://")
+	}
+	stacks, err := in.stacks()
+	if err != nil {
+		return err
+	}
+	// Opening a backend creates it, so the question comes first.
+	if !flags.dryRun {
+		if err := in.confirm("This copies "+report.Count(len(stacks), "stack", "stacks")+" to the backend of --to.", "copy"); err != nil {
+			return err
+		}
+	}
+	opened, err := cmdBackend.DefaultLoginManager.Current(in.Context(), pkgWorkspace.Instance, cmdutil.Diag(), flags.to, nil, false)
+	if err != nil {
+		return err
+	}
+	target, err := forkOf(opened)
+	if err != nil {
+		return err
+	}
+
+	out, failed, progress := copyJSON{DryRun: flags.dryRun, Stacks: []copiedJSON{}}, 0, in.progress()
+	var stopped error
+	for _, stack := range stacks {
+		name := stack.Journal.FullName()
+		summary, err := transfer.Copy(in.Context(), stack, target.Stack(stack.Journal.Project, stack.Journal.Name), transfer.Options{
+			DryRun: flags.dryRun, TakeOver: flags.takeOver,
+			Progress: func(done, total int) { progress("Copying "+string(name), done, total) },
+		})
+		copied := copiedJSON{Summary: summary}
+		if copied.Stack = name; err != nil {
+			copied.Problem, failed = err.Error(), failed+1
+		}
+		if out.Stacks = append(out.Stacks, copied); !in.json {
+			fmt.Fprintf(in.OutOrStdout(), "%s: %s\n", terminal.Text(name), copied.describe(flags.dryRun))
+		}
+		if err != nil && !bridge.IsOneStacksFault(err) {
+			stopped = fmt.Errorf("the copy was cut short; run the command again to go on from there: %w", err)
+			break
+		}
+	}
+	if err := in.emit(out, ""); err != nil {
+		return err
+	}
+	if stopped == nil && failed > 0 {
+		return fmt.Errorf("%d of %s could not be copied", failed, report.Count(len(stacks), "stack", "stacks"))
+	}
+	return stopped
+}
+
+func (c copiedJSON) describe(dryRun bool) string {
+	if c.Problem != "" {
+		return "not copied: " + strings.ReplaceAll(terminal.Lines(c.Problem), "\n", "\n  ")
+	}
+	if !c.State && c.Objects == 0 {
+		return "up to date"
+	}
+	text := "copied "
+	if dryRun {
+		text = "would copy "
+	}
+	if c.State {
+		text += "the state and "
+	}
+	text += fmt.Sprintf("%s (%s, %s)", report.Count(c.Versions, "version", "versions"),
+		report.Count(c.Objects, "object", "objects"), humanize.Bytes(uint64(c.Bytes)))
+	if c.Unfinished {
+		text += "; the state holds what an unfinished update had done so far"
+	}
+	return text
+}

@@ -1,0 +1,112 @@
+package statecmd
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/verify"
+)
+
+const (
+	// sharedExitCode follows those of `status`.
+	sharedExitCode = 23
+	// stacksAtOnce is small, since each stack's objects are read side by side too.
+	stacksAtOnce = 4
+)
+
+type verifyJSON struct {
+	Stacks []*verify.Report `json:"stacks"`
+	Shared []verify.Shared  `json:"shared"`
+}
+
+func newVerify() *cobra.Command {
+	var secrets bool
+	var keys func() (*keyring.Keyring, error)
+	in := newInvocation(&cobra.Command{
+		Use:   "verify",
+		Short: "Check that a stack's state, versions, backups and journal can be used",
+		Long: "Check that every checkpoint, version, backup and journal parses and passes the integrity check.\n\n" +
+			"With --all it also reports a resource that two stacks both manage. It writes nothing. The exit code\n" +
+			"is 22 if anything is damaged, and otherwise 23 if a resource is shared.",
+	}, func(in *invocation) error {
+		ring, err := keys()
+		if err != nil {
+			return err
+		}
+		if !secrets {
+			ring = nil
+		}
+		return runVerify(in, ring)
+	})
+	in.offerAll()
+	in.Flags().BoolVar(&secrets, "secrets", false, "Also decrypt every secret. None is shown")
+	keys = in.offerKeys(false)
+	return in.Command
+}
+
+func runVerify(in *invocation, keys *keyring.Keyring) error {
+	stacks, err := in.stacks()
+	if err != nil {
+		return err
+	}
+	out := verifyJSON{Stacks: make([]*verify.Report, len(stacks))}
+	var turn sync.Mutex
+	progress := in.progress()
+	checks, ctx := errgroup.WithContext(in.Context())
+	checks.SetLimit(stacksAtOnce)
+	for i, stack := range stacks {
+		checks.Go(func() (err error) {
+			out.Stacks[i], err = verify.Stack(ctx, stack.Journal, verify.Options{Keys: keys, Progress: func(done, total int) {
+				turn.Lock()
+				defer turn.Unlock()
+				progress(fmt.Sprintf("Verifying %s (stack %d of %d)", stack.Journal.FullName(), i+1, len(stacks)), done, total)
+			}})
+			return err
+		})
+	}
+	if err := checks.Wait(); err != nil {
+		return err
+	}
+	out.Shared = verify.FindShared(out.Stacks)
+
+	var text strings.Builder
+	code := 0
+	if len(stacks) == 0 {
+		text.WriteString("The backend has no stacks.\n")
+	}
+	for _, stack := range out.Stacks {
+		verdict := "ok"
+		if len(stack.Problems) > 0 {
+			verdict, code = report.Count(len(stack.Problems), "problem", "problems"), exitCodes[advice.Damaged]
+		}
+		if stack.Unfinished {
+			verdict += ", with an unfinished update"
+		}
+		fmt.Fprintf(&text, "%s: %s (%s, %s)\n", terminal.Text(stack.Stack), verdict,
+			report.Count(stack.Versions, "version", "versions"), report.Count(stack.Backups, "backup", "backups"))
+		for _, problem := range stack.Problems {
+			fmt.Fprintf(&text, "  %s: %s\n", terminal.Text(problem.Key), terminal.Text(problem.Problem))
+		}
+	}
+	for _, shared := range out.Shared {
+		fmt.Fprintf(&text, "%d stacks manage the %s with id %s:\n", len(shared.Stacks), terminal.Text(shared.Type), terminal.Text(shared.ID))
+		for _, urn := range shared.URNs {
+			fmt.Fprintf(&text, "  %s\n", terminal.Text(urn))
+		}
+		if code == 0 {
+			code = sharedExitCode
+		}
+	}
+	if err := in.emit(out, text.String()); err != nil || code == 0 {
+		return err
+	}
+	return exitStatus(code)
+}

@@ -1,0 +1,113 @@
+package statecmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	cmdBackend "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/backend"
+	"github.com/pulumi/pulumi/pkg/v3/display"
+	pkgWorkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	"github.com/spf13/cobra"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+)
+
+func versionCommands() []*cobra.Command {
+	return []*cobra.Command{newLog(), newDiff(), newRestore(), newVerify(), newCopy()}
+}
+
+func (in *invocation) currentBackend() (backend.Backend, error) {
+	project, _, err := pkgWorkspace.Instance.ReadProject("")
+	if err != nil && !errors.Is(err, workspace.ErrProjectNotFound) {
+		return nil, err
+	}
+	return cmdBackend.CurrentBackend(in.Context(), pkgWorkspace.Instance, cmdBackend.DefaultLoginManager, project, displayOptions())
+}
+
+// stackThatMayBeGone is stack for a command that can bring one back.
+func (in *invocation) stackThatMayBeGone() (*bridge.Stack, error) {
+	name := cmp.Or(in.stackName, os.Getenv("PULUMI_STACK"))
+	if name == "" {
+		return in.stack()
+	}
+	b, err := in.currentBackend()
+	if err != nil {
+		return nil, err
+	}
+	fork, err := forkOf(b)
+	if err != nil {
+		return nil, err
+	}
+	ref, err := b.ParseStackReference(name)
+	if err != nil {
+		return nil, err
+	}
+	return stackOf(fork, ref), nil
+}
+
+// offerKeys returns a function that gives the keyring once the flags are parsed.
+func (in *invocation) offerKeys(neverAsk bool) func() (*keyring.Keyring, error) {
+	file := in.Flags().String("old-passphrase-file", "", "A file with the passphrase of versions from before it was changed")
+	return func() (*keyring.Keyring, error) {
+		keys := &keyring.Keyring{Provider: cmdBackend.SecretsProvider(cmdBackend.DefaultLoginManager), NeverAsk: neverAsk}
+		if *file == "" {
+			return keys, nil
+		}
+		source, err := os.Open(*file)
+		if err != nil {
+			return nil, fmt.Errorf("--old-passphrase-file: %w", err)
+		}
+		defer source.Close()
+		const longest = 64 << 10
+		text, err := checkpoint.ReadSaved(io.LimitReader(source, longest))
+		if err != nil {
+			return nil, fmt.Errorf("--old-passphrase-file: %w", err)
+		}
+		keys.OldPassphrase = new(strings.TrimSpace(string(text)))
+		return keys, nil
+	}
+}
+
+// progress returns a function that says how far work has got, once it has gone on for a while. Calls take turns.
+func (in *invocation) progress() func(what string, done, total int) {
+	const every = 3 * time.Second
+	last := time.Now()
+	return func(what string, done, total int) {
+		if time.Since(last) >= every {
+			last = time.Now()
+			fmt.Fprintf(in.ErrOrStderr(), "%s: %d of %d\n", terminal.Text(what), done, total)
+		}
+	}
+}
+
+// spellCounts gives changes as "+2 ~1 -1", and any other kind by name.
+func spellCounts(counts display.ResourceChanges) string {
+	var parts []string
+	rest := maps.Clone(counts)
+	delete(rest, "same")
+	for _, kind := range []struct {
+		op   display.StepOp
+		sign string
+	}{{"create", "+"}, {"update", "~"}, {"replace", "+-"}, {"delete", "-"}} {
+		if counts[kind.op] > 0 {
+			parts = append(parts, fmt.Sprint(kind.sign, counts[kind.op]))
+		}
+		delete(rest, kind.op)
+	}
+	for _, op := range slices.Sorted(maps.Keys(rest)) {
+		parts = append(parts, fmt.Sprintf("%d %s", rest[op], terminal.Text(op)))
+	}
+	return cmp.Or(strings.Join(parts, " "), "none")
+}
