@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,8 +38,10 @@ func TestEveryCommandWorksOnARapidBucket(t *testing.T) {
 
 		s.succeed(cli, "stack", "rename", "renamed")
 		s.Name = "renamed"
-		assert.Len(t, parseJSON[[]any](t, s.succeed(cli, "stack", "history", "--json").Stdout), 9)
-		assert.Contains(t, s.succeed(cli, "state", "prune", "--keep", "1", "--yes").Stdout, "8 history entries")
+		// With journaling on, the four edits and the rename are versions too.
+		versions := map[bool]int{true: 10, false: 5}[strings.HasSuffix(t.Name(), "/on")]
+		assert.Len(t, s.history(cli), versions)
+		assert.Contains(t, s.succeed(cli, "state", "prune", "--keep", "1", "--yes").Stdout, fmt.Sprint(versions-1, " history entries"))
 		assert.Equal(t, "r0-1\n", s.succeed(cli, "stack", "output", "first").Stdout)
 		s.succeed(cli, "destroy")
 		assert.Empty(t, s.Provider.Things())

@@ -78,7 +78,7 @@ func TestASignalDuringOneLockStopsTheCommandBeforeItsNext(t *testing.T) {
 	editing.Open()
 
 	assert.NotZero(t, process.Wait().ExitCode)
-	assert.Empty(t, s.keys(".pulumi/history/"))
+	assert.Len(t, s.keysWith(".pulumi/history/", ".history."), 1, "only the edit is a version")
 	assert.Empty(t, s.keys(s.LockPrefix()))
 }
 

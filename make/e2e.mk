@@ -1,4 +1,4 @@
-.PHONY: test-e2e test-kill test-pending soak-parity
+.PHONY: test-e2e test-kill test-pending soak-parity soak-versions
 
 # The binaries are outside Go's view, so a cached result would say nothing about them.
 test-e2e: build build-upstream servers
@@ -18,3 +18,8 @@ test-pending: build build-upstream
 soak-parity: build build-upstream servers
 	cd e2e && go test -count=1 -timeout=0 -run '^TestParity' -soak
 	cd e2e && go test -count=1 -timeout=0 -parallel=16 -run '^TestOutage' -soak
+
+# Takes VERSIONS_SEED.
+soak-versions: build build-upstream servers
+	cd e2e && go test -count=1 -timeout=0 -run '^(TestNumbersSurvive|TestAStackIsCopied)' -all-copy-pairs \
+		-versions-rounds=20 -versions-seed=$(or $(VERSIONS_SEED),$(shell date +%s))

@@ -13,7 +13,7 @@ test-go: build build-upstream servers
 test-race: build servers
 	CGO_ENABLED=1 go test -race -short -timeout=20m ./cli/internal/...
 
-soak: soak-slow-links soak-simulation soak-differential soak-upstream soak-parity
+soak: soak-slow-links soak-simulation soak-differential soak-upstream soak-parity soak-versions
 
 lint: lint-go lint-python lint-workflows check-deps
 

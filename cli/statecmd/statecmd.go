@@ -40,7 +40,7 @@ func Commands() []*cobra.Command {
 	return append([]*cobra.Command{group, newPending(), newPrune(), newDoctor()}, versionCommands()...)
 }
 
-var errNotDIY = errors.New("this command is for DIY backends, and you are traces in to Pulumi Cloud; " +
+var errNotDIY = errors.New("this command is for DIY backends, and you are logged in to Pulumi Cloud; " +
 	"run `pulumi login URL`, or set PULUMI_BACKEND_URL")
 
 // invocation holds the flags that the commands share.

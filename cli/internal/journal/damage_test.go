@@ -209,9 +209,9 @@ func TestRecoveryKeepsTheKeyAndIsInTheHistory(t *testing.T) {
 	r.requireClean("first", "a", "b?")
 
 	history := r.keys(r.HistoryFolder())
-	require.Len(t, history, 3)
-	require.True(t, strings.HasSuffix(history[1], ".history.json.zst"))
-	entry, err := checkpoint.Decompress(r.get(history[1]))
+	require.Len(t, history, 5)
+	require.True(t, strings.HasSuffix(history[3], ".history.json.zst"))
+	entry, err := checkpoint.Decompress(r.get(history[3]))
 	require.NoError(t, err)
 	assert.Contains(t, string(entry), "Recovered from the journal of an interrupted update")
 }

@@ -47,8 +47,8 @@ func (s *Session) Rename(ctx context.Context, to *Stack, renamed *checkpoint.Che
 	}
 
 	edit := Edit{Kind: apitype.RenameUpdate, Message: "Renamed from " + string(from.FullName())}
-	if s.head.IsEmpty() && len(belongings.History) == 0 {
-		edit = Edit{}
+	if s.head.IsEmpty() {
+		edit = Edit{} // It has no URN to change.
 	}
 	created := to.newSession(&Head{Key: to.DefaultKey()})
 	if err := created.WriteAs(ctx, renamed, edit); err != nil {

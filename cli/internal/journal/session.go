@@ -30,7 +30,7 @@ type Session struct {
 	head  *Head
 	// Recovered describes the unfinished updates that opening the stack applied.
 	Recovered []*Recovery
-	// Version is the number of the last version that the session made, or zero.
+	// Version is the number of the version that the session's last write made, or zero.
 	Version int
 
 	// past waits for the stack's history. It is nil until a version is about to be made.
@@ -155,6 +155,7 @@ func (s *Session) WriteAs(ctx context.Context, next *checkpoint.Checkpoint, edit
 }
 
 func (s *Session) write(ctx context.Context, next *checkpoint.Checkpoint, edit Edit) (err error) {
+	s.Version = 0
 	finish := s.prepareEdit(ctx, next, edit)
 	defer func() { finish(err == nil) }()
 	if s.head.Exists() {
