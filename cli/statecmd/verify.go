@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// sharedExitCode follows those of `status`.
-	sharedExitCode = 23
+	// sharedExitCode follows those of `status` and of pending creates.
+	sharedExitCode = 24
 	// stacksAtOnce is small, since each stack's objects are read side by side too.
 	stacksAtOnce = 4
 )
@@ -35,7 +35,7 @@ func newVerify() *cobra.Command {
 		Short: "Check that a stack's state, versions, backups and journal can be used",
 		Long: "Check that every checkpoint, version, backup and journal parses and passes the integrity check.\n\n" +
 			"With --all it also reports a resource that two stacks both manage. It writes nothing. The exit code\n" +
-			"is 22 if anything is damaged, and otherwise 23 if a resource is shared.",
+			"is 22 if anything is damaged, and otherwise 24 if a resource is shared.",
 	}, func(in *invocation) error {
 		ring, err := keys()
 		if err != nil {
