@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 )
@@ -37,7 +38,8 @@ func (f *failures) Observe(event engine.Event) {
 }
 
 func (f *failures) add(urn, message string) {
-	if message = strings.TrimSpace(message); len(message) > maxFailureSize {
+	// The command that shows it later does not know this run's secrets, and so cannot mask them.
+	if message = strings.TrimSpace(logging.FilterString(message)); len(message) > maxFailureSize {
 		// A stack trace has its cause at one end or the other.
 		message = strings.ToValidUTF8(message[:maxFailureSize/2]+"\n…\n"+message[len(message)-maxFailureSize/2:], "")
 	}

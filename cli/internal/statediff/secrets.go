@@ -63,6 +63,34 @@ func (t *tokens) mask(before, after map[string]any, old, current *apitype.Secret
 			setToken(secret, token)
 		})
 	}
+	hideCounterparts(before, after)
+	hideCounterparts(after, before)
+}
+
+// hideCounterparts masks what stands in the place of a secret on the other side. A value that has been made secret,
+// or has stopped being one, is usually the same value.
+func hideCounterparts(value, other any) any {
+	switch other := other.(type) {
+	case []any:
+		list, _ := value.([]any)
+		for i := range min(len(list), len(other)) {
+			list[i] = hideCounterparts(list[i], other[i])
+		}
+	case map[string]any:
+		fields, _ := value.(map[string]any)
+		switch {
+		case !IsSecret(other) && !IsSecret(fields):
+			for key, item := range fields {
+				fields[key] = hideCounterparts(item, other[key])
+			}
+		case value != nil && !IsSecret(fields):
+			const unlikeAnySecret = 2
+			hidden := map[string]any{resource.SigKey: resource.SecretSig}
+			setToken(hidden, unlikeAnySecret)
+			return hidden
+		}
+	}
+	return value
 }
 
 // changed marks a secret that differs from the one that was in its place.

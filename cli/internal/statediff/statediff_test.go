@@ -2,6 +2,7 @@ package statediff
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -39,6 +40,17 @@ func TestASecretChangesOnlyWithItsValue(t *testing.T) {
 	assert.Contains(t, text, "[secret] => [secret]")
 	assert.NotContains(t, text, "hunter")
 	assert.Equal(t, stateWith(urn, "1:hunter2", ""), before)
+}
+
+func TestAValueThatIsASecretOnOneSideIsShownOnNeither(t *testing.T) {
+	plain, secret := stateWith(urn, "", ""), stateWith(urn, "1:x", "")
+	plain.Resources[0].Inputs["nested"] = []any{map[string]any{"password": "hunter2"}}
+	for _, diff := range []*Diff{Compare(plain, secret, nil), Compare(secret, plain, nil)} {
+		require.Len(t, diff.Changes, 1)
+		assert.Equal(t, []string{"inputs.nested"}, diff.Changes[0].Fields)
+		before, after := diff.Changes[0].Values()
+		assert.NotContains(t, fmt.Sprint(diff.Render(colors.Never, true), before, after), "hunter2")
+	}
 }
 
 func TestStoredTextStaysText(t *testing.T) {
