@@ -261,7 +261,7 @@ func TestThePromptOfRefreshAdopts(t *testing.T) {
 	// The prompt for the id asks the terminal twice where its cursor is, and keeps only what is typed before a reply.
 	const whereIsTheCursor, cursor = "\x1b[6n", "\x1b[24;80R"
 	process, keyboard := s.startOnTerminal(ours, "refresh", "--skip-preview")
-	go func() { time.Sleep(8*time.Second); fmt.Printf("%q\n", process.Output()); process.Kill() }()
+	go func() { time.Sleep(8 * time.Second); fmt.Printf("%q\n", process.Output()); process.Kill() }()
 	for _, step := range []struct {
 		prompt string
 		count  int

@@ -219,6 +219,57 @@ func TestNoCopyFromBeforeAMoveIsPutBack(t *testing.T) {
 	assert.Empty(t, report.Stacks[1].Problems)
 	assert.Equal(t, []struct{ Stacks []string }{{[]string{s.FullName(), "organization/project/other"}}}, report.Shared)
 	assert.Equal(t, before, s.contents(""))
+
+	s.remove(s.keys(".pulumi/history/project/dev/")...)
+	s.remove(s.keys(".pulumi/backups/project/dev/")...)
+	assert.Equal(t, 24, s.fail(ours.Bare(), "state", "verify", "--all").ExitCode)
+}
+
+func TestUpstreamsNewestCopyIsPutBackAndARemovedStacksIsNot(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Files, deployed)
+	s.Program = sceneProgram(3)
+	s.succeed(upstream, "up")
+	last, bak := s.object(s.CheckpointKey()), s.CheckpointKey()+".bak"
+
+	// A removal that was cut short looks the same as this, so nothing is advised that does not ask.
+	s.put(bak, last)
+	s.remove(s.CheckpointKey())
+	assert.Contains(t, s.fail(ours, s.journalArgs("status")...).Stderr, "pulumi state restore --stack")
+	assert.Contains(t, s.fail(ours, "state", "verify", "--all").Stdout, "it is missing")
+
+	// As a tool that copies a backend would, this makes an older state the last to be stored.
+	s.put(bak, imageOf(t, deployed).Objects[s.CheckpointKey()])
+	assert.Len(t, s.followAdvice(), 1)
+	s.assertSettled("r0", "r1", "r2")
+
+	s.succeed(upstream, "stack", "rm", "--yes", "--force", "--preserve-config")
+	s.succeed(upstream, "stack", "init", "dev", "--secrets-provider", "hashivault://testbed")
+	s.put(s.CheckpointKey(), nil)
+	assert.Contains(t, s.fail(ours, s.journalArgs("recover", "--from-backup")...).Stderr, "removed or renamed")
+	assert.Empty(t, s.object(s.CheckpointKey()))
+	assert.Contains(t, s.succeed(ours, "state", "restore", "--yes").Stdout, "from before a removal")
+	s.assertSettled("r0", "r1", "r2")
+}
+
+func TestARoleThatCannotReachTheBackupsStillRenames(t *testing.T) {
+	t.Parallel()
+	subtests(t, map[string]func(*http.Request) string{
+		"list": func(r *http.Request) string { return r.URL.Query().Get("prefix") },
+		"copy": func(r *http.Request) string { return r.URL.Path },
+	}, func(t *testing.T, target func(*http.Request) string) {
+		s, tap := stageTapped(t, deployed)
+		s.succeed(ours, "state", "protect", "--yes", urnOf("r0"))
+		backups := s.contents(".pulumi/backups/project/dev/")
+		require.NotEmpty(t, backups)
+		tap.refuse(func(r *http.Request) bool { return strings.Contains(target(r), ".pulumi/backups/") }, http.StatusForbidden, "AccessDenied")
+		renamed := s.succeed(ours.With("PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS=true"), "stack", "rename", "prod")
+		assert.Contains(t, renamed.Stderr, "backups stay under the old name")
+		tap.set(nil)
+		s.Name = "prod"
+		assert.Equal(t, []int{2, 1}, numbersOf(s.log()))
+		assert.Equal(t, backups, s.contents(".pulumi/backups/project/dev/"))
+	})
 }
 
 func TestOneBadStackHidesNoOther(t *testing.T) {

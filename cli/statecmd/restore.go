@@ -44,6 +44,8 @@ type restoreJSON struct {
 	Moves      []int         `json:"undoneMoves,omitempty"`
 	Rekeyed    bool          `json:"rekeyed"`
 	ConfigFile string        `json:"configFile,omitempty"`
+	// BeforeRemoval is set if the copy may be from before the stack was removed or renamed.
+	BeforeRemoval bool `json:"beforeRemoval"`
 }
 
 func newRestore() *cobra.Command {
@@ -95,7 +97,7 @@ func runRestore(in *invocation, flags restoreFlags) (err error) {
 	out := restoreJSON{
 		Stack: stack.Journal.FullName(), From: version, Source: plan.Source, Moves: plan.Moves, Rekeyed: plan.Rekeyed,
 		Unmanaged: managedOnlyIn(plan.Present, plan.Restored), Returning: managedOnlyIn(plan.Restored, plan.Present),
-		ConfigFile: plan.MissingConfigFile(),
+		ConfigFile: plan.MissingConfigFile(), BeforeRemoval: plan.MayPredateRemoval,
 	}
 	var diff string
 	out.changesJSON, diff = describeDiff(statediff.Compare(plan.Present, plan.Restored, keys.Keys(ctx)), flags.properties)
@@ -156,11 +158,18 @@ func (r restoreJSON) consequences(plan *restore.Plan) string {
 		fmt.Fprintf(&out, "Version %d was a `pulumi state move`, and the other stack stays as it is: two stacks, or none, "+
 			"may then manage what it moved.\n", move)
 	}
+	if r.BeforeRemoval {
+		out.WriteString("This copy is in none of the stack's history, so it may be from before a removal or a rename. " +
+			"Make sure that no other stack manages its resources now.\n")
+	}
 	if r.Rekeyed {
 		out.WriteString("Its secrets would be encrypted again, with the stack's present key.\n")
 	}
 	if r.ConfigFile != "" {
 		fmt.Fprintf(&out, "%s is missing, and would be written.\n", terminal.Text(r.ConfigFile))
+		if !plan.KnowsConfig() {
+			out.WriteString("It would hold only the key, since the configuration was not kept. Set that again before an update.\n")
+		}
 	}
 	out.WriteString("Only the state changes. The cloud is not rolled back.\n")
 	return out.String()

@@ -26,7 +26,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/seam"
 )
 
-// Commands returns `state journal`, `state pending`, `state prune` and `state doctor`.
+// Commands returns all that the fork adds under `pulumi state`.
 func Commands() []*cobra.Command {
 	group := &cobra.Command{
 		Use:   "journal",

@@ -102,6 +102,11 @@ func onDamage(f Facts, next func(verb string)) (notes []string) {
 	case f.CanDiscard:
 		next("discard --salvage --yes")
 		return []string{"If you have a copy of that object, put it back first. Without it, what only that object held is lost."}
+	case f.Doubt != nil:
+		return []string{
+			"No copy is put back unseen: " + terminal.Text(f.Doubt.Reason) + ".",
+			"`" + Restore(f.Stack) + "` shows what would come back, and asks first.",
+		}
 	}
 	return nil // Only another CLI, or a copy from elsewhere, can help.
 }

@@ -16,6 +16,12 @@ func AfterRemoval(stack *journal.Stack) string {
 	return fmt.Sprintf("The stack's backups are kept. To undo the removal, run `%s`.", Restore(stack))
 }
 
+// OnlyHistory is for a stack that is not there, and whose history is.
+func OnlyHistory(stack *journal.Stack) string {
+	return fmt.Sprintf("%s has a history and no checkpoint. If it was not removed on purpose, `%s` brings it back.",
+		stack.FullName(), Restore(stack))
+}
+
 // AfterNewKey says what a change of secrets provider leaves. It prints no prune to paste, since that deletes for good.
 func AfterNewKey(stack *journal.Stack) string {
 	return fmt.Sprintf("The older versions and backups of %s, and its .bak, stay encrypted with the old key. "+

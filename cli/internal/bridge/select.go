@@ -6,6 +6,8 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
 )
 
 // Select is a command's first step with a stack that it has named, and reports whether the stack exists.
@@ -58,6 +60,9 @@ func (s *Stack) selectAbsent(ctx context.Context) (exists bool, err error) {
 	switch {
 	case err != nil:
 		return false, err
+	case found.HasOnlyHistory:
+		s.backend.warnOnce(advice.OnlyHistory(s.Journal))
+		return false, nil
 	case found.Problem == nil || tends:
 		return found.Problem != nil || found.Head.Exists(), nil
 	case found.Guard == nil:

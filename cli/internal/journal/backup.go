@@ -53,7 +53,13 @@ func (s *Stack) keepDamaged(ctx context.Context, to store.Store, head *Head) (ke
 	return key, to.Put(ctx, key, head.stored)
 }
 
-// findSource returns nil if the checkpoint is not what is damaged, or if no copy would lose nothing.
+// Doubt is why the newest copy is not put back unless a person has looked at it.
+type Doubt struct{ Reason string }
+
+func (d *Doubt) Error() string { return d.Reason }
+
+// findSource returns nil if the checkpoint is not what is damaged, or if no copy would lose nothing. Its error may be
+// a [*Doubt].
 func (s *Stack) findSource(ctx context.Context, head *Head, logs []wal.Log) (*Source, error) {
 	var newest *orphan
 	hasRecords := false
@@ -80,15 +86,18 @@ func (s *Stack) findSource(ctx context.Context, head *Head, logs []wal.Log) (*So
 			return source, err
 		}
 	}
-	key, clean, err := s.NewestCopy(ctx)
-	if errors.Is(err, ErrUndoesMove) {
-		return nil, nil
-	}
-	if clean == nil {
+	last, err := s.NewestCopy(ctx)
+	switch {
+	case errors.Is(err, ErrUndoesMove):
+		return nil, &Doubt{err.Error()}
+	case last == nil:
 		return nil, err
+	case last.MayPredateRemoval:
+		return nil, &Doubt{"the newest copy, " + last.Key + ", is in none of the stack's history, so it may be the state " +
+			"of an earlier stack of this name that was removed or renamed"}
 	}
-	clean.Consumed = wal.NewID().String()
-	return &Source{Key: key, replacement: clean}, nil
+	last.State.Consumed = wal.NewID().String()
+	return &Source{Key: last.Key, replacement: last.State}, nil
 }
 
 // mayHaveBeenGuard allows for damage to any one field of a guard that can still be read.

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type Belongings struct {
 	History, Backups []store.Entry
 	// Retained are the checkpoints that upstream's setting keeps.
 	Retained, Baks, Tags []store.Entry
+	// BackupsDenied is set if the role may not list the backups.
+	BackupsDenied error
 }
 
 var (
@@ -38,7 +41,12 @@ func (s *Stack) Belongings(ctx context.Context) (*Belongings, error) {
 	// The folders of a name such as "." are those of other stacks.
 	if s.HasOwnFolders() {
 		list(&b.History, s.HistoryFolder(), store.Deep)
-		list(&b.Backups, s.BackupFolder(), store.Deep)
+		lists.Go(func() (err error) {
+			if b.Backups, err = s.optional().List(ctx, s.BackupFolder(), store.Deep); errors.Is(err, store.ErrDenied) {
+				b.BackupsDenied, err = err, nil
+			}
+			return err
+		})
 	}
 	list(&beside, s.path("stacks")+".", store.Shallow)
 	if err := lists.Wait(); err != nil {

@@ -24,6 +24,10 @@ type Inspection struct {
 	Problem error
 	// Source is set if the problem is cured by putting a copy of the checkpoint back.
 	Source *Source
+	// Doubt is set in place of Source if there is a copy that could do harm.
+	Doubt *Doubt
+	// HasOnlyHistory is set for a stack with a history and no checkpoint, where a removal may have been cut short.
+	HasOnlyHistory bool
 	// CanDiscard is set if the problem goes with an unfinished update that this CLI can set aside.
 	CanDiscard bool
 }
@@ -98,6 +102,9 @@ func (s *Stack) inspect(ctx context.Context) (*Inspection, error) {
 	if found.CanDiscard = len(doomed) > 0; err == nil {
 		found.Source, err = s.findSource(ctx, head, logs)
 	}
+	if errors.As(err, &found.Doubt) {
+		err = nil
+	}
 	return found, err
 }
 
@@ -122,6 +129,8 @@ func (s *Stack) inspectAbsence(ctx context.Context, found *Inspection, logs []wa
 	bak := slices.IndexFunc(copies, func(c *Head) bool { return strings.HasSuffix(c.Key, bakSuffix) })
 	if bak > 0 && !copies[0].IsEmpty() && copies[0].Checkpoint.Hash() != copies[bak].Checkpoint.Hash() {
 		found.Problem = s.unreadable(found.Head)
+	} else {
+		found.HasOnlyHistory = len(copies) > 0 && !copies[0].IsEmpty()
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
@@ -14,6 +15,7 @@ import (
 
 // Removal is what `stack rm` would lose with the history and the tags. It is kept with the backups.
 type Removal struct {
+	Time        time.Time       `json:"time,omitzero"`
 	LastVersion int             `json:"lastVersion"`
 	Config      config.Map      `json:"config"`
 	Tags        json.RawMessage `json:"tags,omitempty"`
@@ -32,7 +34,10 @@ func (s *Stack) NoteRemoval(ctx context.Context) error {
 	if err != nil || past.Last() == 0 {
 		return err
 	}
-	removal := Removal{LastVersion: past.Last()}
+	removal := Removal{Time: s.now().UTC(), LastVersion: past.Last()}
+	if newest, exists := past.Newest(); exists && newest.Stamp > removal.Time.UnixNano() {
+		removal.Time = time.Unix(0, newest.Stamp).UTC()
+	}
 	if removal.Config, err = s.configToCarry(ctx, past, nil); err != nil {
 		return err
 	}
@@ -46,8 +51,8 @@ func (s *Stack) NoteRemoval(ctx context.Context) error {
 	return s.optional().Put(ctx, s.removalKey(), data)
 }
 
-// Removal returns the note of the stack's last removal, or nil.
-func (s *Stack) Removal(ctx context.Context) (*Removal, error) {
+// Removal returns the note of the removal that left a copy, or nil.
+func (s *Stack) Removal(ctx context.Context, left *Copy) (*Removal, error) {
 	object, err := s.optional().Read(ctx, s.removalKey())
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDenied) {
 		return nil, nil
@@ -58,6 +63,10 @@ func (s *Stack) Removal(ctx context.Context) (*Removal, error) {
 	removal := &Removal{}
 	if err := json.Unmarshal(object.Data, removal); err != nil {
 		s.warnf("%s is damaged, so the stack's configuration and tags are not known: %v", s.removalKey(), err)
+		return nil, nil
+	}
+	// Another CLI has since made and removed a stack of this name, whose configuration and key were its own.
+	if !removal.Time.IsZero() && left.Made.After(removal.Time) {
 		return nil, nil
 	}
 	return removal, nil

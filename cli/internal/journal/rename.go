@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,10 +38,15 @@ func (s *Session) Rename(ctx context.Context, to *Stack, renamed *checkpoint.Che
 		err = from.carryNumbers(ctx, to)
 	}
 	if err == nil {
-		err = from.copyTo(ctx, to, slices.Concat(belongings.Backups, belongings.Retained, belongings.Tags))
+		err = cmp.Or(from.copyTo(ctx, from.optional(), to, slices.Concat(belongings.Backups, belongings.Retained)), belongings.BackupsDenied)
+		// Upstream's rename leaves them, so a role needs no right to them.
+		if errors.Is(err, store.ErrDenied) {
+			from.warnf("the stack's backups stay under the old name: %v", err)
+			belongings.Backups, belongings.Retained, err = nil, nil, nil
+		}
 	}
 	if err == nil {
-		err = from.copyTo(ctx, to, belongings.History)
+		err = from.copyTo(ctx, from.Store, to, slices.Concat(belongings.Tags, belongings.History))
 	}
 	if err != nil {
 		return fmt.Errorf("the stack was not renamed: %w", err)
@@ -91,13 +97,13 @@ func (s *Stack) carryNumbers(ctx context.Context, to *Stack) error {
 	return there.Save(ctx)
 }
 
-func (s *Stack) copyTo(ctx context.Context, to *Stack, objects []store.Entry) error {
+func (s *Stack) copyTo(ctx context.Context, through store.Store, to *Stack, objects []store.Entry) error {
 	copies, ctx := errgroup.WithContext(ctx)
 	copies.SetLimit(parallelCopies)
 	for _, object := range objects {
 		copies.Go(func() error {
 			// A prune takes no lock.
-			if err := s.Store.Copy(ctx, s.keyIn(to, object.Key), object.Key, ""); !errors.Is(err, store.ErrNotFound) {
+			if err := through.Copy(ctx, s.keyIn(to, object.Key), object.Key, ""); !errors.Is(err, store.ErrNotFound) {
 				return err
 			}
 			return nil

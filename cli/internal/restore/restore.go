@@ -28,6 +28,8 @@ type Plan struct {
 	Rekeyed bool
 	// Moves are the later versions that a `state move` made.
 	Moves []int
+	// MayPredateRemoval is set if the copy may be from before the stack was removed or renamed.
+	MayPredateRemoval bool
 
 	stack   *bridge.Stack
 	seen    *journal.Head
@@ -86,7 +88,7 @@ func (p *Plan) Name() string {
 	return fmt.Sprintf("version %d", p.Version)
 }
 
-func (p *Plan) choose(ctx context.Context) (stored *checkpoint.Checkpoint, err error) {
+func (p *Plan) choose(ctx context.Context) (*checkpoint.Checkpoint, error) {
 	s := p.stack.Journal
 	if p.Version > 0 {
 		at, err := p.past.Find(p.Version)
@@ -104,18 +106,19 @@ func (p *Plan) choose(ctx context.Context) (stored *checkpoint.Checkpoint, err e
 		return nil, fmt.Errorf("%s is there and can be read, so say which version to go back to, with --version; "+
 			"`pulumi state log --stack %[1]s` lists them", s.FullName())
 	}
-	p.Source, stored, err = s.NewestCopy(ctx)
+	newest, err := s.NewestCopy(ctx)
 	switch {
 	case errors.Is(err, journal.ErrUndoesMove):
 		return nil, fmt.Errorf("%w; to restore one all the same, name it with --version", err)
 	case err != nil:
 		return nil, err
-	case stored == nil:
+	case newest == nil:
 		return nil, fmt.Errorf("there is no good copy of %s: no version, backup or .bak. Check the name and the backend", s.FullName())
 	case len(p.past.Versions) == 0:
-		p.removal, err = s.Removal(ctx)
+		p.removal, err = s.Removal(ctx, newest)
 	}
-	return stored, err
+	p.Source, p.MayPredateRemoval = newest.Key, newest.MayPredateRemoval
+	return newest.State, err
 }
 
 // presentKey is the key that the stack's configuration is under, as far as the store can tell.
@@ -123,8 +126,11 @@ func (p *Plan) presentKey(ctx context.Context) *apitype.SecretsProvidersV1 {
 	if p.Present != nil {
 		return p.Present.SecretsProviders
 	}
-	if _, newest, err := p.stack.Journal.NewestCopy(ctx); err == nil && newest != nil && p.Version > 0 {
-		if state, err := newest.State(); err == nil && state.Latest != nil {
+	if p.Version == 0 {
+		return nil
+	}
+	if newest, err := p.stack.Journal.NewestCopy(ctx); err == nil && newest != nil {
+		if state, err := newest.State.State(); err == nil && state.Latest != nil {
 			return state.Latest.SecretsProviders
 		}
 	}

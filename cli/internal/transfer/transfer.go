@@ -11,6 +11,7 @@ package transfer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,6 +83,9 @@ func Compare(ctx context.Context, from, to *journal.Stack, target *journal.Head)
 		return p.readReceipt(ctx)
 	})
 	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(ours.BackupsDenied, theirs.BackupsDenied); err != nil {
 		return nil, err
 	}
 	if err := p.mayOverwrite(ctx, target); err != nil {

@@ -95,6 +95,9 @@ func (c *checker) checkPresent(ctx context.Context) error {
 	if damage, ok := errors.AsType[*journal.DamagedError](found.Problem); ok {
 		return c.note(damage.Key, 0, errors.New(damage.Reason))
 	}
+	if found.HasOnlyHistory {
+		return c.note(found.Head.Key, 0, errors.New("it is missing, and the stack's history is not: it was deleted, or a copy or a removal was cut short"))
+	}
 	if found.Problem != nil || !found.Head.Exists() {
 		return c.note(found.Head.Key, 0, found.Problem)
 	}
@@ -147,7 +150,7 @@ func (c *checker) checkPast(ctx context.Context) error {
 	for _, backup := range backups {
 		check(func() error { return c.note(backup.Key, 0, c.checkObject(ctx, backup.Key)) })
 	}
-	return cmp.Or(checks.Wait(), c.note(past.IndexKey(), 0, past.IndexDamage))
+	return cmp.Or(checks.Wait(), c.note(past.IndexKey(), 0, past.IndexDamage), c.note(c.stack.BackupFolder(), 0, belongings.BackupsDenied))
 }
 
 func (c *checker) checkVersion(ctx context.Context, past *history.History, v history.Version) error {

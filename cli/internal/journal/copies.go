@@ -1,0 +1,211 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+const (
+	// maxCopiesTried bounds each search for a copy that can be read.
+	maxCopiesTried = 10
+	// backupDelay is how long after an entry upstream may stamp the backup of the same state.
+	backupDelay = time.Minute
+)
+
+// record is a state whose name says when it was kept: a version, or a backup that has no entry.
+type record struct {
+	// keys hold the same state: a version's checkpoint, and then its backup.
+	keys  []string
+	stamp time.Time
+	// version is nil for a lone backup.
+	version *history.Version
+}
+
+// stateCopy is a clean state that can be read, from somewhere other than the checkpoint.
+type stateCopy struct {
+	*Head
+	// record is zero for a .bak.
+	record
+	// made is the time in the state itself. An update sets it, and an edit keeps it.
+	made time.Time
+}
+
+// copyNames is what the names of a stack's copies say. Each list is newest first.
+type copyNames struct {
+	versions, loneBackups []record
+	baks                  []string
+}
+
+func (s *Stack) listCopies(ctx context.Context) (*copyNames, error) {
+	a := &copyNames{}
+	if past, err := s.optionalHistory().Load(ctx); err == nil {
+		for _, v := range slices.Backward(past.Versions) {
+			a.versions = append(a.versions, record{keys: []string{v.Checkpoint.Key}, stamp: time.Unix(0, v.Stamp), version: &v})
+		}
+	} else if !errors.Is(err, store.ErrDenied) {
+		return nil, err
+	}
+	backups, err := s.optional().List(ctx, s.BackupFolder(), store.Shallow)
+	if err != nil && !errors.Is(err, store.ErrDenied) {
+		return nil, err
+	}
+	isBackup := s.backupName()
+	for _, backup := range backups {
+		if name := strings.TrimPrefix(backup.Key, s.BackupFolder()); isBackup.MatchString(name) {
+			digits, _, _ := strings.Cut(strings.TrimPrefix(name, s.Name+"."), ".")
+			stamp, _ := strconv.ParseInt(digits, 10, 64) // One that is too long counts as the newest.
+			a.loneBackups = append(a.loneBackups, record{keys: []string{backup.Key}, stamp: time.Unix(0, stamp)})
+		}
+	}
+	a.pairBackups()
+	beside, err := s.optional().List(ctx, s.path("stacks")+".json", store.Shallow)
+	if err != nil && !errors.Is(err, store.ErrDenied) {
+		return nil, err
+	}
+	for _, object := range beside {
+		if bakSuffixes.MatchString(strings.TrimPrefix(object.Key, s.path("stacks"))) {
+			a.baks = append(a.baks, object.Key)
+		}
+	}
+	return a, nil
+}
+
+// pairBackups gives each version the backup that its writer made. Both stamps are then from one clock.
+func (a *copyNames) pairBackups() {
+	slices.SortFunc(a.loneBackups, func(x, y record) int { return x.stamp.Compare(y.stamp) })
+	byStamp := make([]*record, len(a.versions))
+	for i := range a.versions {
+		byStamp[i] = &a.versions[i]
+	}
+	slices.SortFunc(byStamp, func(x, y *record) int { return x.stamp.Compare(y.stamp) })
+	var waiting []*record
+	a.loneBackups = slices.DeleteFunc(a.loneBackups, func(backup record) bool {
+		for len(byStamp) > 0 && !byStamp[0].stamp.After(backup.stamp) {
+			waiting, byStamp = append(waiting, byStamp[0]), byStamp[1:]
+		}
+		last := len(waiting) - 1
+		if last < 0 || backup.stamp.Sub(waiting[last].stamp) > backupDelay {
+			return false
+		}
+		waiting[last].keys = append(waiting[last].keys, backup.keys...)
+		waiting = waiting[:last]
+		return true
+	})
+	slices.Reverse(a.loneBackups)
+}
+
+// readCopy returns nil if no key of the record holds a clean state that parses.
+func (s *Stack) readCopy(ctx context.Context, r record) (*stateCopy, error) {
+	for _, key := range r.keys {
+		if key == "" {
+			continue
+		}
+		head, err := s.read(ctx, key)
+		if errors.Is(err, store.ErrNotFound) || err == nil && (head.Checkpoint == nil || head.Guard() != nil) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if state, err := head.Checkpoint.State(); err == nil {
+			found := &stateCopy{Head: head, record: r}
+			if state.Latest != nil {
+				found.made = state.Latest.Manifest.Time
+			}
+			return found, nil
+		}
+	}
+	return nil, nil
+}
+
+// firstGood also returns the records after the one that it found.
+func (s *Stack) firstGood(ctx context.Context, records []record) (found *stateCopy, earlier []record, err error) {
+	for i, r := range records[:min(len(records), maxCopiesTried)] {
+		if found, err = s.readCopy(ctx, r); found != nil || err != nil {
+			return found, records[i+1:], err
+		}
+	}
+	return nil, nil, nil
+}
+
+// rankCopies returns the newest good version, the newest good lone backup and each .bak, newest first. It goes by
+// names and contents alone, since a tool that copies a backend gives every object a new time in the store.
+func (s *Stack) rankCopies(ctx context.Context, a *copyNames) ([]*stateCopy, error) {
+	version, earlierVersions, versionErr := s.firstGood(ctx, a.versions)
+	backup, earlierBackups, err := s.firstGood(ctx, a.loneBackups)
+	if err := cmp.Or(versionErr, err); err != nil {
+		return nil, err
+	}
+	var others []*stateCopy
+	anchor, earlier := backup, earlierBackups
+	if version != nil {
+		if anchor, earlier = version, earlierVersions; backup != nil {
+			others = append(others, backup)
+		}
+	}
+	for _, key := range a.baks {
+		if bak, err := s.readCopy(ctx, record{keys: []string{key}}); err != nil {
+			return nil, err
+		} else if bak != nil {
+			others = append(others, bak)
+		}
+	}
+	slices.SortStableFunc(others, func(x, y *stateCopy) int { return y.made.Compare(x.made) })
+	if anchor == nil {
+		return others, nil
+	}
+	var newer, older []*stateCopy
+	for _, other := range others {
+		if isNewer, err := s.cameAfter(ctx, other, anchor, earlier); err != nil {
+			return nil, err
+		} else if isNewer {
+			newer = append(newer, other)
+		} else {
+			older = append(older, other)
+		}
+	}
+	return slices.Concat(newer, []*stateCopy{anchor}, older), nil
+}
+
+// cameAfter reports whether c is from writes that left no record: another CLI's edits, or its update that was killed.
+// In doubt it says no, since a .bak is nearly always the state before the last.
+func (s *Stack) cameAfter(ctx context.Context, c, anchor *stateCopy, earlier []record) (bool, error) {
+	hash, isEdit := c.Checkpoint.Hash(), c.made.Equal(anchor.made)
+	if c.made.IsZero() || !isEdit && !c.made.After(anchor.stamp) || !c.stamp.IsZero() && c.stamp.Before(anchor.stamp) ||
+		hash == anchor.Checkpoint.Hash() {
+		return false, nil
+	}
+	if anchor.version != nil {
+		entry := s.entryOf(ctx, anchor.record)
+		// An edit may also be from before a write that kept the state's time, unless that write made the .bak anew.
+		setTheTime := entry.Details.Replaced == "" && anchor.made.Unix() >= entry.StartTime
+		madeTheBak := entry.Details.Replaced != "" && anchor.version.Number > 1
+		if hash == entry.Details.Replaced || isEdit && !setTheTime && !madeTheBak {
+			return false, nil
+		}
+	}
+	// A clock that is ahead makes an earlier state look late, but cannot change which state it is.
+	for _, r := range earlier[:min(len(earlier), maxCopiesTried)] {
+		before, err := s.readCopy(ctx, r)
+		if err != nil || before != nil && (hash == before.Checkpoint.Hash() || !isEdit && c.made.Equal(before.made)) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// entryOf returns an empty entry for a version whose own cannot be read.
+func (s *Stack) entryOf(ctx context.Context, r record) *history.Entry {
+	if entry, err := s.optionalHistory().Read(ctx, *r.version); err == nil {
+		return entry
+	}
+	return &history.Entry{}
+}

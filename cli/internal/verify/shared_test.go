@@ -1,0 +1,19 @@
+package verify
+
+import (
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestOnlyWhatACloudHoldsCanBeShared(t *testing.T) {
+	state := &apitype.DeploymentV3{Resources: []apitype.ResourceV3{
+		{Custom: true, Type: "random:index/randomPassword:RandomPassword", ID: "none"},
+		{Custom: true, Type: "aws:s3/bucket:Bucket", ID: "logs"},
+	}}
+	shared := FindShared([]*Report{{Stack: "dev", managed: claims(state)}, {Stack: "prod", managed: claims(state)}})
+	require.Len(t, shared, 1)
+	assert.EqualValues(t, "logs", shared[0].ID)
+}
