@@ -2,7 +2,7 @@
 
 UPSTREAM := github.com/pulumi/pulumi/pkg/v3
 UPSTREAM_TESTS := build/upstream-tests
-UPSTREAM_SUITES := backend backend/diy cmd/pulumi/state cmd/pulumi/stack
+UPSTREAM_SUITES := backend backend/diy engine/encryptedlog cmd/pulumi/state cmd/pulumi/stack
 
 # These call the private saveCheckpoint with no lock and count its calls on upstream's bucket, so they test the
 # unconditional write that journaling replaces. They run with journaling off.

@@ -31,6 +31,7 @@ type Run = bridge.Run
 // Configure reads the settings, and takes those that upstream has worked out. It comes before any request.
 func (b *Backend) Configure(sink diag.Sink, e env.Env, lockID string, compression encoding.Compression) (err error) {
 	b.config.Sink, b.config.LockID = sink, lockID
+	b.config.Parallel = max(e.GetInt(env.DIYBackendParallel), 0)
 	b.config.Options = journal.Options{
 		Compression:       compression,
 		RetainCheckpoints: e.GetBool(env.DIYBackendRetainCheckpoints),
@@ -126,15 +127,6 @@ func (b *Backend) Read(ctx context.Context, ref backend.StackReference) (*apityp
 		return unpack(given.state, nil)
 	}
 	return unpack(b.reader(ref).Read(ctx))
-}
-
-// Export is Read, but refuses a stack with an unfinished update.
-func (b *Backend) Export(ctx context.Context, ref backend.StackReference) (*apitype.CheckpointV3, int, []string, error) {
-	state, err := b.reader(ref).Read(ctx)
-	if err == nil {
-		err = b.stack(ref).MayExport(ctx, state)
-	}
-	return unpack(state, err)
 }
 
 func unpack(state *bridge.State, err error) (*apitype.CheckpointV3, int, []string, error) {

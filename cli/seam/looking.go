@@ -4,17 +4,19 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 )
 
 const (
-	stateFolder  = ".pulumi/"
-	locksFolder  = stateFolder + "locks/"
-	stacksFolder = stateFolder + "stacks/"
-	metaKey      = stateFolder + "meta.yaml"
+	stateFolder = ".pulumi/"
+	metaKey     = stateFolder + "meta.yaml"
 )
 
 // upstreamsStore is the store as upstream's own requests reach it.
@@ -24,6 +26,8 @@ type upstreamsStore struct {
 	// wroteBak is set once a .bak has been written, and bakRefusal is the denial of one before that.
 	wroteBak   atomic.Bool
 	bakRefusal atomic.Pointer[error]
+	// legacy waits for a listing that Read has started.
+	legacy atomic.Pointer[func() ([]store.Entry, error)]
 }
 
 // Put keeps a command that only looks from creating a backend, as upstream does for any URL that it opens.
@@ -57,16 +61,38 @@ func (s *upstreamsStore) Copy(ctx context.Context, dst, src string, version stor
 
 // Delete retries a refusal only for a lock. Upstream deletes key by key, and goes on past most failures.
 func (s *upstreamsStore) Delete(ctx context.Context, keys ...string) error {
-	if len(keys) == 1 && !strings.HasPrefix(keys[0], locksFolder) {
+	if len(keys) == 1 && !strings.HasPrefix(keys[0], bridge.LocksFolder) {
 		return s.Optional().Delete(ctx, keys...)
 	}
 	return s.Store.Delete(ctx, keys...)
 }
 
-// List does not retry a refusal of upstream's look for stacks of the legacy layout, which every command makes.
-func (s *upstreamsStore) List(ctx context.Context, prefix string, depth store.Depth) ([]store.Entry, error) {
-	if prefix == stacksFolder && depth == store.Shallow {
-		return s.Optional().List(ctx, prefix, depth)
+// Read starts upstream's look for stacks of the legacy layout as soon as it reads meta.yaml. Every command does both.
+func (s *upstreamsStore) Read(ctx context.Context, key string) (store.Object, error) {
+	if key == metaKey && !env.DIYBackendNoLegacyWarning.Value() {
+		look := sync.OnceValues(func() ([]store.Entry, error) { return s.listLegacy(ctx) })
+		s.legacy.Store(&look)
+		go look() //nolint:errcheck // List reports it.
 	}
-	return s.Store.List(ctx, prefix, depth)
+	return s.Store.Read(ctx, key)
+}
+
+// listLegacy does not retry a refusal, since upstream goes on without.
+func (s *upstreamsStore) listLegacy(ctx context.Context) ([]store.Entry, error) {
+	return s.Optional().List(ctx, bridge.StacksFolder, store.Shallow)
+}
+
+// List keeps the listing of all stacks for [Summarize].
+func (s *upstreamsStore) List(ctx context.Context, prefix string, depth store.Depth) ([]store.Entry, error) {
+	if prefix == bridge.StacksFolder && depth == store.Shallow {
+		if look := s.legacy.Swap(nil); look != nil {
+			return (*look)()
+		}
+		return s.listLegacy(ctx)
+	}
+	entries, err := s.Store.List(ctx, prefix, depth)
+	if prefix == bridge.StacksFolder && err == nil {
+		s.backend.bridge.NoteStacks(entries)
+	}
+	return entries, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/collector"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/command"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/asbucket"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/connect"
@@ -69,6 +70,7 @@ func Describe(b backend.Backend) string {
 
 // WithCommand notes which command is about to run, and has it give up at its end any lock that it still holds.
 func WithCommand(ctx context.Context, cmd *cobra.Command, args []string) context.Context {
+	collector.Pace()
 	invocation := bridge.NewInvocation(command.Of(cmd, args), bridge.ThisProcess{})
 	invocation.Command = cmd.CommandPath()
 	if run := cmd.RunE; run != nil {

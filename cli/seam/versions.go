@@ -56,8 +56,3 @@ func (b *Backend) Rename(from, to backend.StackReference, renamed *apitype.Versi
 	}
 	return locked.Rename(b.stack(to), &checkpoint.Checkpoint{Version: renamed.Version, Features: renamed.Features, Body: renamed.Checkpoint})
 }
-
-// PassOver reports whether a list of stacks may go on after one could not be read, and if so names that one.
-func (b *Backend) PassOver(ctx context.Context, ref backend.StackReference, err error) bool {
-	return b.Handles(ref) && ctx.Err() == nil && b.stack(ref).PassOver(err)
-}

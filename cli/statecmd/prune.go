@@ -1,8 +1,10 @@
 package statecmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,6 +12,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/spf13/cobra"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/prune"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
@@ -29,6 +33,7 @@ type pruneJSON struct {
 type stackPlanJSON struct {
 	Stack tokens.QName `json:"stack"`
 	*prune.Plan
+	warn func(string)
 }
 
 func newPrune() *cobra.Command {
@@ -76,17 +81,47 @@ func runPrune(in *invocation, flags pruneFlags) error {
 	if err != nil {
 		return err
 	}
-	out := pruneJSON{Stacks: []stackPlanJSON{}}
+	plans, passedOver, err := choosePlans(in, stacks, policy)
+	if err != nil {
+		return err
+	}
+	if err := applyPlans(in, flags, plans); err != nil || passedOver == 0 {
+		return err
+	}
+	return fmt.Errorf("%s could not be read, as the warnings say", report.Count(passedOver, "stack", "stacks"))
+}
+
+// choosePlans passes over a stack that cannot be read, if there are others.
+func choosePlans(in *invocation, stacks []*bridge.Stack, policy prune.Policy) (plans []stackPlanJSON, passedOver int, err error) {
+	plans = make([]stackPlanJSON, len(stacks))
+	if len(stacks) == 0 {
+		return plans, 0, nil
+	}
+	var journals []*journal.Stack
+	for _, stack := range stacks {
+		journals = append(journals, stack.Journal)
+	}
+	fork := stacks[0].Backend()
+	listings := prune.List(in.Context(), fork.Store, journals...)
+	err = fork.EachStack(in.Context(), len(stacks), func(ctx context.Context, i int) error {
+		plan, err := listings.Choose(ctx, journals[i], policy)
+		plans[i] = stackPlanJSON{journals[i].FullName(), plan, journals[i].Warn}
+		if err != nil && in.all && stacks[i].PassOver(err) {
+			return nil
+		}
+		return err
+	})
+	plans = slices.DeleteFunc(plans, func(p stackPlanJSON) bool { return p.Plan == nil })
+	return plans, len(stacks) - len(plans), err
+}
+
+func applyPlans(in *invocation, flags pruneFlags, plans []stackPlanJSON) error {
+	out := pruneJSON{Stacks: plans}
 	var preview strings.Builder
 	var keys []string
-	for _, stack := range stacks {
-		plan, err := prune.Choose(in.Context(), stack.Journal, policy)
-		if err != nil {
-			return err
-		}
-		out.Stacks = append(out.Stacks, stackPlanJSON{stack.Journal.FullName(), plan})
+	for _, plan := range plans {
 		keys = append(keys, plan.Keys...)
-		fmt.Fprintf(&preview, "%s: %s and %s to remove, %s\n", stack.Journal.FullName(),
+		fmt.Fprintf(&preview, "%s: %s and %s to remove, %s\n", plan.Stack,
 			report.Count(plan.History, "history entry", "history entries"), report.Count(plan.Backups, "backup", "backups"),
 			humanize.Bytes(uint64(plan.Bytes)))
 		if flags.dryRun && len(plan.Keys) > 0 {
@@ -106,8 +141,8 @@ func runPrune(in *invocation, flags pruneFlags) error {
 	if err := in.confirm("This permanently removes "+objects+".", "prune"); err != nil {
 		return err
 	}
-	for i, stack := range stacks {
-		if err := out.Stacks[i].Apply(in.Context(), stack.Journal.Warn); err != nil {
+	for _, plan := range plans {
+		if err := plan.Apply(in.Context(), plan.warn); err != nil {
 			return fmt.Errorf("not everything was removed; run the command again: %w", err)
 		}
 	}

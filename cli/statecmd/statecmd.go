@@ -19,6 +19,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
@@ -116,13 +117,15 @@ func (in *invocation) stacks() ([]*bridge.Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	refs, _, err := b.ListStackNames(in.Context(), backend.ListStackNamesFilter{}, nil)
-	if err != nil {
-		return nil, err
-	}
 	// A stack that has lost its checkpoint shows only by its journal or its history.
-	traces, err := journal.Traces(in.Context(), fork.Store.Optional())
-	if err != nil {
+	var traces [][2]string
+	var tracing errgroup.Group
+	tracing.Go(func() (err error) {
+		traces, err = journal.Traces(in.Context(), fork.Store.Optional())
+		return err
+	})
+	refs, _, err := b.ListStackNames(in.Context(), backend.ListStackNamesFilter{}, nil)
+	if err := cmp.Or(err, tracing.Wait()); err != nil {
 		return nil, err
 	}
 	var stacks []*bridge.Stack

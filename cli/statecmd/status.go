@@ -12,7 +12,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
@@ -22,8 +21,6 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
-
-const parallelStacks = 8
 
 // exitCodes rise with the need for a person, and keep clear of upstream's own.
 var exitCodes = map[advice.Condition]int{advice.Clean: 0, advice.Running: 20, advice.Interrupted: 21, advice.Damaged: 22}
@@ -108,18 +105,13 @@ func runStatus(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	statuses := make([]*status, len(stacks))
-	var group errgroup.Group
-	group.SetLimit(parallelStacks)
-	for i, stack := range stacks {
-		group.Go(func() (err error) {
-			if statuses[i], err = statusOf(in.Context(), stack); err != nil && in.all && bridge.IsOneStacksFault(err) {
-				statuses[i], err = unreadableStatus(stack, err), nil
-			}
-			return err
-		})
+	statuses := make([]*status, 1)
+	if in.all {
+		statuses, err = statusOfAll(in.Context(), stacks)
+	} else {
+		statuses[0], err = statusOf(in.Context(), stacks[0])
 	}
-	if err := group.Wait(); err != nil {
+	if err != nil {
 		return err
 	}
 
@@ -147,8 +139,39 @@ func runStatus(in *invocation) error {
 	return exitStatus(worst)
 }
 
+func statusOfAll(ctx context.Context, stacks []*bridge.Stack) ([]*status, error) {
+	statuses := make([]*status, len(stacks))
+	if len(stacks) == 0 {
+		return statuses, nil
+	}
+	fork := stacks[0].Backend()
+	catalog, err := fork.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	activity, err := fork.Activity(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return statuses, fork.EachStack(ctx, len(stacks), func(ctx context.Context, i int) (err error) {
+		if catalog.IsPlainlyClean(ctx, stacks[i], activity) {
+			statuses[i] = newStatusOf(stacks[i], advice.Clean)
+			return nil
+		}
+		defer catalog.Download(stacks[i])()
+		if statuses[i], err = statusOf(ctx, stacks[i]); err != nil && bridge.IsOneStacksFault(err) {
+			statuses[i], err = unreadableStatus(stacks[i], err), nil
+		}
+		return err
+	})
+}
+
+func newStatusOf(stack *bridge.Stack, condition advice.Condition) *status {
+	return &status{Stack: stack.Journal.FullName(), Status: condition, Locks: []lockJSON{}, Next: []string{}}
+}
+
 func unreadableStatus(stack *bridge.Stack, err error) *status {
-	s := &status{Stack: stack.Journal.FullName(), Status: advice.Damaged, Locks: []lockJSON{}, Next: []string{}}
+	s := newStatusOf(stack, advice.Damaged)
 	s.describe(&journal.Inspection{Problem: err}, nil)
 	return s
 }
@@ -160,10 +183,10 @@ func statusOf(ctx context.Context, stack *bridge.Stack) (*status, error) {
 		return nil, err
 	}
 	advised := advice.For(facts)
-	s := &status{Stack: stack.Journal.FullName(), Status: advised.Condition, Locks: []lockJSON{}}
+	s := newStatusOf(stack, advised.Condition)
 	s.describe(facts.Inspection, facts.Holders)
 	s.countPending(facts.Pending)
-	s.details, s.Next = append(s.details, advised.Notes...), append([]string{}, advised.Next...)
+	s.details, s.Next = append(s.details, advised.Notes...), append(s.Next, advised.Next...)
 	return s, nil
 }
 

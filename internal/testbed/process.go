@@ -36,6 +36,8 @@ type Result struct {
 	Elapsed        time.Duration
 	// Seen is every result that the program received, in order.
 	Seen []Seen
+	// Referred has the outputs of each of the program's References.
+	Referred []Values
 }
 
 // Output is both streams.
@@ -89,7 +91,7 @@ func start(ctx context.Context, cmd *exec.Cmd, host *programHost) (*Process, err
 		}
 		if host != nil {
 			host.stop()
-			p.result.Seen = host.results()
+			p.result.Seen, p.result.Referred = host.results(), host.references()
 		}
 	}()
 	return p, nil

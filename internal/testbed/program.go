@@ -12,6 +12,8 @@ import (
 type Program struct {
 	// Resources may name only resources that come before them.
 	Resources []Resource
+	// References name the stacks whose outputs it reads, side by side and before it registers any resource.
+	References []string
 	// Outputs are the stack's outputs.
 	Outputs Values
 	// OnStart runs before anything is registered, and OnEnd after all is. Either may block, or fail the program.

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/structpb"
 )
 
 // ComponentType is the type of a Resource that is a component.
@@ -25,8 +26,9 @@ type programHost struct {
 	program Program
 	server  rpcServer
 
-	mu   sync.Mutex
-	seen []Seen
+	mu       sync.Mutex
+	seen     []Seen
+	referred []Values
 }
 
 func startProgramHost(program Program) (*programHost, error) {
@@ -51,6 +53,12 @@ func (h *programHost) results() []Seen {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Clone(h.seen)
+}
+
+func (h *programHost) references() []Values {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.referred
 }
 
 func (h *programHost) GetRequiredPackages(
@@ -108,6 +116,9 @@ func (r *programRun) execute(ctx context.Context, stackName string) error {
 		return err
 	}
 	r.stackURN = stack.Urn
+	if err := r.refer(ctx); err != nil {
+		return err
+	}
 
 	r.registrations = make(map[string]*registration, len(program.Resources))
 	for i, resource := range program.Resources {
@@ -135,6 +146,30 @@ func (r *programRun) execute(ctx context.Context, stackName string) error {
 		return program.OnEnd(ctx)
 	}
 	return nil
+}
+
+func (r *programRun) refer(ctx context.Context) error {
+	var group errgroup.Group
+	referred := make([]Values, len(r.host.program.References))
+	for i, name := range r.host.program.References {
+		group.Go(func() error {
+			properties, err := structpb.NewStruct(map[string]any{"name": name})
+			if err != nil {
+				return err
+			}
+			response, err := r.monitor.ReadResource(ctx, &pulumirpc.ReadResourceRequest{
+				Type: "pulumi:pulumi:StackReference", Name: name, Id: name, Parent: r.stackURN,
+				Properties: properties, AcceptSecrets: true,
+			})
+			referred[i] = decodeValues(response.GetProperties().GetFields()["outputs"].GetStructValue())
+			return err
+		})
+	}
+	err := group.Wait()
+	r.host.mu.Lock()
+	defer r.host.mu.Unlock()
+	r.host.referred = referred
+	return err
 }
 
 // await returns the finished registration of a resource that is among the first `limit` of the program.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
@@ -15,6 +16,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/rescue"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
@@ -29,11 +31,15 @@ type Config struct {
 	Sink       diag.Sink
 	// LockID names this backend's lock files.
 	LockID string
+	// Parallel bounds the stacks that are read at once, if it is not zero.
+	Parallel int
 }
 
 // Backend is the fork's half of one DIY backend.
 type Backend struct {
 	Config
+
+	listed atomic.Pointer[[]store.Entry]
 
 	mu     sync.Mutex
 	stacks map[string]*Stack
@@ -82,7 +88,7 @@ func (b *Backend) newStack(id, project, name string) *Stack {
 	s.Journal.FindRescued = s.shelf.Find
 	s.lock = lease.Lock{
 		Store: b.Store, Once: b.Store.Once(), Failures: b.Store.Failures,
-		Key:     path.Join(".pulumi/locks", string(s.Journal.FullName()), b.LockID+".json"),
+		Key:     path.Join(LocksFolder, string(s.Journal.FullName()), b.LockID+".json"),
 		Timeout: b.Settings.LockTimeout, TimeoutSetting: settings.LockTimeoutVar,
 		Locate: b.locate, Notify: b.inform, Persevere: b.persevere,
 	}

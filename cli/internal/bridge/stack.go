@@ -35,6 +35,8 @@ type belief struct {
 	exists bool
 	// head is the checkpoint that the process's idea of the state comes from, if it has one.
 	head *journal.Head
+	// listing is the last one that Find made.
+	listing journal.Listing
 }
 
 func (s *Stack) believed() belief {
@@ -63,7 +65,8 @@ func (s *Stack) Held() *Locked { return s.backend.Invocation.held(s) }
 
 // Find returns the checkpoint's key. exists is false only if the store has said that there is none.
 func (s *Stack) Find(ctx context.Context) (key string, exists bool, err error) {
-	keys, err := s.Journal.Locate(ctx)
+	listing, err := s.Journal.List(ctx)
+	keys := s.Journal.KeysIn(listing)
 	if errors.Is(err, store.ErrDenied) {
 		var head *journal.Head
 		if head, err = s.Journal.Peek(ctx); err == nil && head.Exists() {
@@ -73,7 +76,7 @@ func (s *Stack) Find(ctx context.Context) (key string, exists bool, err error) {
 	if err != nil {
 		return "", false, fmt.Errorf("failed to load checkpoint: %w", err)
 	}
-	s.believe(func(b *belief) { b.exists = len(keys) > 0 })
+	s.believe(func(b *belief) { b.exists, b.listing = len(keys) > 0, listing })
 	if len(keys) == 0 {
 		return s.Journal.DefaultKey(), false, nil
 	}
@@ -104,20 +107,26 @@ func (s *Stack) Latest(ctx context.Context) (*State, error) {
 	return &State{&apitype.CheckpointV3{Latest: replayed.Deployment}, replayed.Version, replayed.Features, found.Guard}, nil
 }
 
+// Backend is the stack's backend.
+func (s *Stack) Backend() *Backend { return s.backend }
+
 // Settings are those of the stack's backend.
 func (s *Stack) Settings() settings.Settings { return s.backend.Settings }
 
 func (s *Stack) peek(ctx context.Context) (*journal.Head, error) {
 	head, err := s.Journal.Peek(ctx)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		s.noteRead(head)
 	}
+	return head, err
+}
+
+func (s *Stack) noteRead(head *journal.Head) {
 	s.believe(func(b *belief) {
 		if b.head == nil {
 			b.head = head.Identity()
 		}
 	})
-	return head, nil
 }
 
 func (s *Stack) parse(ctx context.Context, head *journal.Head) (*State, error) {
@@ -130,14 +139,6 @@ func (s *Stack) parse(ctx context.Context, head *journal.Head) (*State, error) {
 		return nil, err
 	}
 	return &State{parsed, stored.Version, stored.Features, stored.Guard}, nil
-}
-
-// MayExport refuses a state that came from a guard: an export, an edit and an import would erase the journal's changes.
-func (s *Stack) MayExport(ctx context.Context, state *State) error {
-	if state.Guard == nil || s.backend.Invocation.traits.ExportsToLook {
-		return nil
-	}
-	return s.Explain(ctx, s.Journal.Unfinished())
 }
 
 // Create writes a stack that must not exist. It needs no lock, and is what a rename does at its destination.

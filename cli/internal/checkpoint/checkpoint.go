@@ -77,6 +77,9 @@ type Checkpoint struct {
 	ConvertedFrom string
 	// Moving marks a copy that loses ConvertedFrom as soon as it counts. The first release left that to the next write.
 	Moving bool
+
+	// canonical is set by New.
+	canonical *Summary
 }
 
 // GuardError is a guard that does not hold together. Checkpoint has as much of it as could be read.
@@ -168,7 +171,9 @@ func New(name tokens.QName, deployment apitype.TypedDeployment) (*Checkpoint, er
 	if err != nil {
 		return nil, fmt.Errorf("serializing the checkpoint: %w", err)
 	}
-	return &Checkpoint{Version: deployment.Version, Features: deployment.Features, Body: body}, nil
+	return &Checkpoint{
+		Version: deployment.Version, Features: deployment.Features, Body: body, canonical: summaryOf(deployment.Deployment),
+	}, nil
 }
 
 // Unguarded returns the state alone. If damage has taken its version, it gets the oldest that can hold it.
@@ -189,9 +194,7 @@ func (c *Checkpoint) MayHavePending() bool {
 
 // State parses the body afresh, so that the caller may change what it gets.
 func (c *Checkpoint) State() (*apitype.CheckpointV3, error) {
-	// Upstream judges the version and features on an empty body, which saves two passes over the real one.
-	probe := Checkpoint{Version: c.Version, Features: c.Features, Body: []byte("{}")}
-	if _, _, _, err := stack.UnmarshalVersionedCheckpointToLatestCheckpoint(encoding.JSON, probe.plain()); err != nil {
+	if err := supported(c.Version, c.Features); err != nil {
 		return nil, err
 	}
 	state := &apitype.CheckpointV3{}
@@ -199,6 +202,13 @@ func (c *Checkpoint) State() (*apitype.CheckpointV3, error) {
 		return nil, err
 	}
 	return state, nil
+}
+
+// supported has upstream judge a version and features on an empty body, which saves two passes over the real one.
+func supported(version int, features []string) error {
+	probe := Checkpoint{Version: version, Features: features, Body: []byte("{}")}
+	_, _, _, err := stack.UnmarshalVersionedCheckpointToLatestCheckpoint(encoding.JSON, probe.plain())
+	return err
 }
 
 // Encode returns the bytes to store.

@@ -2,10 +2,10 @@ package checkpoint
 
 import (
 	"bytes"
-	"compress/gzip"
 	"fmt"
 	"io"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
@@ -56,23 +56,28 @@ func decompress(data []byte, trusted, limit int64) ([]byte, error) {
 }
 
 func expand(out io.Writer, data []byte, limit int64) (int64, error) {
-	var source io.Reader
-	if encoding.DetectCompression(data) == encoding.CompressionGzip {
-		reader, err := gzip.NewReader(bytes.NewReader(data))
-		if err != nil {
-			return 0, err
-		}
-		source = reader
-	} else {
+	source, err := decompressing(data)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	return io.Copy(out, io.LimitReader(source, limit))
+}
+
+func decompressing(data []byte) (io.ReadCloser, error) {
+	switch encoding.DetectCompression(data) {
+	case encoding.CompressionGzip:
+		return gzip.NewReader(bytes.NewReader(data))
+	case encoding.CompressionZstd:
 		reader, err := zstd.NewReader(bytes.NewReader(data),
 			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(trustedExpansion))
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
-		defer reader.Close()
-		source = reader
+		return reader.IOReadCloser(), nil
+	default:
+		return io.NopCloser(bytes.NewReader(data)), nil
 	}
-	return io.Copy(out, io.LimitReader(source, limit))
 }
 
 func tooLarge(limit int64) error {

@@ -62,6 +62,15 @@ func (f Folder) Load(ctx context.Context) (*History, error) {
 	return h, h.numberAll(ctx, listed)
 }
 
+// LoadListed is Load for a shallow listing that is at hand.
+func (f Folder) LoadListed(ctx context.Context, listed []store.Entry) (*History, error) {
+	h := &History{Folder: f}
+	if err := h.readIndex(ctx); err != nil {
+		return nil, err
+	}
+	return h, h.numberAll(ctx, listed)
+}
+
 func (h *History) numberAll(ctx context.Context, listed []store.Entry) error {
 	found := h.group(listed)
 	if h.index.Last == 0 {

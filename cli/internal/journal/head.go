@@ -67,22 +67,41 @@ func (h *Head) compression() encoding.Compression {
 	return encoding.CompressionNone
 }
 
+// Listing holds the entries that start as the key of a stack's checkpoint does.
+type Listing []store.Entry
+
+// List asks the store for the stack's listing.
+func (s *Stack) List(ctx context.Context) (Listing, error) {
+	return s.Store.List(ctx, s.checkpointKey(encoding.CompressionNone), store.Shallow)
+}
+
+// ListingIn picks the stack's listing out of that of all stacks.
+func (s *Stack) ListingIn(all []store.Entry) Listing {
+	return store.Under(all, s.checkpointKey(encoding.CompressionNone))
+}
+
 // Locate returns the keys of the stack's checkpoint objects in upstream's order of preference: newest first.
 // There is none if the stack does not exist, and nearly always one if it does.
 func (s *Stack) Locate(ctx context.Context) ([]string, error) {
-	entries, err := s.Store.List(ctx, s.checkpointKey(encoding.CompressionNone), store.Shallow)
-	if err != nil {
-		return nil, err
+	listing, err := s.List(ctx)
+	return s.KeysIn(listing), err
+}
+
+// KeysIn is Locate for a listing that is at hand.
+func (s *Stack) KeysIn(listing Listing) (keys []string) {
+	for _, entry := range s.checkpointsIn(listing) {
+		keys = append(keys, entry.Key)
 	}
+	return keys
+}
+
+func (s *Stack) checkpointsIn(listing Listing) []store.Entry {
+	entries := slices.DeleteFunc(slices.Clone(listing), func(entry store.Entry) bool {
+		return !slices.ContainsFunc(compressions, func(c encoding.Compression) bool { return s.checkpointKey(c) == entry.Key })
+	})
 	slices.Reverse(entries)
 	slices.SortStableFunc(entries, func(a, b store.Entry) int { return b.ModTime.Compare(a.ModTime) })
-	var keys []string
-	for _, entry := range entries {
-		if slices.ContainsFunc(compressions, func(c encoding.Compression) bool { return s.checkpointKey(c) == entry.Key }) {
-			keys = append(keys, entry.Key)
-		}
-	}
-	return keys, nil
+	return entries
 }
 
 // Load reads the checkpoint. It fails only if the store does.
@@ -115,6 +134,17 @@ func (s *Stack) Peek(ctx context.Context) (*Head, error) {
 		}
 	}
 	return nil, err
+}
+
+// PeekListed is Peek with no listing of its own, where a recent one leaves no doubt about the key.
+func (s *Stack) PeekListed(ctx context.Context, listing Listing) (*Head, error) {
+	if keys := s.KeysIn(listing); len(keys) == 1 {
+		head, err := s.read(ctx, keys[0])
+		if err == nil && !head.isCopy() || err != nil && !errors.Is(err, store.ErrNotFound) {
+			return head, err
+		}
+	}
+	return s.Peek(ctx)
 }
 
 // loadForRole is Load, or Peek where no more than upstream's rights can be counted on.
@@ -163,9 +193,13 @@ func (s *Stack) read(ctx context.Context, key string) (*Head, error) {
 	if err != nil {
 		return nil, err
 	}
+	return headOf(key, object), nil
+}
+
+func headOf(key string, object store.Object) *Head {
 	head := &Head{Key: key, Version: object.Version, stored: object.Data}
 	head.Checkpoint, head.Unreadable = checkpoint.Decode(object.Data)
-	return head, nil
+	return head
 }
 
 // Readable returns the checkpoint, or the error that tells a person why there is none.

@@ -86,6 +86,10 @@ func (s *Session) RecordEntry(ctx context.Context, entry history.Entry) error {
 	writes.Go(func() error { return putEntry(v.Number) })
 	writes.Go(func() error { return stack.duplicate(ctx, head, v.Checkpoint.Key) })
 	writes.Go(func() error { return stack.retain(ctx, head) })
+	writes.Go(func() error {
+		s.putSummary(ctx, head)
+		return nil
+	})
 	if !stack.Options.DisableBackups {
 		writes.Go(func() error {
 			return stack.duplicate(ctx, head, fmt.Sprintf("%s%s.%s%s", stack.BackupFolder(), stack.Name, v.ID, suffix))

@@ -1,10 +1,8 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"strings"
 
@@ -53,32 +51,6 @@ func (s *Stack) Inspect(ctx context.Context) (*Inspection, error) {
 func (s *Stack) HasLog(ctx context.Context) (bool, error) {
 	logs, err := s.findLogs(ctx)()
 	return slices.ContainsFunc(logs, func(log wal.Log) bool { return !log.Finished }), err
-}
-
-// Traces returns the project and name of each stack that has a log or a history, whether or not it has a checkpoint.
-// It passes over a folder that the role may not list.
-func Traces(ctx context.Context, s store.Store) (names [][2]string, err error) {
-	list := func(prefix string, depth store.Depth) []store.Entry {
-		entries, listErr := s.List(ctx, prefix, depth)
-		if !errors.Is(listErr, store.ErrDenied) {
-			err = cmp.Or(err, listErr)
-		}
-		return entries
-	}
-	for _, entry := range list(Root, store.Deep) {
-		// A fence alone is what a recovery leaves, and a log that matters has a manifest.
-		if parts := strings.Split(strings.TrimPrefix(entry.Key, Root), "/"); len(parts) == 4 && wal.IsManifestName(parts[3]) {
-			names = append(names, [2]string{parts[0], parts[1]})
-		}
-	}
-	for _, project := range list(".pulumi/history/", store.Shallow) {
-		for _, stack := range list(project.Key, store.Shallow) {
-			if stack.IsFolder {
-				names = append(names, [2]string{path.Base(project.Key), path.Base(stack.Key)})
-			}
-		}
-	}
-	return names, err
 }
 
 func (s *Stack) inspect(ctx context.Context) (*Inspection, error) {

@@ -35,6 +35,11 @@ type Session struct {
 
 	// past waits for the stack's history. It is nil until a version is about to be made.
 	past func() (*history.History, error)
+	// summarized waits for the summary of the state that is being written.
+	summarized struct {
+		of   *checkpoint.Checkpoint
+		wait func() (*checkpoint.Summary, error)
+	}
 	// emptyLogs are deleted after the session's first write. Until then their writers might still place a guard.
 	emptyLogs []wal.Log
 	cleanup   cleanup
@@ -156,6 +161,7 @@ func (s *Session) WriteAs(ctx context.Context, next *checkpoint.Checkpoint, edit
 
 func (s *Session) write(ctx context.Context, next *checkpoint.Checkpoint, edit Edit) (err error) {
 	s.Version = 0
+	s.summarized.of, s.summarized.wait = next, summarizing(next)
 	finish := s.prepareEdit(ctx, next, edit)
 	defer func() { finish(err == nil) }()
 	if s.head.Exists() {
@@ -179,6 +185,7 @@ func (s *Session) Receive(ctx context.Context, next *checkpoint.Checkpoint) erro
 		return err
 	}
 	s.afterWrite(ctx, head)
+	s.putSummary(ctx, s.head)
 	return s.stack.saveBak(ctx, s.head, s.head.loads())
 }
 
@@ -214,14 +221,17 @@ func (s *Session) Remove(ctx context.Context, keepBak bool) error {
 		return err
 	}
 	// No reply tells a delete that landed from a checkpoint that has moved to another key.
-	keys, err := s.stack.Locate(ctx)
+	listing, err := s.stack.List(ctx)
 	if err != nil {
 		return err
 	}
-	if len(keys) > 0 {
+	if keys := s.stack.KeysIn(listing); len(keys) > 0 {
 		return fmt.Errorf("%w (%s)", ErrChanged, keys[0])
 	}
 	s.head = &Head{Key: head.Key}
+	if slices.ContainsFunc(listing, s.stack.isSummary) {
+		_ = s.stack.optional().Delete(ctx, s.stack.summaryKey()) // One that stays is never believed.
+	}
 	s.deleteEmptyLogs(ctx)
 	return nil
 }

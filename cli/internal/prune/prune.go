@@ -3,6 +3,7 @@
 package prune
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
@@ -38,20 +40,37 @@ type Plan struct {
 
 const jsonSuffix = `\.json(?:\.gz|\.zst)?$`
 
-// Choose lists what to remove, and removes nothing.
-func Choose(ctx context.Context, stack *journal.Stack, policy Policy) (*Plan, error) {
-	name := "^" + regexp.QuoteMeta(stack.Name)
-	entries, err := byTime(ctx, stack.Store, stack.HistoryFolder(), name+`-(\d+)\.(?:history|checkpoint)`+jsonSuffix)
-	if err != nil {
+// Listings hold the folders of history and of backups of several stacks.
+type Listings struct{ history, backups map[string]store.Listed }
+
+// List lists the folders of stacks that share a store, in few requests.
+func List(ctx context.Context, s store.Store, stacks ...*journal.Stack) (listings Listings) {
+	var histories, backups []string
+	for _, stack := range stacks {
+		histories, backups = append(histories, stack.HistoryFolder()), append(backups, stack.BackupFolder())
+	}
+	var listing sync.WaitGroup
+	listing.Go(func() { listings.history = store.ListFolders(ctx, s, histories) })
+	listings.backups = store.ListFolders(ctx, s, backups)
+	listing.Wait()
+	return listings
+}
+
+// Choose says what to remove from one of the listed stacks, and removes nothing.
+func (l Listings) Choose(ctx context.Context, stack *journal.Stack, policy Policy) (*Plan, error) {
+	inHistory, inBackups := l.history[stack.HistoryFolder()], l.backups[stack.BackupFolder()]
+	if err := cmp.Or(inHistory.Err, inBackups.Err); err != nil {
 		return nil, err
 	}
-	backups, err := byTime(ctx, stack.Store, stack.BackupFolder(), name+`\.(\d+)`+jsonSuffix)
-	if err != nil {
-		return nil, err
-	}
-	past, err := stack.History().Load(ctx)
-	if err != nil {
-		return nil, err
+	entries := byTime(inHistory.Entries, stack.HistoryFolder()+stack.Name, historyName)
+	backups := byTime(inBackups.Entries, stack.BackupFolder()+stack.Name, backupName)
+	past := &history.History{Folder: stack.History()}
+	// The numbers matter only where there is a choice to make.
+	if len(entries) > max(policy.Keep, 1) {
+		var err error
+		if past, err = past.LoadListed(ctx, inHistory.Entries); err != nil {
+			return nil, err
+		}
 	}
 	plan := &Plan{Keys: []string{}, folder: past.Folder}
 	// Upstream restores a lost configuration from the newest entry. A checkpoint that lacks its entry is not one.
@@ -94,24 +113,25 @@ func (p *Plan) Apply(ctx context.Context, warn func(string)) error {
 	return p.folder.Store.Delete(ctx, p.Keys...)
 }
 
-var historyEntry = regexp.MustCompile(`\.history` + jsonSuffix)
+var (
+	historyEntry = regexp.MustCompile(`\.history` + jsonSuffix)
+	// These match what follows the stack's name.
+	historyName = regexp.MustCompile(`^-(\d+)\.(?:history|checkpoint)` + jsonSuffix)
+	backupName  = regexp.MustCompile(`^\.(\d+)` + jsonSuffix)
+)
 
-// byTime groups a folder's objects by the nanosecond in their names.
-func byTime(ctx context.Context, s store.Store, folder, pattern string) (map[int64][]store.Entry, error) {
-	entries, err := s.List(ctx, folder, store.Shallow)
-	if err != nil {
-		return nil, err
-	}
-	name := regexp.MustCompile(pattern)
+// byTime groups objects by the nanosecond in their names.
+func byTime(entries []store.Entry, prefix string, name *regexp.Regexp) map[int64][]store.Entry {
 	groups := map[int64][]store.Entry{}
 	for _, entry := range entries {
-		if match := name.FindStringSubmatch(strings.TrimPrefix(entry.Key, folder)); match != nil {
+		rest, isOurs := strings.CutPrefix(entry.Key, prefix)
+		if match := name.FindStringSubmatch(rest); isOurs && match != nil {
 			if nanos, err := strconv.ParseInt(match[1], 10, 64); err == nil {
 				groups[nanos] = append(groups[nanos], entry)
 			}
 		}
 	}
-	return groups, nil
+	return groups
 }
 
 func (p *Plan) add(groups map[int64][]store.Entry, oldestFirst []int64, policy Policy, counts func(store.Entry) bool) (removed int) {

@@ -33,7 +33,7 @@ func choose(t *testing.T, policy Policy, keys ...string) *Plan {
 	for _, key := range keys {
 		require.NoError(t, stack.Store.Put(t.Context(), key, []byte("12345")))
 	}
-	plan, err := Choose(t.Context(), stack, policy)
+	plan, err := List(t.Context(), stack.Store, stack).Choose(t.Context(), stack, policy)
 	require.NoError(t, err)
 	return plan
 }

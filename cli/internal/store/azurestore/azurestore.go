@@ -74,7 +74,12 @@ func ifMatch(version store.Version) *blob.AccessConditions {
 
 // Read implements store.Store.
 func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
-	reply, err := s.blob(key).DownloadStream(ctx, nil)
+	return s.ReadFront(ctx, key, blob.CountToEnd)
+}
+
+// ReadFront implements store.FrontReader.
+func (s *Store) ReadFront(ctx context.Context, key string, size int64) (store.Object, error) {
+	reply, err := s.blob(key).DownloadStream(ctx, &blob.DownloadStreamOptions{Range: blob.HTTPRange{Count: size}})
 	if err != nil {
 		return store.Object{}, classify(err)
 	}

@@ -68,12 +68,17 @@ func versionOf(generation int64) store.Version {
 
 // Read implements store.Store. The client checks the download's CRC32C.
 func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
-	reader, err := s.object(key).NewReader(ctx)
+	return s.ReadFront(ctx, key, -1)
+}
+
+// ReadFront implements store.FrontReader. A negative size means all.
+func (s *Store) ReadFront(ctx context.Context, key string, size int64) (store.Object, error) {
+	reader, err := s.object(key).NewRangeReader(ctx, 0, size)
 	if err := s.outcome(ctx, key, err); err != nil {
 		return store.Object{}, err
 	}
 	defer reader.Close()
-	data, err := store.ReadBody(ctx, reader, reader.Attrs.Size)
+	data, err := store.ReadBody(ctx, reader, reader.Remain())
 	if err != nil {
 		return store.Object{}, err
 	}

@@ -92,10 +92,19 @@ func (s *pgStore) requireXmin(ctx context.Context) error {
 }
 
 func (s *pgStore) Read(ctx context.Context, key string) (store.Object, error) {
+	return s.read(ctx, key, "data")
+}
+
+// ReadFront implements store.FrontReader.
+func (s *pgStore) ReadFront(ctx context.Context, key string, size int64) (store.Object, error) {
+	return s.read(ctx, key, frontOfRow(size))
+}
+
+func (s *pgStore) read(ctx context.Context, key, column string) (store.Object, error) {
 	var row []byte
 	var object store.Object
 	err := s.request(ctx, func(conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `SELECT data, `+s.version+` FROM `+s.table+` WHERE key = $1`, key).Scan(&row, &object.Version)
+		return conn.QueryRow(ctx, `SELECT `+column+`, `+s.version+` FROM `+s.table+` WHERE key = $1`, key).Scan(&row, &object.Version)
 	})
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = store.ErrNotFound

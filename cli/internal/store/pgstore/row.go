@@ -25,6 +25,13 @@ const decodedSize = `CASE
 	THEN (octet_length(body) - 11) / 4 * 3 - 4 + length(replace(right(body, 4), '=', ''))
 	ELSE coalesce(octet_length(rtrim(body::json ->> 'data', '='))::bigint * 3 / 4, 0) END`
 
+// frontOfRow is SQL for a row that holds only the first bytes of the object. One that was reformatted stays whole.
+func frontOfRow(size int64) string {
+	length := len(rowStart) + base64.StdEncoding.EncodedLen(int(size))
+	return fmt.Sprintf(`(SELECT CASE WHEN left(body, %d) = '%s' AND octet_length(body) > %d THEN left(body, %d) || '%s' ELSE body END
+		FROM (SELECT data::text AS body OFFSET 0) AS whole)`, len(rowStart), rowStart, length+len(rowEnd), length, rowEnd)
+}
+
 func encodeRow(data []byte) (string, error) {
 	if len(data) > maxObjectSize {
 		return "", fmt.Errorf("%w: it has %d bytes and a row holds %d; compress state with PULUMI_DIY_BACKEND_GZIP=true",

@@ -43,13 +43,18 @@ func atVersion(version store.Version) (storage.Conditions, error) {
 }
 
 func (s *rapidStore) Read(ctx context.Context, key string) (store.Object, error) {
-	reader, err := s.bucket.Object(key).NewReader(ctx)
+	return s.ReadFront(ctx, key, -1)
+}
+
+// ReadFront implements store.FrontReader. A negative size means all.
+func (s *rapidStore) ReadFront(ctx context.Context, key string, size int64) (store.Object, error) {
+	reader, err := s.bucket.Object(key).NewRangeReader(ctx, 0, size)
 	if err != nil {
 		return store.Object{}, s.failure("reading", key, classify(err))
 	}
 	defer reader.Close()
 	// The size of an unfinalized object lags behind its bytes, so it is only a hint.
-	data, err := store.ReadBody(ctx, reader, reader.Attrs.Size)
+	data, err := store.ReadBody(ctx, reader, reader.Remain())
 	if err != nil {
 		return store.Object{}, s.failure("reading", key, classify(err))
 	}

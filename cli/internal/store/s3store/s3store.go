@@ -68,7 +68,16 @@ func objectName(key string) *string { return aws.String(keyescape.Escape(key, ne
 
 // Read implements store.Store.
 func (s *Store) Read(ctx context.Context, key string) (store.Object, error) {
-	out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: objectName(key)})
+	return s.read(ctx, key, nil)
+}
+
+// ReadFront implements store.FrontReader.
+func (s *Store) ReadFront(ctx context.Context, key string, size int64) (store.Object, error) {
+	return s.read(ctx, key, aws.String("bytes=0-"+strconv.FormatInt(size-1, 10)))
+}
+
+func (s *Store) read(ctx context.Context, key string, byteRange *string) (store.Object, error) {
+	out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: objectName(key), Range: byteRange})
 	if err != nil {
 		return store.Object{}, classify(err)
 	}

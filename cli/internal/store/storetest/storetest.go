@@ -32,6 +32,7 @@ func RunWithRounds(t *testing.T, raceRounds int, open func(t *testing.T) store.S
 		{"DeleteVersion", deleteVersion},
 		{"Cancellation", cancellation},
 		{"LargeObject", largeObject},
+		{"ReadFront", readFront},
 		{"Names", names},
 		{"SimilarPrefixes", similarPrefixes},
 		{"List", list},

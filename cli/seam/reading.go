@@ -1,0 +1,81 @@
+package seam
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+// Summarize describes the stacks that upstream has just listed. One that cannot be read is named, and listed bare.
+func Summarize[Ref backend.StackReference](ctx context.Context, b *Backend, refs []Ref) ([]backend.StackSummary, error) {
+	catalog, err := b.bridge.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]backend.StackSummary, len(refs))
+	err = b.bridge.EachStack(ctx, len(refs), func(ctx context.Context, i int) error {
+		s := b.stack(refs[i])
+		switch summary, err := catalog.Summary(ctx, s); {
+		case err == nil:
+			rows[i] = stackRow{refs[i], summary.Summary}
+		case errors.Is(err, store.ErrNotFound):
+		case ctx.Err() == nil && s.PassOver(s.Explain(ctx, err)):
+			rows[i] = stackRow{ref: refs[i]}
+		default:
+			return err
+		}
+		return nil
+	})
+	return slices.DeleteFunc(rows, func(row backend.StackSummary) bool { return row == nil }), err
+}
+
+type stackRow struct {
+	ref backend.StackReference
+	checkpoint.Summary
+}
+
+func (r stackRow) Name() backend.StackReference { return r.ref }
+
+func (r stackRow) LastUpdate() *time.Time {
+	if r.Time.IsZero() {
+		return nil
+	}
+	return &r.Time
+}
+
+func (r stackRow) ResourceCount() *int {
+	if !r.Deployed {
+		return nil
+	}
+	return &r.Resources
+}
+
+// ReadOutputs is Read for a caller that needs only the secrets provider and the root resource.
+func (b *Backend) ReadOutputs(ctx context.Context, ref backend.StackReference) (*apitype.CheckpointV3, error) {
+	if s := b.stack(ref); s.Held() == nil {
+		return s.Outputs(ctx)
+	}
+	state, _, _, err := b.Read(ctx, ref)
+	return state, err
+}
+
+// Export returns the last clean deployment, and refuses a stack with an unfinished update.
+func (b *Backend) Export(ctx context.Context, ref backend.StackReference) (*apitype.UntypedDeployment, error) {
+	s := b.stack(ref)
+	locked := s.Held()
+	if locked == nil {
+		return s.Export(ctx)
+	}
+	state, err := locked.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.Exported(ctx, state)
+}
