@@ -61,11 +61,17 @@ type bench struct {
 	stack testbed.StackOptions
 	// deployed has stacks to start from, by their size.
 	deployed map[int]seed
+	// fleetFolders has the fleets that upstream has deployed, and lastFleet is the one that is in a bucket.
+	fleetFolders map[fleet]*site
+	lastFleet    struct {
+		fleet fleet
+		site  *site
+	}
 }
 
 // measureAll measures each case, and hands its rows to save.
 func measureAll(ctx context.Context, cases []benchCase, options options, save func([]row) error) (err error) {
-	b := &bench{options: options, deployed: map[int]seed{}, stack: testbed.StackOptions{
+	b := &bench{options: options, deployed: map[int]seed{}, fleetFolders: map[fleet]*site{}, stack: testbed.StackOptions{
 		Project:       "journaling-bench",
 		Name:          "bench-" + strings.ToLower(rand.Text()[:10]),
 		UsePassphrase: true,
@@ -77,7 +83,12 @@ func measureAll(ctx context.Context, cases []benchCase, options options, save fu
 	if b.upstream, err = testbed.Upstream(); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, b.pool.Stop()) }()
+	defer func() {
+		for _, folder := range b.fleetFolders {
+			err = errors.Join(err, folder.close())
+		}
+		err = errors.Join(err, b.closeFleet(), b.pool.Stop())
+	}()
 
 	for i, c := range cases {
 		fmt.Fprintf(b.progress, "[%d/%d] %s\n", i+1, len(cases), c.id())

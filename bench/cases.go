@@ -21,13 +21,17 @@ const (
 	storesSuite   = "stores"
 	scaleSuite    = "scale"
 	recoverySuite = "recovery"
+	readingSuite  = "reading"
+	largeSuite    = "large"
 	allSuites     = "all"
 	// ownSuite holds the results for a backend that the user names.
 	ownSuite = "own-backend"
 )
 
 func suiteNames() []string {
-	return []string{quickSuite, mainSuite, gridSuite, rapidSuite, storesSuite, scaleSuite, recoverySuite, allSuites}
+	return []string{
+		quickSuite, mainSuite, readingSuite, largeSuite, gridSuite, rapidSuite, storesSuite, scaleSuite, recoverySuite, allSuites,
+	}
 }
 
 type action int
@@ -38,6 +42,9 @@ const (
 	refreshing
 	recovering
 	resolving
+	previewing
+	previewingAndChanging
+	looking
 )
 
 // benchCase is one workload on one store.
@@ -52,6 +59,9 @@ type benchCase struct {
 	parallel           int
 	store              servers.Kind
 	latency            time.Duration
+	hasLink            bool
+	reading            reading
+	fleet              fleet
 	roles              []string
 	isQuick            bool
 	targets            []target
@@ -98,6 +108,10 @@ func (c benchCase) made() int {
 		return c.resources - c.resources/10
 	}
 	return c.resources
+}
+
+func (c benchCase) previews() bool {
+	return c.action == previewing || c.action == previewingAndChanging
 }
 
 func (c benchCase) quick() benchCase {
@@ -147,6 +161,7 @@ func allCases() []benchCase {
 		createCase(mainSuite, 3222, timeWithinFloor(1)).large(),
 		changeCase(mainSuite, 1, 5000, timeWithin(1, upstreamRole), uploadWithin(2.1), within(memory, 1.1, upstreamRole)),
 	}
+	cases = slices.Concat(cases, readingCases(), largeCases())
 	const latency = 30 * time.Millisecond
 	for _, grid := range []struct {
 		suite string
@@ -200,7 +215,7 @@ func selectCases(suites []string, pattern string) ([]benchCase, error) {
 func onOwnBackend(cases []benchCase) ([]benchCase, error) {
 	var moved []benchCase
 	for _, c := range cases {
-		if c.suite == recoverySuite || c.suite == storesSuite || c.suite == rapidSuite {
+		if c.suite == recoverySuite || c.suite == storesSuite || c.suite == rapidSuite || c.hasLink {
 			return nil, fmt.Errorf("%s needs a test server; with --backend, choose from the suites %s, %s, %s and %s",
 				c.id(), quickSuite, mainSuite, gridSuite, scaleSuite)
 		}

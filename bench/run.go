@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,14 +17,21 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
 )
 
-// measureRun measures one command on a fresh copy of the seed, and checks that it did the case's work.
-func (b *bench) measureRun(ctx context.Context, c benchCase, who contender, start seed) (r row, err error) {
+func newRow(c benchCase, who contender) row {
 	unknown := math.NaN()
-	r = row{
+	return row{
 		caseID: c.id(), role: who.role, label: who.label, store: string(c.store),
 		latencyMS: float64(c.latency.Milliseconds()), parallel: float64(c.parallel),
 		seconds: unknown, requests: unknown, uploaded: unknown, stateSize: unknown,
 	}
+}
+
+// measureRun measures one command on a fresh copy of the seed, and checks that it did the case's work.
+func (b *bench) measureRun(ctx context.Context, c benchCase, who contender, start seed) (r row, err error) {
+	if c.action == looking {
+		return b.measureLook(ctx, c, who)
+	}
+	r = newRow(c, who)
 	s, err := b.newSite(ctx, c)
 	if err != nil {
 		return r, err
@@ -43,18 +51,17 @@ func (b *bench) measureRun(ctx context.Context, c benchCase, who contender, star
 		calls.Add(1)
 		return nil
 	})
-	used, err := b.runMeasured(ctx, s, who.cli, append(args, who.flags...))
+	result, err := b.runMeasured(ctx, s, who.cli, append(args, who.flags...), &r)
 	if err != nil {
 		return r, err
 	}
-	r.seconds, r.memory = used.Elapsed.Seconds(), float64(used.PeakMemory)
+	if planned := fmt.Sprintf("~ %d to update", c.changed); c.previews() && !strings.Contains(result.Stdout, planned) {
+		return r, fmt.Errorf("the preview of %s does not say %q", who.label, planned)
+	}
 	if int(calls.Load()) != wantCalls {
 		return r, fmt.Errorf("%s made %d provider calls, not %d", who.label, calls.Load(), wantCalls)
 	}
 	if s.backend != nil {
-		if c.store != servers.Files {
-			r.requests, r.uploaded = float64(s.requests.Load()), float64(s.uploaded.Load())
-		}
 		// A compressed checkpoint has another key, and its size stays unknown.
 		if data, err := s.backend.Get(ctx, s.CheckpointKey()); err == nil {
 			r.stateSize = float64(len(data))
@@ -83,6 +90,12 @@ func prepareCommand(c benchCase, s *site) (args []string, work testbed.Match, ca
 	case changing:
 		s.Program = c.program(c.changed)
 		return []string{"up", parallel}, testbed.After(testbed.Update), c.changed
+	case previewing:
+		s.Program = c.program(c.changed)
+		return []string{"preview", parallel}, testbed.Changes, 0
+	case previewingAndChanging:
+		s.Program = c.program(c.changed)
+		return []string{"up", parallel, "--skip-preview=false"}, testbed.After(testbed.Update), c.changed
 	case refreshing:
 		if c.runsProgram {
 			s.Program = c.program(0)
@@ -96,10 +109,11 @@ func prepareCommand(c benchCase, s *site) (args []string, work testbed.Match, ca
 	}
 }
 
-func (b *bench) runMeasured(ctx context.Context, s *site, cli testbed.CLI, args []string) (usage, error) {
+// runMeasured puts what the command used in r.
+func (b *bench) runMeasured(ctx context.Context, s *site, cli testbed.CLI, args []string, r *row) (testbed.Result, error) {
 	self, err := os.Executable()
 	if err != nil {
-		return usage{}, err
+		return testbed.Result{}, err
 	}
 	path := filepath.Join(s.Dir, "usage.json")
 	cli = cli.With(usageVariable + "=" + path)
@@ -111,10 +125,15 @@ func (b *bench) runMeasured(ctx context.Context, s *site, cli testbed.CLI, args 
 	result, err := s.Run(ctx, cli, args...)
 	s.isMeasuring.Store(false)
 	if err != nil {
-		return usage{}, err
+		return result, err
 	}
 	if b.showStderr {
 		fmt.Fprintf(b.progress, "\n%s", result.Stderr)
 	}
-	return readUsage(path)
+	used, err := readUsage(path)
+	r.seconds, r.memory = used.Elapsed.Seconds(), float64(used.PeakMemory)
+	if s.backend != nil && r.store != string(servers.Files) {
+		r.requests, r.uploaded = float64(s.requests.Swap(0)), float64(s.uploaded.Swap(0))
+	}
+	return result, err
 }

@@ -24,6 +24,9 @@ func (b *bench) seedFor(ctx context.Context, c benchCase) (seed, error) {
 	switch c.action {
 	case recovering, resolving:
 		return b.interruptedSeed(ctx, c)
+	case looking:
+		_, err := b.fleetSite(ctx, c)
+		return seed{}, err
 	case creating:
 		c.resources = 0
 	}

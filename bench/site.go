@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -24,6 +25,7 @@ type site struct {
 	// Requests are slowed and counted only while isMeasuring.
 	isMeasuring        atomic.Bool
 	requests, uploaded atomic.Int64
+	up, down           wire
 }
 
 // ownBackend is a URL that the user gave.
@@ -49,7 +51,13 @@ func (b *bench) newSite(ctx context.Context, c benchCase) (*site, error) {
 				s.requests.Add(1)
 				s.uploaded.Add(uploaded)
 				time.Sleep(c.latency)
+				if c.hasLink {
+					s.up.carry(uploaded, time.Now())
+				}
 			}
+		}
+		if c.hasLink {
+			options.Intercept = s.slowReplies
 		}
 	}
 	if s.backend, err = b.pool.NewBackend(ctx, c.store, options); err != nil {
@@ -59,6 +67,15 @@ func (b *bench) newSite(ctx context.Context, c benchCase) (*site, error) {
 		return nil, errors.Join(err, s.backend.Close())
 	}
 	return s, nil
+}
+
+func (s *site) slowReplies(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.isMeasuring.Load() {
+			w = &slowReply{ResponseWriter: w, wire: &s.down}
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // plant puts the seed's stack in the backend.

@@ -84,3 +84,9 @@ func growsWithin(m metric, factor float64, smaller benchCase) target {
 		return factor * known.value(smaller.id(), oursRole, m)
 	}}
 }
+
+func timeWithinUpstreams(factor float64, other benchCase) target {
+	return target{seconds, fmt.Sprintf("%g × upstream's %s", factor, other.name), func(_ benchCase, known results) float64 {
+		return factor * known.value(other.id(), upstreamRole, seconds)
+	}}
+}

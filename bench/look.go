@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed"
+)
+
+// measureLook measures a command that only reads. Its digest is of what the command printed, or the program received.
+func (b *bench) measureLook(ctx context.Context, c benchCase, who contender) (row, error) {
+	r := newRow(c, who)
+	s, err := b.fleetSite(ctx, c)
+	if err != nil {
+		return r, fmt.Errorf("setting up: %w", err)
+	}
+	args, named := slices.Concat(c.reading.args, who.flags), c.fleet.stacks
+	switch c.reading.name {
+	case output.name, export.name:
+		args, named = append(args, "--stack", b.member(0)), 1
+	case referring.name:
+		s.Program = testbed.Program{Resources: testbed.Resources(5, nil)}
+		for i := range c.fleet.stacks {
+			s.Program.References = append(s.Program.References, "organization/"+s.Project+"/"+b.member(i))
+		}
+	}
+	cli := who.cli.With(fmt.Sprintf("PULUMI_DIY_BACKEND_GZIP=%t", c.fleet.isGzipped))
+	result, err := b.runMeasured(ctx, s, cli, args, &r)
+	if err != nil {
+		return r, err
+	}
+	answer := result.Stdout
+	if c.reading.name == referring.name {
+		answer = fmt.Sprint(result.Referred)
+	}
+	for i := range named {
+		if !strings.Contains(answer, b.member(i)) {
+			return r, fmt.Errorf("%s said nothing of the stack %s", who.label, b.member(i))
+		}
+	}
+	sum := sha256.Sum256([]byte(answer))
+	r.digest = hex.EncodeToString(sum[:8])
+	return r, nil
+}
