@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/assert"
@@ -258,15 +257,18 @@ func TestThePromptOfRefreshAdopts(t *testing.T) {
 	t.Parallel()
 	s := crashed(t, ours, testbed.Opaque)
 	s.succeed(ours, "state", "pending", "clear", "r2", "r3", "--yes")
-	// The prompt for the id asks the terminal twice where its cursor is, and keeps only what is typed before a reply.
+	// A prompt for a line asks the terminal twice where its cursor is, and keeps only what is typed before a reply.
 	const whereIsTheCursor, cursor = "\x1b[6n", "\x1b[24;80R"
 	process, keyboard := s.startOnTerminal(ours, "refresh", "--skip-preview")
-	go func() { time.Sleep(8 * time.Second); fmt.Printf("%q\n", process.Output()); process.Kill() }()
 	for _, step := range []struct {
 		prompt string
 		count  int
 		answer string
-	}{{"Options for pending CREATE", 1, "import\r"}, {whereIsTheCursor, 1, cursor}, {whereIsTheCursor, 2, s.idOf("r1") + "\r" + cursor}} {
+	}{
+		{whereIsTheCursor, 1, cursor}, {whereIsTheCursor, 2, "y\r" + cursor}, // Whether it may edit the state.
+		{"Options for pending CREATE", 1, "import\r"},
+		{whereIsTheCursor, 3, cursor}, {whereIsTheCursor, 4, s.idOf("r1") + "\r" + cursor},
+	} {
 		s.awaitUnlessEnded(process, func() bool { return strings.Count(process.Output(), step.prompt) >= step.count })
 		_, _ = keyboard.WriteString(step.answer)
 	}
