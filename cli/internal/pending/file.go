@@ -35,7 +35,12 @@ func ReadPairs(file io.Reader, operations []Operation) (pairs []Pair, err error)
 	if trimmed := bytes.TrimSpace(data); bytes.HasPrefix(trimmed, []byte("{")) || bytes.HasPrefix(trimmed, []byte("[")) {
 		pairs, err = readJSON(data)
 	} else {
-		pairs, err = readColumns(string(data), operations)
+		lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
+		if found, ok := findHeading(lines); ok {
+			pairs, err = found.read(lines)
+		} else {
+			pairs, err = readColumns(lines, operations)
+		}
 	}
 	if err == nil && len(pairs) == 0 {
 		err = errors.New("it gives no URN and id")
@@ -118,7 +123,7 @@ const (
 
 var closingQuotes = map[rune]string{'"': `"`, '\'': "'", '`': "`", '“': "”", '‘': "’"}
 
-func readColumns(text string, operations []Operation) (pairs []Pair, err error) {
+func readColumns(lines []string, operations []Operation) (pairs []Pair, err error) {
 	var known []string
 	for _, op := range operations {
 		if known = append(known, string(op.URN)); op.URN.IsValid() {
@@ -127,12 +132,13 @@ func readColumns(text string, operations []Operation) (pairs []Pair, err error) 
 	}
 	slices.SortFunc(known, func(a, b string) int { return len(b) - len(a) })
 
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+	for i, line := range lines {
 		line = strings.Trim(line, blanks)
 		if strings.HasPrefix(line, "|") { // A row of a Markdown table.
 			line = strings.Trim(line, blanks+"|")
 		}
-		if strings.Trim(line, blanks+separators+"-:") == "" || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "sep=") {
+		if strings.Trim(line, blanks+separators+"-:") == "" || strings.HasPrefix(line, "#") ||
+			strings.HasPrefix(line, "sep=") || strings.HasPrefix(line, "```") {
 			continue
 		}
 		name, id := splitRow(line, known)
@@ -140,12 +146,16 @@ func readColumns(text string, operations []Operation) (pairs []Pair, err error) 
 		switch {
 		case isHeading && len(pairs) == 0 && !slices.Contains(known, name):
 		case id == "":
-			return nil, fmt.Errorf("line %d has no id after its URN; give one, or take the line out to leave that create pending", i+1)
+			return nil, noID(i + 1)
 		default:
 			pairs = append(pairs, Pair{name, resource.ID(id)})
 		}
 	}
 	return pairs, nil
+}
+
+func noID(line int) error {
+	return fmt.Errorf("line %d has no id for its URN; give one, or take the line out to leave that create pending", line)
 }
 
 func splitRow(line string, known []string) (name, id string) {

@@ -26,6 +26,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"'U1' 'I1'\n“U2”\u00a0“I2”\n",
 		"| urn | id |\n|---|---|\n| `U1` | `I1` |\n| U2 | I2 |\n",
 		"U1=I1\nU2 = I2\n",
+		"```\nU1 I1\nU2 I2\n```\n",
+		"ID;URN\nI1;U1\nI2;U2\n",
+		"Found by hand,,,\n\n,URN,ID,Note\n,U1,I1,sure\n,,,\n,\"U2\",\"I2\"\n",
+		"urn\tnote\tid\nU1\t\tI1\nU2\ta note\tI2\n",
 		wide,
 		`[{"urn": "U1", "id": I1}, {"URN": "U2", "ID": "I2"}]`,
 		`[["U1", "I1"], ["U2", "I2"]]`,
@@ -42,6 +46,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestBadFilesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                 "gives no URN and id",
+		"Title\nurn,note,id\nweb\n":        "line 3 has no id",
 		"urn id\n":                         "gives no URN and id",
 		"web i-1\n" + plainURN + ",\n":     "line 2 has no id",
 		"[\n{\"urn\": \"web\",},\n]":       "line 2: invalid character",
@@ -56,7 +61,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 }
 
 func FuzzReadPairs(f *testing.F) {
-	for _, seed := range []string{`"a""b" 'c`, `{"operations":[1]}`, "|“", "web"} {
+	for _, seed := range []string{`"a""b" 'c`, `{"operations":[1]}`, "|“", "web", "id,urn\n\"a"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
