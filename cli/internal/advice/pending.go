@@ -32,7 +32,7 @@ func OnUnresolved(stack tokens.QName, hasMatches bool) Advice {
 	if hasMatches {
 		a.Notes = []string{"If the matches are this stack's own, `" + PendingCommand(stack, "resolve --adopt-matches") + "` adopts them."}
 	}
-	a.Notes = append(a.Notes, "Look for each at its provider. `pulumi state pending adopt URN ID` adopts one that is there, and "+
-		"`pulumi state pending clear URN` forgets one that is not. `list` shows what to look for.")
+	a.Notes = append(a.Notes, "Look for each at its provider. `"+PendingCommand(stack, "adopt URN ID")+"` adopts one that is there, and `"+
+		PendingCommand(stack, "clear URN")+"` forgets one that is not. `list` shows what to look for.")
 	return a
 }

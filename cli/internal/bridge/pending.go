@@ -88,7 +88,7 @@ func (l *Locked) afterResolving(spec RunSpec, findings []pending.Finding) error 
 	if slices.ContainsFunc(left, func(f pending.Finding) bool { return !f.Repeatable }) {
 		return l.stopped(spec, len(left), advised.String())
 	}
-	l.stack.backend.warn(fmt.Sprintf("going on with %s left. The program fixes their ids, so there can be no second copy. But a create "+
+	l.stack.backend.warn(fmt.Sprintf("going on with %s left. The program fixes the id of each, so there can be no second copy. But a create "+
 		"may fail because its resource exists, and a destroy leaves that resource behind.\n%s",
 		report.Count(len(left), "pending create", "pending creates"), advised))
 	return nil

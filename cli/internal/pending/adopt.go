@@ -86,7 +86,7 @@ func (s *Session) readGiven(ctx context.Context, pair Pair) (findings []Finding,
 			continue
 		}
 		f, compared := s.newFinding(op), compare(state.Inputs, read)
-		f.ID, f.read, f.differing = read.id, read, compared.differing
+		f.ID, f.read, f.differing, f.Repeatable = read.id, read, compared.differing, s.hasFixedID(ctx, op)
 		if echoes, _ := s.findsAnything(ctx, state); echoes {
 			f.conclude(Given, Adopted, "%s cannot be checked, since the provider finds any id", read.id)
 		} else {
@@ -106,6 +106,10 @@ func (s *Session) readGiven(ctx context.Context, pair Pair) (findings []Finding,
 func (s *Session) choose(options, chosen []Finding) (Finding, error) {
 	for _, f := range options {
 		stored, _ := s.operation(f.op)
+		if old := s.records.live(stored); old != nil && old.ID == f.ID && old.Provider == stored.Provider &&
+			!old.PendingReplacement && sameTime(stored.Created, old.Created) && len(f.differing) > 0 {
+			return f, errors.New("it is the one that was being replaced; give the new one's id, or clear the create if there is none")
+		}
 		for _, other := range s.records.byType[stored.Type] {
 			if other.ID == f.ID && familyOf(*other) == familyOf(stored) && !other.External && !other.PendingReplacement &&
 				other != s.records.live(stored) {

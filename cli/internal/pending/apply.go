@@ -26,7 +26,7 @@ func (s *Session) Apply(ctx context.Context, findings []Finding) (_ *apitype.Typ
 		op := snapshot.PendingOperations[f.op]
 		switch settled[f.op] = f.Action != Left; f.Action {
 		case Adopted:
-			place(snapshot, op.Resource, adopted(op.Resource, f))
+			place(snapshot, op.Resource, f)
 		case Refreshed:
 			applyRefresh(snapshot, subjectOf(snapshot, op), f.read)
 		case Cleared, Left:
@@ -72,18 +72,35 @@ func adopted(pending *pkgresource.State, f Finding) *pkgresource.State {
 }
 
 // keepSecret marks, as the engine does, the properties that the program made secret or that had a secret before.
+// It also marks any that shows such a secret, since a Read may give one back elsewhere than a Create would.
 func keepSecret(properties, before resource.PropertyMap, also []resource.PropertyKey) resource.PropertyMap {
+	all := resource.NewProperty(before)
+	secrets := slices.DeleteFunc(secretTexts(all, false, nil), func(text string) bool { return shows(all, text) })
 	properties = maps.Clone(properties)
 	for key, value := range properties {
-		if !value.IsSecret() && (before[key].IsSecret() || slices.Contains(also, key) || before[key].ContainsSecrets() && !value.ContainsSecrets()) {
+		wasSecret := before[key].IsSecret() || slices.Contains(also, key) || before[key].ContainsSecrets() && !value.ContainsSecrets()
+		if !value.IsSecret() && (wasSecret || slices.ContainsFunc(secrets, func(text string) bool { return shows(value, text) })) {
 			properties[key] = resource.MakeSecret(value)
 		}
 	}
 	return properties
 }
 
+// shows reports whether a value holds a string outside any secret.
+func shows(value resource.PropertyValue, text string) bool {
+	var items []resource.PropertyValue
+	if value.IsObject() {
+		items = slices.Collect(maps.Values(value.ObjectValue()))
+	} else if value.IsArray() {
+		items = value.ArrayValue()
+	}
+	return value.IsString() && value.StringValue() == text ||
+		slices.ContainsFunc(items, func(item resource.PropertyValue) bool { return shows(item, text) })
+}
+
 // place puts an adopted resource where upstream would have.
-func place(snapshot *deploy.Snapshot, pending, state *pkgresource.State) {
+func place(snapshot *deploy.Snapshot, pending *pkgresource.State, f Finding) {
+	state := adopted(pending, f)
 	pruneReferences(snapshot, state)
 	i := slices.IndexFunc(snapshot.Resources, func(other *pkgresource.State) bool {
 		return !other.Delete && (other.URN == state.URN || slices.Contains(state.Aliases, other.URN))
@@ -101,7 +118,7 @@ func place(snapshot *deploy.Snapshot, pending, state *pkgresource.State) {
 	case old.PendingReplacement: // It was deleted first.
 		snapshot.Resources[i] = state
 	case old.ID == state.ID && old.Provider == state.Provider && !old.External: // The state has it already.
-	case sameTime(pending.Created, old.Created) && sameTime(pending.Modified, old.Modified):
+	case f.isReplacement(pending.Created, pending.Modified, old.Created, old.Modified):
 		old.Delete = true
 		snapshot.Resources = slices.Insert(snapshot.Resources, i, state)
 	default: // A later run made another, which stays.

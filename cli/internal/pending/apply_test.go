@@ -3,7 +3,9 @@ package pending
 import (
 	"encoding/json"
 	"testing"
+	"time"
 
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/assert"
@@ -77,6 +79,46 @@ func TestWhereAnOperationEndsUp(t *testing.T) {
 			assert.ElementsMatch(t, c.want, outline(after))
 		})
 	}
+}
+
+// As a spare it would be deleted just after the next update had made it again, under the same id.
+func TestARefreshDoesNotMakeASpareOfAReplacementWithAFixedID(t *testing.T) {
+	w := newWorld(t)
+	w.has("web", "first", named("first")).Modified = new(time.Now())
+	w.replacing("web", named("second"))
+	w.exists("second", named("second"))
+	session := w.open()
+	findings, err := session.Resolve(t.Context())
+	require.NoError(t, err)
+	findings[0].Accept()
+	assert.Contains(t, Explain(findings), "it replaces first")
+	assert.Equal(t, []string{"web second", "web first to delete"}, outline(w.apply(session, findings)))
+
+	session = w.open()
+	findings, err = session.Adopt(t.Context(), []Pair{{"web", "second"}})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"web second", "web first to delete"}, outline(w.apply(session, findings)))
+
+	_, err = w.open().Adopt(t.Context(), []Pair{{"web", "first"}})
+	assert.ErrorContains(t, err, "the one that was being replaced")
+}
+
+func TestASecretStaysSecretWhereverTheProviderPutsIt(t *testing.T) {
+	w := newWorld(t)
+	w.creating("web", named(drawn, "env", values{"a": secret("the-first"), "b": secret("the-second")}, "user", secret("admin"), "role", "admin"))
+	w.onRead = func(r plugin.ReadRequest) (values, error) {
+		if r.ID != drawn {
+			return nil, nil
+		}
+		marked := resource.MakeSecret(resource.NewProperty("the-first")).V
+		return named(drawn, "env", values{"a": marked, "b": "the-second"}, "copies", []any{"the-second"}, "role", "admin"), nil
+	}
+	_, after := w.resolve()
+	require.Len(t, after.Resources, 2)
+	stored, err := json.Marshal(after)
+	require.NoError(t, err)
+	assert.NotContains(t, string(stored), "the-")
+	assert.Equal(t, "admin", after.Resources[1].Inputs["role"], "what was plain is no secret")
 }
 
 func TestAPendingUpdateIsRefreshed(t *testing.T) {

@@ -19,7 +19,8 @@ type candidate struct {
 	isPlain bool
 }
 
-// candidates lists the ids that follow from other resources of the type, and then those that follow from custom.
+// candidates lists a recorded id, then those that follow from other resources of the type, then the customary ones.
+// Upstream's CLI records an id if it saves the state between a provider's answer and the end of the step.
 func (r *records) candidates(state apitype.ResourceV3) []candidate {
 	patterns := slices.Clone(r.scheme(state).patterns)
 	patterns = append(patterns, pattern{{input: "metadata.namespace"}, {text: "/"}, {input: "metadata.name"}})
@@ -27,6 +28,9 @@ func (r *records) candidates(state apitype.ResourceV3) []candidate {
 		patterns = append(patterns, pattern{{input: l.name()}})
 	}
 	var found []candidate
+	if state.ID != "" {
+		found = append(found, candidate{id: state.ID})
+	}
 	values := valuesOf(state)
 	for _, p := range patterns {
 		if id, ok := p.fill(values); ok && !slices.ContainsFunc(found, func(c candidate) bool { return c.id == id }) {

@@ -90,7 +90,7 @@ func (c *cloud) provider(ctx context.Context, state *pkgresource.State) (plugin.
 	provider, err := c.started.get(state.Provider, func() (plugin.Provider, error) {
 		recorded := c.providerState(state)
 		if recorded == nil {
-			return nil, errors.New("its provider is no longer in the state")
+			return nil, errors.New("its provider is no longer in the state, so only `pulumi import` can take in what it made")
 		}
 		provider, err := within(ctx, startTimeout, func(ctx context.Context) (plugin.Provider, error) { return c.plugins.Start(ctx, recorded) })
 		if err != nil {

@@ -17,6 +17,8 @@ import (
 type comparison struct {
 	// agreed counts the values that are equal, and disagreed those that are not.
 	agreed, disagreed int
+	// respelled counts those among the latter that may be the same value in the cloud's own spelling.
+	respelled int
 	// differing are the inputs that the cloud has otherwise, and missing those that it does not show.
 	differing, missing []string
 }
@@ -29,7 +31,7 @@ func compare(recorded resource.PropertyMap, found *reading) (c comparison) {
 		}
 		var one tally
 		one.add(recorded[key], found.value(resource.PropertyPath{string(key)}), false)
-		c.agreed, c.disagreed = c.agreed+one.agreed, c.disagreed+one.disagreed
+		c.agreed, c.disagreed, c.respelled = c.agreed+one.agreed, c.disagreed+one.disagreed, c.respelled+one.respelled
 		if one.disagreed > 0 {
 			c.differing = append(c.differing, string(key))
 		} else if one.missing > 0 {
@@ -53,7 +55,7 @@ func (c comparison) String() string {
 	return strings.Join(parts, " and ")
 }
 
-type tally struct{ agreed, disagreed, missing int }
+type tally struct{ agreed, disagreed, respelled, missing int }
 
 func (t *tally) add(want, got resource.PropertyValue, isSecret bool) {
 	isSecret = isSecret || want.IsSecret()
@@ -82,8 +84,32 @@ func (t *tally) add(want, got resource.PropertyValue, isSecret bool) {
 	case want.IsArray() && got.IsArray() && sameItems(want.ArrayValue(), got.ArrayValue(), isSecret), sameScalar(want, got):
 		t.agreed++
 	default:
-		t.disagreed++
+		if t.disagreed++; isRespelled(want, got) {
+			t.respelled++
+		}
 	}
+}
+
+// isRespelled allows for case, for punctuation, for a link in place of a name, and for items added to a list.
+func isRespelled(want, got resource.PropertyValue) bool {
+	if want.IsArray() && got.IsArray() {
+		return !slices.ContainsFunc(want.ArrayValue(), func(item resource.PropertyValue) bool {
+			return !slices.ContainsFunc(got.ArrayValue(), func(other resource.PropertyValue) bool {
+				var t tally
+				t.add(item, other, false)
+				return t.disagreed == t.respelled
+			})
+		})
+	}
+	a, isScalarA := scalar(want)
+	b, isScalarB := scalar(got)
+	last := func(link string) string { return link[strings.LastIndexAny(link, "/:")+1:] }
+	return isScalarA && isScalarB && (folded(a) == folded(b) || folded(a) == folded(last(b)) || folded(last(a)) == folded(b))
+}
+
+// folded is a text's letters and digits, in lower case.
+func folded(text string) string {
+	return strings.ToLower(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !isWordly(r) }), ""))
 }
 
 // sameItems allows any order, since many lists are sets.

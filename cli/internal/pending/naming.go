@@ -32,12 +32,29 @@ const (
 	firstDraws, maxDraws = 3, 12
 	// minRandom is how many random characters make a name nobody else's.
 	minRandom = 5
+	// lengthSlack allows for a random number, which now and then has fewer digits than all the draws.
+	lengthSlack = 3
 )
 
 // opInput is one input of one operation.
 type opInput struct {
 	op   int
 	name string
+}
+
+// hasFixedID reports whether the next run would create under the same id.
+func (s *Session) hasFixedID(ctx context.Context, op int) bool {
+	stored, _ := s.operation(op)
+	scheme := s.records.scheme(stored)
+	return len(scheme.ids(stored)) > 0 && !slices.ContainsFunc(scheme.patterns, func(p pattern) bool { return !s.isFixed(ctx, op, p.inputs()) })
+}
+
+// isFixed reports whether the next run would give these inputs the same values.
+func (s *Session) isFixed(ctx context.Context, op int, inputs []string) bool {
+	stored, _ := s.operation(op)
+	return !slices.ContainsFunc(leaves(stored.Inputs), func(l leaf) bool {
+		return slices.Contains(inputs, l.name()) && s.originOf(ctx, op, l) != fixed
+	})
 }
 
 func (s *Session) originOf(ctx context.Context, op int, l leaf) origin {
@@ -57,10 +74,13 @@ func (s *Session) findOrigin(ctx context.Context, op int, l leaf) origin {
 	for len(drawn) < maxDraws {
 		checked, err := s.check(ctx, state, without(state.Inputs, l.path))
 		if err != nil {
-			if _, err := s.check(ctx, state, state.Inputs); err == nil && len(drawn) == 0 && !defaults.IsArray() {
-				return fixed // It is required.
+			if _, err := s.check(ctx, state, state.Inputs); err != nil || len(drawn) > 0 || defaults.IsArray() {
+				return unsure
 			}
-			return unsure
+			// The input is required, unless that was a passing fault.
+			if checked, err = s.check(ctx, state, without(state.Inputs, l.path)); err != nil {
+				return fixed
+			}
 		}
 		name, isFilled := scalar(at(checked, l.path))
 		if !isFilled || addsInputs(checked, state.Inputs) {
@@ -73,9 +93,13 @@ func (s *Session) findOrigin(ctx context.Context, op int, l leaf) origin {
 			continue
 		}
 		if random := drawn.randomPart(l.value); len(random) >= minRandom {
+			if mayBeWord(random) && !defaults.IsArray() {
+				return unsure
+			}
 			return s.confirmGenerated(stored, l, random)
 		}
-		if !drawn.resembles(l.value) {
+		// A few draws can mislead as to length and alphabet, but not as to how a name starts.
+		if !strings.HasPrefix(l.value, drawn.stem()) {
 			break
 		}
 	}
@@ -84,6 +108,11 @@ func (s *Session) findOrigin(ctx context.Context, op int, l leaf) origin {
 		return unsure
 	}
 	return fixed
+}
+
+// mayBeWord finds an ending such as "staging", which has the shape of seven random letters and digits.
+func mayBeWord(text string) bool {
+	return strings.Trim(text, "abcdef") != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < 'a' || r > 'z' })
 }
 
 // addsInputs finds a mark that a provider puts beside a name that it drew, as Kubernetes does, and the record lacks.
@@ -193,8 +222,22 @@ func (s shape) randomPart(name string) string {
 	return name[start:end]
 }
 
-// resembles is looser, and takes in names that hold a time, or words of any length.
+// stem returns the whole words that all the names start with, and the punctuation after those.
+func (s shape) stem() string {
+	stem := s[0]
+	for _, drawn := range s {
+		for !strings.HasPrefix(drawn, stem) {
+			stem = stem[:len(stem)-1]
+		}
+	}
+	return strings.TrimRightFunc(stem, isWordly)
+}
+
+// resembles is looser than randomPart, and takes in names that hold a time, or words of any length.
 func (s shape) resembles(name string) bool {
+	if stem := s.stem(); !strings.HasPrefix(name, stem) && !hasDigit(stem) { // With a digit it may hold a date.
+		return false
+	}
 	start, hasOneLength := len(name), true
 	for _, drawn := range s {
 		start = min(start, len(drawn))
@@ -210,5 +253,6 @@ func (s shape) resembles(name string) bool {
 	for _, drawn := range s {
 		sample += drawn[start:]
 	}
-	return len(name) == len(s[0]) && sameAlphabet(name[start:], sample)
+	isAsLong := len(name) == len(s[0]) || start > 0 && len(name) < len(s[0]) && len(name) >= len(s[0])-lengthSlack
+	return isAsLong && sameAlphabet(name[start:], sample)
 }

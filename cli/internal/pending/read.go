@@ -82,12 +82,15 @@ func (c *cloud) readUnprompted(ctx context.Context, state *pkgresource.State, id
 // find reads an id in whichever way works for the type.
 func (s *Session) find(ctx context.Context, state *pkgresource.State, id resource.ID) (*reading, error) {
 	found, err := s.cloud.readAsRecorded(ctx, state, id)
-	if found == nil && s.sight(ctx, state) != seesAsRecorded {
-		if found, _ := s.cloud.readUnprompted(ctx, state, id); found != nil {
-			return found, nil
+	if found != nil {
+		return found, nil
+	}
+	if sight := s.sight(ctx, state); sight != seesAsRecorded {
+		if found, err := s.cloud.readUnprompted(ctx, state, id); found != nil || sight == seesUnprompted {
+			return found, err
 		}
 	}
-	return found, err
+	return nil, err
 }
 
 // sight is whether a provider can find what the state says that it has. One with the credentials of another account
@@ -98,7 +101,10 @@ const (
 	blind sight = iota
 	// untested is for a provider of which the state has nothing.
 	untested
+	// sees has found a resource of another type.
 	sees
+	// seesUnprompted has found a resource of the very type, but only from its id alone.
+	seesUnprompted
 	// seesAsRecorded has found a resource of the very type from its id and inputs.
 	seesAsRecorded
 )
@@ -124,7 +130,7 @@ func (s *Session) sight(ctx context.Context, like *pkgresource.State) sight {
 				return seesAsRecorded, nil
 			}
 			if found, _ := s.cloud.readUnprompted(ctx, state, state.ID); found != nil {
-				return sees, nil
+				return seesUnprompted, nil
 			}
 		}
 		if len(siblings) > 0 {

@@ -38,10 +38,13 @@ type hit struct {
 	comparison comparison
 	// from is the candidate that found it, or nil if it was in a list.
 	from *candidate
-	// generated names the input that holds a name made for the run, if the resource has that name.
+	// generated names the input that holds a name made for the run, if the resource has that name. Or it is recordedID.
 	generated string
 	isMatch   bool
 }
+
+// recordedID stands for an id that the operation itself holds, which is as good as a generated name.
+const recordedID = "(recorded id)"
 
 func (h *search) note(format string, args ...any) {
 	h.tried = append(h.tried, fmt.Sprintf(format, args...))
@@ -57,19 +60,20 @@ type round struct {
 func (r *round) search(ctx context.Context, op int) *search {
 	stored, state := r.operation(op)
 	found := &search{op: op}
-	if live := r.records.live(stored); live != nil && !replaces(stored, *live) && live.ImportID != "" {
+	live, certain := r.records.live(stored), r.records.scheme(stored).ids(stored)
+	if live != nil && isImportOf(stored, *live) {
 		found.isRecorded = true
 		found.note("it has since been imported, as %s", live.ID)
 		return found
 	}
 	if _, err := r.cloud.provider(ctx, state); err != nil {
 		found.isBlocked = true
+		// A later run that went on past it, with a new provider, has shown that its id is fixed.
+		found.isRepeatable = live != nil && slices.Equal(certain, []resource.ID{live.ID})
 		found.note("%v", err)
 		return found
 	}
-	scheme := r.records.scheme(stored)
-	certain := scheme.ids(stored)
-	found.isRepeatable = len(certain) > 0 && !slices.ContainsFunc(scheme.patterns, func(p pattern) bool { return !r.isFixed(ctx, op, p.inputs()) })
+	found.isRepeatable = r.hasFixedID(ctx, op)
 	for _, c := range r.records.candidates(stored) {
 		r.tryCandidate(ctx, found, c, certain)
 		if found.isBlocked || found.isRecorded || slices.ContainsFunc(found.hits, func(h hit) bool { return h.isMatch }) {
@@ -82,8 +86,20 @@ func (r *round) search(ctx context.Context, op int) *search {
 	return found
 }
 
+// isImportOf reports that a person has imported a pending create's resource, and not one of another name or id.
+func isImportOf(pending, live apitype.ResourceV3) bool {
+	if live.ImportID == "" || live.PendingReplacement || sameTime(pending.Created, live.Created) || pending.ID != "" {
+		return false
+	}
+	has := valuesOf(live)
+	return !slices.ContainsFunc(names(pending), func(l leaf) bool { return has[l.name()] != "" && has[l.name()] != l.value })
+}
+
 func (r *round) tryCandidate(ctx context.Context, found *search, c candidate, certain []resource.ID) {
 	stored, state := r.operation(found.op)
+	if c.id == stored.ID {
+		certain = []resource.ID{c.id}
+	}
 	if r.noteHolder(found, c.id, certain) {
 		return
 	}
@@ -107,7 +123,10 @@ func (r *round) tryCandidate(ctx context.Context, found *search, c candidate, ce
 	}
 
 	h := hit{reading: read, from: &c}
-	if h.generated = r.generatedIn(ctx, found.op, &c, func(l leaf) bool { return strings.Contains(string(c.id), l.value) }); h.generated != "" {
+	if h.generated = recordedID; c.id != stored.ID {
+		h.generated = r.generatedIn(ctx, found.op, &c, func(l leaf) bool { return strings.Contains(string(c.id), l.value) })
+	}
+	if h.generated != "" {
 		h.comparison = compare(state.Inputs, read)
 	} else {
 		// The id proves little, so the rest must not be an echo of the question.
@@ -150,14 +169,6 @@ func (r *round) noteHolder(found *search, id resource.ID, certain []resource.ID)
 		found.note("%s belongs to %s", id, holder.URN)
 	}
 	return holder != nil
-}
-
-// isFixed reports whether the next run would give these inputs the same values.
-func (r *round) isFixed(ctx context.Context, op int, inputs []string) bool {
-	stored, _ := r.operation(op)
-	return !slices.ContainsFunc(leaves(stored.Inputs), func(l leaf) bool {
-		return slices.Contains(inputs, l.name()) && r.originOf(ctx, op, l) != fixed
-	})
 }
 
 // generatedIn names a generated input that a resource holds. It considers names, and the parts of a candidate.
@@ -241,9 +252,9 @@ func (r *round) weighListed(ctx context.Context, found *search, read *reading) {
 	if h.generated == "" {
 		hasOtherName := slices.ContainsFunc(names(stored), func(l leaf) bool {
 			value, _ := scalar(read.value(l.path))
-			return value != "" && !strings.Contains(strings.ToLower(value), strings.ToLower(l.value))
+			return value != "" && !strings.Contains(folded(value), folded(l.value))
 		})
-		if hasOtherName || h.comparison.disagreed > h.comparison.agreed {
+		if c := h.comparison; hasOtherName || c.disagreed-c.respelled > c.agreed+c.respelled {
 			return
 		}
 	}

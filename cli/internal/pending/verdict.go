@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
@@ -152,6 +153,9 @@ func (s *Session) judgeOne(ctx context.Context, found *search, claims map[claime
 	case found.isRecorded:
 		f.conclude(Moot, Cleared, "")
 	case found.isBlocked, len(matches) > 1:
+	case len(matches) == 1 && matches[0].generated == recordedID:
+		f.ID, f.read = matches[0].id, matches[0].reading
+		f.conclude(Own, Adopted, "the operation has its id")
 	case len(matches) == 1 && matches[0].generated != "":
 		f.ID, f.read = matches[0].id, matches[0].reading
 		f.conclude(Own, Adopted, "its %s was generated for the interrupted run", matches[0].generated)
@@ -179,12 +183,18 @@ func (s *Session) judgeOne(ctx context.Context, found *search, claims map[claime
 	return f
 }
 
+// isReplacement is [replaces] for a resource that is adopted. The old one may have been refreshed or updated since.
+// It is then safer to keep that, except where the next update would make the spare's id again, and then delete it.
+func (f Finding) isReplacement(created, modified, oldCreated, oldModified *time.Time) bool {
+	return sameTime(created, oldCreated) && (f.Repeatable || sameTime(modified, oldModified))
+}
+
 // notePlace says what adopting does to a resource that has the URN now.
 func (s *Session) notePlace(f *Finding) {
 	stored, _ := s.operation(f.op)
 	switch live := s.records.live(stored); {
 	case live == nil, live.PendingReplacement, live.ID == f.ID:
-	case replaces(stored, *live):
+	case f.isReplacement(stored.Created, stored.Modified, live.Created, live.Modified):
 		f.Evidence = append(f.Evidence, fmt.Sprintf("once adopted it replaces %s, which the next update deletes", live.ID))
 	default:
 		f.Evidence = append(f.Evidence,

@@ -90,6 +90,85 @@ func TestVerdicts(t *testing.T) {
 			w.name = func(plugin.CheckRequest) values { return values{"name": "web-20260102"} }
 			made(w, "web", "web-20251231", named("web-20251231"))
 		}},
+		"a generated name, where the first draws are all digits": {"own", func(w *world) {
+			w.name = drawInTurn("web-1234567", "web-7654321", "web-2468013", "web-abcdef0")
+			made(w, "web", drawn, named(drawn))
+		}},
+		"a generated name that is shorter than most": {"match", func(w *world) {
+			w.name = drawInTurn("web-123456", "web-765432", "web-246801")
+			made(w, "web", "web-98765", named("web-98765"))
+		}},
+		"a generated name, where Check fails once": {"own", func(w *world) {
+			var calls atomic.Int64
+			w.onCheck = func(plugin.CheckRequest) error { return map[int64]error{1: errors.New("throttled")}[calls.Add(1)] }
+			made(w, "web", drawn, named(drawn))
+		}},
+		"a name that Check requires": {"match+", func(w *world) {
+			w.onCheck = func(r plugin.CheckRequest) error {
+				return map[bool]error{true: errors.New("give a name")}[r.NewInputs.Get("name").IsNull()]
+			}
+			made(w, "web", drawn, named(drawn))
+		}},
+		"a fixed word, where letters are drawn": {"match", func(w *world) {
+			w.name = drawInTurn("web-x7k2mq9", "web-p0zr4ta", "web-3hw8uy1")
+			made(w, "web", "web-staging", named("web-staging"))
+		}},
+		"a generated name, where letters are drawn": {"own", func(w *world) {
+			w.name = drawInTurn("web-x7k2mq9", "web-p0zr4ta", "web-3hw8uy1")
+			made(w, "web", "web-st4ging", named("web-st4ging"))
+		}},
+		"a fixed name that is only as long as a generated one": {"match+", func(w *world) { made(w, "web", "the-website", named("the-website")) }},
+		"an id that upstream recorded before it was killed": {"own", func(w *world) {
+			w.creating("ip", address).ID = "i-1"
+			w.exists("i-1", address)
+		}},
+		"a recorded id that the state has by now": {"moot", func(w *world) {
+			w.has("ip", "i-1", address)
+			w.creating("ip", address).ID = "i-1"
+		}},
+		"a list with one that the cloud has respelled": {"unknown", func(w *world) {
+			w.canList = true
+			w.creating("ip", values{"location": "West US", "network": "main", "groups": []any{"a"}})
+			w.exists("i-1", values{"location": "westus", "network": "https://cloud.test/networks/main", "groups": []any{"A", "default"}})
+		}},
+		"a list with its name respelled": {"unknown", func(w *world) {
+			w.canList = true
+			w.creating("web", named("my_site"))
+			w.exists("i-1", named("my-site"))
+		}},
+		"a list with only others": {"absent", func(w *world) {
+			w.canList = true
+			w.creating("ip", address)
+			w.exists("i-1", values{"zone": "b", "size": 21.0, "label": "web"})
+		}},
+		"a Read that works only as an import, and fails": {"unknown", func(w *world) {
+			withSibling(w)
+			w.creating("web", named(drawn))
+			clear(w.things)
+			w.onRead = func(r plugin.ReadRequest) (values, error) {
+				switch {
+				case r.State.Len() > 0:
+					return nil, nil
+				case r.ID == drawn:
+					return nil, errors.New("throttled")
+				}
+				return named(string(r.ID)), nil
+			}
+		}},
+		"the replacement of an imported one, since refreshed": {"own", func(w *world) {
+			old := w.has("web", "site", named("site"))
+			old.ImportID, old.Modified = "site", new(time.Now())
+			w.replacing("web", named(drawn))
+			w.exists(drawn, named(drawn))
+		}},
+		"one in whose place another has been imported": {"own", func(w *world) {
+			w.has("web", "site", named("site")).ImportID = "site"
+			made(w, "web", drawn, named(drawn))
+		}},
+		"one that a later provider has made again under its name": {"unknown+", func(w *world) {
+			w.has("web", "site", named("site"))
+			w.creating("web", named("site")).Provider += "0"
+		}},
 		"an id of several inputs": {"own absent", func(w *world) {
 			for _, name := range []string{"a-0000001", "b-0000002"} {
 				w.has(name[:1], resource.ID("/subs/9f1/groups/g/things/"+name), named(name, "group", "g"))

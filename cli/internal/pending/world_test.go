@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -44,6 +45,8 @@ type world struct {
 	canList bool
 	// onRead may answer in the cloud's place.
 	onRead func(plugin.ReadRequest) (values, error)
+	// onCheck may fail a call.
+	onCheck func(plugin.CheckRequest) error
 
 	mu     sync.Mutex
 	things map[resource.ID]values
@@ -59,6 +62,12 @@ func newWorld(t *testing.T) *world {
 func drawHex(r plugin.CheckRequest) values {
 	name, _ := resource.NewUniqueName(r.RandomSeed, r.URN.Name()+"-", 7, 0, nil)
 	return values{"name": name}
+}
+
+// drawInTurn gives these names, and then starts again.
+func drawInTurn(names ...string) func(plugin.CheckRequest) values {
+	var count atomic.Int64
+	return func(plugin.CheckRequest) values { return values{"name": names[int(count.Add(1)-1)%len(names)]} }
 }
 
 func thing(name string, inputs values) apitype.ResourceV3 {
@@ -149,6 +158,11 @@ func secret(text string) values {
 func (w *world) Start(context.Context, *pkgresource.State) (plugin.Provider, error) { return w, nil }
 
 func (w *world) Check(_ context.Context, r plugin.CheckRequest) (plugin.CheckResponse, error) {
+	if w.onCheck != nil {
+		if err := w.onCheck(r); err != nil {
+			return plugin.CheckResponse{}, err
+		}
+	}
 	checked := r.NewInputs
 	if _, isNamed := checked.GetOk("name"); !isNamed && w.name != nil {
 		for key, value := range properties(w.name(r)).All {
