@@ -84,6 +84,7 @@ func largeCases() []benchCase {
 	}
 	return []benchCase{
 		of("preview", previewing, timeWithin(0.75, upstreamRole)),
+		newCase(largeSuite, "preview-100-of-1000", previewing, 100, 1000, []target{timeWithin(0.75, upstreamRole)}).linked(),
 		of("preview-and-change", previewingAndChanging, timeWithin(0.55, upstreamRole)),
 		of("change", changing, within(memory, 1, upstreamRole)),
 	}

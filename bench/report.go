@@ -15,7 +15,7 @@ var suiteTitles = map[string]string{
 	rapidSuite: "The grid on a MODEL of GCS Rapid: 30 ms a request, one write a second to each name.\n" +
 		"Upstream cannot write there, so our CLI with journaling off stands in for it",
 	readingSuite:  "Commands that only read, named for stacks × resources: loopback S3, 30 ms a request, 200 Mbit/s each way",
-	largeSuite:    "A stack of 25 MB on loopback S3: 30 ms a request, 200 Mbit/s each way",
+	largeSuite:    "Large stacks on loopback S3: 30 ms a request, 200 Mbit/s each way",
 	storesSuite:   "Other stores and latencies, on emulators",
 	scaleSuite:    "Ten times the size, on loopback S3, 30 ms added to each request",
 	recoverySuite: "Recovery on loopback S3, 30 ms added to each request",

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -13,6 +14,14 @@ import (
 func (s *Stack) takeListing() (listing journal.Listing) {
 	s.believe(func(b *belief) { listing, b.listing = b.listing, nil })
 	return listing
+}
+
+// readAhead starts the next Read, so that the download overlaps with deriving the key and starting plugins.
+func (s *Stack) readAhead(ctx context.Context) {
+	read := sync.OnceValues(func() (*State, error) { return s.readNow(ctx) })
+	if s.ahead.CompareAndSwap(nil, &read) {
+		go read() //nolint:errcheck // Read reports it.
+	}
 }
 
 // Outputs is Read, but may leave out all except the secrets provider and the root resource.

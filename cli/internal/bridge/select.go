@@ -33,6 +33,9 @@ func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 		return false, err
 	case !exists:
 		return s.selectAbsent(ctx)
+	case in.traits.Previews && !in.engineStarted.Load():
+		s.readAhead(ctx)
+		return true, nil
 	case lookErr != nil || !mustLock:
 		return true, s.Explain(ctx, lookErr)
 	}

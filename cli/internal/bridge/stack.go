@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -25,6 +26,8 @@ type Stack struct {
 	id    string
 	lock  lease.Lock
 	shelf rescue.Shelf
+	// ahead waits for a Read that has been started early.
+	ahead atomic.Pointer[func() (*State, error)]
 
 	mu     sync.Mutex
 	belief belief
@@ -85,6 +88,13 @@ func (s *Stack) Find(ctx context.Context) (key string, exists bool, err error) {
 
 // Read returns the last clean state. It takes no lock and recovers nothing.
 func (s *Stack) Read(ctx context.Context) (*State, error) {
+	if read := s.ahead.Swap(nil); read != nil {
+		return (*read)()
+	}
+	return s.readNow(ctx)
+}
+
+func (s *Stack) readNow(ctx context.Context) (*State, error) {
 	head, err := s.peek(ctx)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,8 @@ type Traits struct {
 	OnlyLooks bool
 	// ExportsToLook: its export is only looked at, and will not come back as an import.
 	ExportsToLook bool
+	// Previews: it will load the whole state of the stack that it names first, and takes no lock.
+	Previews bool
 	// Locks: it takes a stack's lock.
 	Locks bool
 	// ReadsFirst: it reads the state before it locks, so an unfinished update must be recovered ahead of that.
@@ -58,8 +60,9 @@ var table = []struct {
 	{Traits{Tends: true}, []string{"cancel"}},
 	{Traits{OnlyLooks: true, Tends: true}, []string{"state journal show", "state journal status"}},
 	{Traits{OnlyLooks: true, ExportsToLook: true}, []string{"config refresh", "logs decrypt"}},
+	{Traits{OnlyLooks: true, Previews: true}, []string{"preview"}},
 	{looks, []string{
-		"about", "config", "config get", "console", "do show-resources", "preview", "project list", "whoami",
+		"about", "config", "config get", "console", "do show-resources", "project list", "whoami",
 		"stack", "stack export", "stack get", "stack graph", "stack history", "stack list", "stack output",
 		"stack tag get", "stack tag list", "state get", "state pending list",
 		// It deletes old history, but has no use for a backend that is not there.

@@ -19,7 +19,7 @@ func TestTraitsFollowTheCommandLine(t *testing.T) {
 	for line, want := range map[string]Traits{
 		"refresh":                   writes,
 		"refresh --preview-only":    looks,
-		"preview":                   looks,
+		"preview":                   {OnlyLooks: true, Previews: true},
 		"do aws:s3:Bucket patch b":  writes,
 		"do aws:s3:Bucket read b-1": {},
 		"stack import":              {Locks: true},
