@@ -51,6 +51,7 @@ func expected(tool string) bool {
 func IsolatedEnv() []string {
 	return []string{
 		"PULUMI_SKIP_UPDATE_CHECK=true",
+		"PULUMI_HIDE_NOTIFICATIONS=true", // which later versions of upstream fetch
 		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
 		"AWS_EC2_METADATA_DISABLED=true",
 		"AWS_ACCESS_KEY_ID=" + s3AccessKey,
