@@ -1,6 +1,4 @@
 version: "2"
-run:
-  build-tags: [osusergo, grpcnotrace]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, unconvert, usestdlibvars, wastedassign]

@@ -1,4 +1,5 @@
-# Run by `go run ./release bundle`, which prepares build/upstream, sets CLI_LDFLAGS and packs the result.
+# Run by `go run ./release bundle`, which prepares build/upstream, sets CLI_LDFLAGS and the variables in
+# release/internal/run/build.env, and packs the result.
 version: 2
 project_name: pulumi-journaling
 dist: build/goreleaser
@@ -11,10 +12,8 @@ builds:
     no_unique_dist_dir: true
     goos: [linux, darwin]
     goarch: [amd64, arm64]
-    env: [CGO_ENABLED=0]
-    tags: [osusergo, grpcnotrace]
     # Without -modfile, this would build upstream with no patches.
-    flags: [-modfile=build/patched.mod, -trimpath, -buildvcs=false]
+    flags: [-modfile=build/patched.mod]
     ldflags: ["{{ .Env.CLI_LDFLAGS }}"]
 
 # The version comes from upstream.lock, so goreleaser need not make sense of any tag.

@@ -1,6 +1,5 @@
-# Every go command runs with the same flags, so that all of them share one build cache.
-export CGO_ENABLED := 0
-export GOFLAGS := -buildvcs=false -trimpath -tags=osusergo,grpcnotrace
+include release/internal/run/build.env
+export CGO_ENABLED GOFLAGS GOWORK
 
 # Make and the shell both split words at spaces, so no rule spells out the clone's path. Paths are relative, and a
 # recipe that needs an absolute one writes "$$PWD/...".

@@ -6,7 +6,7 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint/bin/golangci-lint
 test: test-go test-race test-upstream test-e2e demo test-launcher test-install test-release-route
 
 # Every Go package but e2e, which needs the built binaries.
-test-go: build build-upstream servers
+test-go: build build-upstream servers $(GH)
 	go test -timeout=20m $$(go list ./... | grep -v '/e2e$$')
 
 # The race detector needs cgo, and so a C compiler and a build cache of its own.

@@ -9,7 +9,7 @@ UPSTREAM_SUITES := backend backend/diy engine/encryptedlog cmd/pulumi/state cmd/
 UPSTREAM_ONLY_OFF := ^(TestSaveCheckpointBucketOps|TestSaveCheckpointPreservesActiveCheckpointOnCompressionTransitionFailure)$$
 
 # The proxy leads nowhere, so that a test of upstream's cannot leave this machine.
-UPSTREAM_ENV := PULUMI_SKIP_UPDATE_CHECK=true \
+UPSTREAM_ENV := PULUMI_SKIP_UPDATE_CHECK=true PULUMI_HIDE_NOTIFICATIONS=true \
 	PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true AWS_EC2_METADATA_DISABLED=true GCE_METADATA_HOST=127.0.0.1:1 \
 	HTTP_PROXY=http://127.0.0.1:1 HTTPS_PROXY=http://127.0.0.1:1 NO_PROXY= no_proxy=
 

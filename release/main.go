@@ -42,7 +42,7 @@ func rootCommand() *cobra.Command {
 	}
 	group("Patching (docs/rebasing.md):", prepareCommand(), buildCommand(), patchesCommand(), rebaseCommand(), depsCommand())
 	group("Releasing, in order (docs/releasing.md):",
-		bundleCommand(), smokeCommand(), wheelCommand(), draftCommand(), verifyCommand(), promoteCommand())
+		preflightCommand(), bundleCommand(), wheelCommand(), smokeCommand(), draftCommand(), verifyCommand(), promoteCommand())
 	return root
 }
 

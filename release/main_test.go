@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -69,7 +70,7 @@ func (c *checkout) release(args ...string) result {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = c.root, &stdout, &stderr
 	// A test that forgets its own servers meets a refusal, not the real GitHub.
 	cmd.Env = slices.Concat(os.Environ(), []string{
-		roleVariable + "=release", "GITHUB_API_URL=unset", "GITHUB_TOKEN=", "GH_TOKEN=", "GITHUB_REPOSITORY=" + repository,
+		roleVariable + "=release", "GITHUB_API_URL=unset", "GITHUB_TOKEN=", "GH_TOKEN=", "GITHUB_REPOSITORY=" + repository, "GITHUB_REF=",
 		"PULUMI_JOURNALING_UPSTREAM_ARCHIVE=" + filepath.Join(scratch, "absent"),
 	}, c.env)
 	if err := cmd.Run(); err != nil {
@@ -140,13 +141,36 @@ func (c *checkout) head() string { return c.git(".", "rev-parse", "HEAD") }
 func (c *checkout) changes() string { return c.git(".", "status", "--porcelain") }
 
 // clone copies the checkout's commits to another folder, and shares its tools.
-func (c *checkout) clone(t *testing.T) *checkout {
+func (c *checkout) clone(t *testing.T, options ...string) *checkout {
 	t.Helper()
-	cloned := &checkout{t: t, root: filepath.Join(t.TempDir(), "a clone"), env: slices.Clone(c.env)}
-	cloned.git("..", "clone", "--quiet", c.root, cloned.root)
+	cloned := &checkout{t: t, root: filepath.Join(t.TempDir(), "a cloné"), env: slices.Clone(c.env)}
+	cloned.git("..", append([]string{"clone", "--quiet", c.root, cloned.root}, options...)...)
 	require.NoError(t, os.Mkdir(cloned.path("build"), 0o755))
 	require.NoError(t, os.Symlink(c.path("build/tools"), cloned.path("build/tools")))
 	return cloned
+}
+
+// follow runs the commands that a message sets on lines of their own, as they are printed.
+func (c *checkout) follow(advice result) (last result) {
+	c.t.Helper()
+	commands := regexp.MustCompile(`(?m)^  go run \./release (.*)$`).FindAllStringSubmatch(advice.stderr, -1)
+	require.NotEmpty(c.t, commands, advice.stderr)
+	for _, command := range commands {
+		last = c.release(strings.Fields(command[1])...)
+	}
+	return last
+}
+
+// ours reads a file of the real project.
+func ours(name string) string { return string(must(os.ReadFile(filepath.Join("..", name)))) }
+
+// codeBlocks returns the blocks in a language, from a page's text after the words start.
+func codeBlocks(page, start, language string) (blocks []string) {
+	_, text, _ := strings.Cut(ours(page), start)
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?) *```").FindAllStringSubmatch(text, -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
 }
 
 // says runs a program of the checkout.

@@ -16,15 +16,15 @@ func cloneWithASpace(t *testing.T) (clone, neighbour string) {
 	neighbour = filepath.Join(t.TempDir(), "pj")
 	clone = neighbour + " copy"
 	require.NoError(t, os.CopyFS(filepath.Join(clone, "make"), os.DirFS("../make")))
-	for _, name := range []string{"Makefile", "tools/fake-gcs-server/go.mod"} {
+	for _, name := range []string{"Makefile", "release/internal/run/build.env", "launcher-py/requirements-installers.txt", "tools/fake-gcs-server/go.mod"} {
 		data, err := os.ReadFile(filepath.Join("..", name))
 		require.NoError(t, err)
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(clone, name)), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(clone, name), data, 0o644))
 	}
-	require.NoError(t, os.Mkdir(filepath.Join(clone, "launcher-py"), 0o755))
 	require.NoError(t, os.WriteFile(filepath.Join(clone, "launcher-py/requirements-dev.txt"), nil, 0o644))
-	require.NoError(t, os.CopyFS(neighbour, os.DirFS("../checksums")))
+	require.NoError(t, os.Mkdir(neighbour, 0o755))
+	require.NoError(t, os.WriteFile(filepath.Join(neighbour, "README.md"), nil, 0o644))
 	return clone, neighbour
 }
 

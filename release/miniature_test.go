@@ -4,13 +4,16 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"compress/flate"
 	"compress/gzip"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -27,6 +30,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/python"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/run"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/textfile"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/watch"
 )
 
 // This file makes a miniature of upstream and of the project: real Go modules under upstream's
@@ -201,7 +205,9 @@ func newMiniature(t *testing.T, version string) *checkout {
 		lock.FileName: string(l.Format()), ".gitignore": "/bin/\n/build/\n/dist/\n", "LICENSE": "our licence\n", "NOTICE": "our notice\n",
 		"go.mod":                 fmt.Sprintf("module %s\n\ngo 1.26\n\ntool %s/cmd/pulumi\n\nrequire %[2]s %s\n", project.Module, lock.PkgModule, version),
 		"tools/yaml-host/go.mod": "module host\n\ngo 1.26\n\ntool github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml\n",
-		"cli/seam/seam.go":       "package seam\n", "release/dependency-exceptions.txt": "# none\n",
+		".gitattributes":         ours(".gitattributes"), project.GoVersionFile: testsGo(),
+		watch.ListFile:     "topic The name\nours cli/seam\npkg cmd/pulumi/ name title\n\ntopic The version\nours cli\nsdk go/common/version/\n",
+		"cli/seam/seam.go": "package seam\n", "release/dependency-exceptions.txt": "# none\n",
 		"patches/series": "# In order.\nfirst.patch\nsecond.patch\n", "patches/first.patch": firstPatch, "patches/second.patch": secondPatch,
 	}) {
 		c.write(name, text)
@@ -215,6 +221,9 @@ func newMiniature(t *testing.T, version string) *checkout {
 	c.git(".", "tag", l.CLIVersion())
 	return c
 }
+
+// testsGo is the content of a version file that names the Go which runs these tests.
+func testsGo() string { return strings.TrimPrefix(runtime.Version(), "go") + "\n" }
 
 var shared struct {
 	sync.Mutex
@@ -265,10 +274,15 @@ func standInPython(args []string) {
 
 // pythonFiles returns a wheel and an sdist that hold nothing but a manifest.
 func pythonFiles(names assets.Names, manifest []byte) map[string][]byte {
+	return pythonFilesAt(flate.DefaultCompression, names, manifest)
+}
+
+func pythonFilesAt(level int, names assets.Names, manifest []byte) map[string][]byte {
 	var wheel, sdist bytes.Buffer
 	zipFile := zip.NewWriter(&wheel)
+	zipFile.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, level) })
 	must(must(zipFile.Create(python.WheelMember)).Write(manifest))
-	zipped := gzip.NewWriter(&sdist)
+	zipped := must(gzip.NewWriterLevel(&sdist, level))
 	tarFile := tar.NewWriter(zipped)
 	member := strings.TrimSuffix(names.Sdist, ".tar.gz") + "/" + python.SdistMember
 	must(0, tarFile.WriteHeader(&tar.Header{Name: member, Size: int64(len(manifest))}))

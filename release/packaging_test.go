@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	cdx "github.com/CycloneDX/cyclonedx-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/bundle"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/lock"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/platform"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/project"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/series"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/tree"
 )
@@ -79,12 +82,15 @@ func TestBundleFromSource(t *testing.T) {
 		assert.Empty(t, record.MissingHosts)
 		assert.Equal(t, c.head(), record.Commit)
 	}
-	c.refuses("wrong checksum", fromSource(filepath.Join(archives, c.lock().ArchiveName(foreign)))...)
+	mismatch := c.refuses("wrong checksum", fromSource(filepath.Join(archives, c.lock().ArchiveName(foreign)))...)
+	assert.Contains(t, mismatch.stderr, "/v3.0.2/pulumi-3.0.2-checksums.txt")
+
+	r := c.refuses("HTTP 404", fromSource(strings.Replace(mirror.URL, "//", "//user:hunter2@", 1)+"/absent?token=hunter2")...)
+	assert.NotContains(t, r.stderr, "hunter2")
+	c.refuses("no such file", fromSource("downloads/"+name)...)
 
 	c.write("NOTICE", "changed")
-	r := c.ok(fromSource(strings.Replace(mirror.URL, "//", "//user:hunter2@", 1) + "/absent?token=hunter2")...)
-	assert.Contains(t, r.stderr, "HTTP 404")
-	assert.NotContains(t, r.stderr, "hunter2")
+	r = c.ok(fromSource(bundle.NoArchive)...)
 	files, record := opened(t, r)
 	assert.Equal(t, []string{"bun", "dotnet", "go", "nodejs", "pcl", "python"}, record.MissingHosts)
 	assert.Equal(t, c.head()+"-dirty", record.Commit)
@@ -105,6 +111,12 @@ func TestReleaseBundleRefusals(t *testing.T) {
 		"does not carry the version": func(c *checkout) {
 			c.standInGoreleaser(`CLI_LDFLAGS="${CLI_LDFLAGS}0"; go build -modfile=` + tree.Modfile)
 		},
+		"built without -tags=": func(c *checkout) { c.standInGoreleaser("go build -tags= -modfile=" + tree.Modfile) },
+		"set GOTOOLCHAIN=go1.2.3": func(c *checkout) {
+			c.write(project.GoVersionFile, "1.2.3\r\n")
+			c.commit(".", "Change Go")
+		},
+		`the tag is "v3.0.2+journaling.4"`: func(c *checkout) { c.env = append(c.env, "GITHUB_REF=refs/tags/v3.0.2+journaling.4") },
 		"language hosts are missing: python": func(c *checkout) {
 			c.pinArchives(func(_ platform.Platform, files bundle.Files) { delete(files, "pulumi-language-python") })
 		},
@@ -138,4 +150,43 @@ func TestWheel(t *testing.T) {
 	r.refuses("built from commit", "wheel")
 	r.commit(".", "Record the checksums")
 	r.refuses("this version is released", "wheel")
+	r.refuses("built from commit", "wheel", "--rehearsal")
+}
+
+func TestARehearsalRecordsNothing(t *testing.T) {
+	r := newRelease(t)
+	r.ok("wheel", "--rehearsal")
+	assert.Empty(t, r.changes())
+}
+
+func TestPreflight(t *testing.T) {
+	c := miniature(t)
+	for _, ref := range []string{"", "refs/heads/main", "refs/tags/v3.0.2+journaling.3"} {
+		c.env = append(c.env, "GITHUB_REF="+ref)
+		assert.Equal(t, "v3.0.2+journaling.3\n", c.ok("preflight").stdout)
+	}
+	c.env = append(c.env, "GITHUB_REF=refs/tags/v3.0.2+journaling.4", "GITHUB_REPOSITORY=")
+	c.write(project.GoVersionFile, "1.2.3")
+	r := c.refuses("upstream.lock at that commit makes v3.0.2+journaling.3", "preflight")
+	for _, problem := range []string{"commit or remove", "GOTOOLCHAIN=go1.2.3", "OWNER/NAME"} {
+		assert.Contains(t, r.stderr, problem)
+	}
+}
+
+func TestTheSBOMListsWhatEachProgramLinks(t *testing.T) {
+	r := newRelease(t)
+	var bom cdx.BOM
+	require.NoError(t, cdx.NewBOMDecoder(bytes.NewReader(r.files[r.names.SBOM]), cdx.BOMFileFormatJSON).Decode(&bom))
+	parts := map[string][]string{}
+	for _, d := range *bom.Dependencies {
+		parts[d.Ref] = *d.Dependencies
+	}
+	assert.ElementsMatch(t, r.names.Bundles, parts[bom.Metadata.Component.BOMRef])
+	for _, name := range r.names.Bundles {
+		assert.Equal(t, []string{name + "/pulumi"}, parts[name])
+		assert.Equal(t, []string{
+			"pkg:golang/example.com/dep@v1.1.0", "pkg:golang/" + project.Module, "pkg:golang/" + lock.PkgModule + "@" + pinned,
+			"pkg:golang/" + lock.SDKModule + "@" + pinned, "pkg:golang/stdlib@v" + strings.TrimSpace(testsGo()),
+		}, parts[name+"/pulumi"])
+	}
 }

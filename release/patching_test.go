@@ -38,6 +38,15 @@ func TestBuild(t *testing.T) {
 	assert.FileExists(t, c.path("build/stock/pulumi-language-yaml"))
 }
 
+func TestACloneThatConvertsLineEndingsBuilds(t *testing.T) {
+	c := miniature(t).clone(t, "--config", "core.autocrlf=true")
+	assert.Equal(t, firstPatch, c.read("patches/first.patch"))
+	// So does a copy that something else has converted.
+	c.write("patches/first.patch", strings.ReplaceAll(firstPatch, "\n", "\r\n"))
+	c.ok("build")
+	assert.Equal(t, "v3.0.2+journaling.3 patched", c.says("bin/pulumi"))
+}
+
 func TestPrepareFollowsTheSeries(t *testing.T) {
 	c := miniature(t)
 	c.ok("prepare")

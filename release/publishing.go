@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,9 +33,18 @@ func connect(repository string) (*hub.Client, error) {
 		cmp.Or(os.Getenv("GITHUB_TOKEN"), os.Getenv("GH_TOKEN")))
 }
 
-func repositoryFlag(cmd *cobra.Command) func() (string, error) {
-	name := cmd.Flags().String("repository", "", "the GitHub repository, as `OWNER/NAME` (default $GITHUB_REPOSITORY)")
-	return func() (string, error) { return assets.ParseRepository(cmp.Or(*name, os.Getenv("GITHUB_REPOSITORY"))) }
+func repositoryFlag(cmd *cobra.Command) func(*project.Project) (string, error) {
+	name := cmd.Flags().String("repository", "",
+		"the GitHub repository, as `OWNER/NAME` (default $GITHUB_REPOSITORY, or the remote origin's)")
+	return func(p *project.Project) (string, error) {
+		named := cmp.Or(*name, os.Getenv("GITHUB_REPOSITORY"))
+		if named == "" {
+			if origin, _ := p.Git().Line(cmd.Context(), "config", "remote.origin.url"); strings.Contains(origin, "github.com") {
+				named = origin
+			}
+		}
+		return assets.ParseRepository(named)
+	}
 }
 
 func draftCommand() *cobra.Command {
@@ -52,7 +62,7 @@ is missing or different. A published release is never changed.` + tokenHelp,
 	cmd.MarkFlagsMutuallyExclusive("prebuilt", "attestation")
 	cmd.RunE = inProject(func(cmd *cobra.Command, p *project.Project, args []string) error {
 		dir, errDir := folder(p, first(args), defaultAssets)
-		name, errName := repository()
+		name, errName := repository(p)
 		if err := errors.Join(errDir, errName); err != nil {
 			return err
 		}
@@ -76,7 +86,7 @@ is missing or different. A published release is never changed.` + tokenHelp,
 
 // verifyFlags are the flags that verify and promote share.
 type verifyFlags struct {
-	repository              func() (string, error)
+	repository              func(*project.Project) (string, error)
 	archive                 func() string
 	trustedRoot             string
 	prebuilt, rebuild, json bool
@@ -91,21 +101,26 @@ func addVerifyFlags(cmd *cobra.Command) *verifyFlags {
 	return f
 }
 
-func (f *verifyFlags) options(p *project.Project) (verify.Options, error) {
-	repository, err := f.repository()
+func (f *verifyFlags) options(ctx context.Context, p *project.Project) (verify.Options, error) {
+	repository, err := f.repository(p)
 	options := verify.Options{Repository: repository, TrustedRoot: f.trustedRoot, Prebuilt: f.prebuilt}
-	if f.rebuild {
-		options.Rebuild = func(ctx context.Context, dir string) error {
-			for _, target := range platform.All() {
-				if _, err := bundle.ForRelease(ctx, p, target, f.archive(), dir); err != nil {
-					return err
-				}
-			}
-			_, err := python.Build(ctx, p, dir, repository)
-			return err
-		}
+	if err == nil && f.rebuild {
+		options.Rebuild, err = f.rebuilder(ctx, p, repository)
 	}
 	return options, err
+}
+
+// rebuilder compares Go's version at once, since with another nothing that follows could match.
+func (f *verifyFlags) rebuilder(ctx context.Context, p *project.Project, repository string) (verify.Rebuild, error) {
+	return func(ctx context.Context, dir string) error {
+		for _, target := range platform.All() {
+			if _, err := bundle.ForRelease(ctx, p, target, f.archive(), dir); err != nil {
+				return err
+			}
+		}
+		_, err := python.Build(ctx, p, dir, repository)
+		return err
+	}, p.CheckGo(ctx)
 }
 
 func (f *verifyFlags) show(cmd *cobra.Command, report *verify.Report) error {
@@ -125,6 +140,7 @@ func verifyCommand() *cobra.Command {
 
   - exactly the expected assets are there
   - the wheel and the sdist embed the checksums of these four bundles
+  - SHA256SUMS and the SBOM describe these assets
   - each bundle is complete, and holds the patched CLI for its platform
   - all of them name the tag's commit
   - each has SLSA provenance from this repository's release workflow at that commit
@@ -134,7 +150,7 @@ Run it with the tag checked out. It exits with 1 if a check fails.` + tokenHelp,
 	}
 	flags := addVerifyFlags(cmd)
 	cmd.RunE = exclusively(func(cmd *cobra.Command, p *project.Project, args []string) error {
-		options, err := flags.options(p)
+		options, err := flags.options(cmd.Context(), p)
 		if err != nil {
 			return err
 		}
@@ -157,7 +173,7 @@ func verifyOnGitHub(ctx context.Context, p *project.Project, options verify.Opti
 	if err != nil {
 		return nil, err
 	}
-	release, err := client.Find(ctx, p.Lock.CLIVersion())
+	release, err := client.Await(ctx, p.Lock.CLIVersion())
 	if err != nil {
 		return nil, err
 	}
@@ -175,14 +191,16 @@ func promoteCommand() *cobra.Command {
 		Short: "Verify the draft release and publish it",
 		Long: `Verify the version's draft, and publish it if its tag and assets are still the ones verified.
 Only then write the verified wheel and sdist to a folder, for PyPI, and the manifest to checksums/.
-On a release that is already public, it verifies and writes the same files.` + tokenHelp,
+On a release that is already public, it verifies and writes the same files.
+
+A draft is promoted only with its tag checked out. With --prebuilt, it is also rebuilt and compared.` + tokenHelp,
 		Args: cobra.NoArgs,
 	}
 	flags := addVerifyFlags(cmd)
 	out := cmd.Flags().String("python-out", "", "`folder` for the wheel and the sdist (default dist/pypi)")
 	dryRun := cmd.Flags().Bool("dry-run", false, "verify, and change nothing")
 	cmd.RunE = exclusively(func(cmd *cobra.Command, p *project.Project, _ []string) error {
-		options, errOptions := flags.options(p)
+		options, errOptions := flags.options(cmd.Context(), p)
 		dir, errDir := folder(p, *out, "dist/pypi")
 		if err := errors.Join(errOptions, errDir); err != nil {
 			return err
@@ -192,8 +210,9 @@ On a release that is already public, it verifies and writes the same files.` + t
 			return err
 		}
 		return promote.Run(cmd.Context(), p, client, promote.Options{
-			Options: options, PythonDir: dir, DryRun: *dryRun,
-			Show: func(report *verify.Report) error { return flags.show(cmd, report) },
+			Options: options, PythonDir: dir, DryRun: *dryRun, Ref: os.Getenv("GITHUB_REF"),
+			Rebuilder: func(ctx context.Context) (verify.Rebuild, error) { return flags.rebuilder(ctx, p, options.Repository) },
+			Show:      func(report *verify.Report) error { return flags.show(cmd, report) },
 		})
 	})
 	return cmd

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -10,7 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/hub"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/hub/hubtest"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/run"
 )
 
 func TestDraftRerunFinishesTheJob(t *testing.T) {
@@ -125,4 +128,61 @@ func TestPromoteWithholdsTheWheelAfterALastMomentChange(t *testing.T) {
 	})
 	assert.Contains(t, r.refuses("Python files are withheld", r.command("promote")...).stderr, r.names.Bundles[0])
 	assert.NoDirExists(t, r.path("dist/pypi"))
+}
+
+func TestPromotionRunsOnlyOnTheTag(t *testing.T) {
+	r := newRelease(t)
+	r.upload()
+	r.env = append(r.env, "GITHUB_REF=refs/heads/main")
+	r.refuses("with --ref "+r.tag, r.command("promote")...)
+	r.env = append(r.env, "GITHUB_REF=refs/tags/"+r.tag)
+	r.commit(".", "Move on")
+	r.refuses("`git switch --detach "+r.tag+"`", r.command("promote")...)
+	assert.Empty(t, r.github.TakeWrites())
+	r.git(".", "switch", "--detach", r.tag)
+	r.ok(r.command("promote")...)
+}
+
+func TestTheListOfReleasesMayLag(t *testing.T) {
+	r := newRelease(t)
+	r.github.AddDraft(r.tag)
+	r.github.DeleteDraft(r.tag)
+	r.ok("draft")
+	r.ok("draft")
+	r.ok(r.command("promote")...)
+	r.refuses("already published", "draft")
+	assert.True(t, r.github.Public(r.tag))
+	assert.Len(t, r.github.TakeWrites(), 1+len(r.files)+1, "one draft, its files and one edit")
+}
+
+func TestTheLoopbackGitHubDropsATagThatAnEditLeavesOut(t *testing.T) {
+	server := hubtest.New(t, repository)
+	server.AddDraft("v1")
+	client := must(hub.New(server.API, repository, hubtest.Token))
+	draft := must(client.Find(t.Context(), "v1"))
+	edit := must(http.NewRequest(http.MethodPatch, fmt.Sprintf("%s/repos/%s/releases/%d", server.API, repository, draft.ID),
+		strings.NewReader(`{"draft": false}`)))
+	edit.Header.Set("Authorization", "Bearer "+hubtest.Token)
+	response, err := http.DefaultClient.Do(edit)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	assert.Regexp(t, "^untagged-", must(client.Get(t.Context(), draft.ID)).Tag)
+}
+
+func TestTheLastStepOfAReleaseWorksAsWritten(t *testing.T) {
+	r := newRelease(t)
+	r.upload()
+	r.clone(t).ok(r.command("promote")...)
+	r.git(".", "branch", "--move", "main")
+	r.git(".", "remote", "set-url", "origin", "git@github.com:"+repository+".git")
+	r.env = append(r.env, "GITHUB_REPOSITORY=", "GITHUB_TOKEN=")
+	step := codeBlocks("docs/releasing.md", "Record the release's manifest", "sh")[0]
+	self := must(os.Executable())
+	step = strings.NewReplacer("v3.275.0+journaling.1", r.tag,
+		"go run ./release promote", fmt.Sprintf("%s=release '%s' promote --trusted-root '%s'", roleVariable, self, r.sigstore.RootFile)).Replace(step)
+	shell := run.Git(r.root).With(r.env...).With("GITHUB_REF=", "GH_TOKEN=", "GIT_CONFIG_GLOBAL="+os.DevNull,
+		"GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@test.invalid")
+	shell.Program = "sh"
+	require.NoError(t, shell.Run(t.Context(), "-ec", step))
+	assert.Equal(t, string(r.files[r.names.Manifest]), r.git(".", "show", "main:checksums/3.0.2.post3.json")+"\n")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/project"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/rebase"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/tree"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/watch"
 )
 
 func rebaseCommand() *cobra.Command {
@@ -23,6 +24,8 @@ upstream.lock and the Go modules, and build. The Python SDK's pin follows from t
 A conflict names the patch and the files, and leaves markers in ` + rebase.MergeDir + `.
 Resolve them and run --continue, or run --abort. Tracked files change only on success.
 
+It first reports upstream's changes to the code that ` + watch.ListFile + ` names, since a merge cannot notice them.
+
 The version's commit and archive hashes come from GitHub, unless --commit and --checksums give them.`,
 		Example: `  go run ./release rebase latest --check
   go run ./release rebase v3.277.0`,
@@ -30,6 +33,8 @@ The version's commit and archive hashes come from GitHub, unless --commit and --
 	}
 	var sources rebase.Sources
 	check := cmd.Flags().Bool("check", false, "only report whether the series merges and builds")
+	noBuild := cmd.Flags().Bool("no-build", false, "with --check, stop after the merge")
+	amend := cmd.Flags().String("amend", "", "with --continue, first add the edits in "+rebase.MergeDir+" to this `patch`")
 	resume := cmd.Flags().Bool("continue", false, "resume after a conflict or a failed build")
 	abort := cmd.Flags().Bool("abort", false, "forget the rebase in progress")
 	cmd.Flags().StringVar(&sources.Commit, "commit", "", "the `hash` of upstream's commit for the version")
@@ -39,8 +44,10 @@ The version's commit and archive hashes come from GitHub, unless --commit and --
 		switch {
 		case (*resume || *abort) == (len(args) == 1):
 			return errors.New("give either a version, such as v3.277.0 or latest, or one of --continue and --abort")
+		case *amend != "" && !*resume, *noBuild && !*check:
+			return errors.New("--amend goes with --continue, and --no-build with --check")
 		case *resume:
-			return rebase.Continue(cmd.Context(), p)
+			return rebase.Continue(cmd.Context(), p, *amend)
 		case *abort:
 			return rebase.Abort(p)
 		}
@@ -49,7 +56,9 @@ The version's commit and archive hashes come from GitHub, unless --commit and --
 			return err
 		}
 		if *check {
-			if err = rebase.Check(cmd.Context(), p, version); err == nil {
+			if err = rebase.Check(cmd.Context(), p, version, !*noBuild); err == nil && *noBuild {
+				fmt.Fprintf(cmd.OutOrStdout(), "The series merges onto %s\n", version)
+			} else if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "The series merges and builds on %s\n", version)
 			}
 			return err

@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,9 +16,11 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/hub/hubtest"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/lock"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/platform"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/project"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/rebase"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/textfile"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/tree"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/watch"
 )
 
 var (
@@ -108,14 +112,79 @@ func TestRebaseConflict(t *testing.T) {
 }
 
 func TestRebaseThatMergesButDoesNotBuild(t *testing.T) {
+	const file = rebase.MergeDir + "/" + mainFile
+	for name, goOn := range map[string]func(c *checkout, advice result) result{
+		"as advised":         func(c *checkout, advice result) result { return c.follow(advice) },
+		"forgetting --amend": func(c *checkout, _ result) result { return c.follow(c.refuses("in no patch", "rebase", "--continue")) },
+		"with a fixup": func(c *checkout, _ result) result {
+			c.git(rebase.MergeDir, "commit", "--all", "--fixup", ":/Patch: first")
+			return c.release("rebase", "--continue")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := miniature(t)
+			advice := c.refuses("does not build on "+breaking, onto(t, breaking)...)
+			assert.Regexp(t, "(?m)^"+file+`:12:\d+: undefined: name`, advice.stderr)
+			assert.Contains(t, advice.stderr, "Edit "+file+", at line 12")
+			assert.Empty(t, c.changes())
+			assert.Contains(t, c.git(rebase.MergeDir, "log", "--format=%s", tree.BaseTag), breaking, "the docs' base is the new version")
+			c.refuses(`has no patch "third.patch"`, "rebase", "--continue", "--amend", "third.patch")
+
+			c.edit(file, "name()", "title()")
+			r := goOn(c, advice)
+			require.Zero(t, r.code, r.stderr)
+			assert.Equal(t, "v3.0.5+journaling.1 patched", c.says("bin/pulumi"))
+			assert.Equal(t, strings.Replace(firstPatch, "name()", "title()", 1), c.read("patches/first.patch"))
+			assert.Equal(t, secondPatch, c.read("patches/second.patch"))
+		})
+	}
+}
+
+func TestRebaseSendsYouToTheCheckoutForOurOwnCode(t *testing.T) {
 	c := miniature(t)
-	assert.Contains(t, c.refuses("does not build on "+breaking, onto(t, breaking)...).stderr, "undefined: name")
-	assert.Empty(t, c.changes())
-	c.edit(rebase.MergeDir+"/"+mainFile, "name()", "title()")
-	c.refuses("commit these changes", "rebase", "--continue")
-	c.git(rebase.MergeDir, "commit", "--all", "--amend", "--no-edit")
-	c.ok("rebase", "--continue")
-	assert.Equal(t, "v3.0.5+journaling.1 patched", c.says("bin/pulumi"))
+	c.write("cli/seam/seam.go", "package seam\n\nvar _ = absent\n")
+	advice := c.refuses("in your checkout", onto(t, shifted)...)
+	c.write("cli/seam/seam.go", "package seam\n")
+	assert.Zero(t, c.follow(advice).code)
+}
+
+func TestRebaseReportsChangesToWhatIsWatched(t *testing.T) {
+	c := miniature(t)
+	r := c.ok("rebase", breaking, "--check", "--no-build")
+	assert.Equal(t, "The series merges onto v3.0.5\n", r.stdout)
+	assert.Contains(t, r.stderr, "  The name: check cli/seam\n    pkg/cmd/pulumi/main.go: name (gone), title (new)\n  The version: no change\n")
+	assert.Contains(t, c.read(watch.DiffFile), "+func title() string")
+
+	assert.Contains(t, c.ok("rebase", shifted, "--check", "--no-build").stderr, "The name: no change")
+	assert.Empty(t, c.read(watch.DiffFile))
+
+	c.write(watch.ListFile, "topic Output\nours cli\npkg cmd/ println(\n")
+	assert.Contains(t, c.refuses("conflicts", "rebase", conflicting, "--check").stderr, "main.go: main\n")
+	c.write(watch.ListFile, "pkg cmd/\n")
+	c.refuses("line 1: write `topic TITLE`", "rebase", shifted, "--check")
+}
+
+func TestAllThatIsWatchedExists(t *testing.T) {
+	t.Parallel()
+	p := must(project.Find(".", io.Discard))
+	upstream := watch.Upstream{Pkg: must(tree.Pinned(t.Context(), p, lock.PkgModule)).Dir, SDK: must(tree.Pinned(t.Context(), p, lock.SDKModule)).Dir}
+	for _, topic := range must(watch.ReadList(p.Path(watch.ListFile))) {
+		for _, path := range topic.Ours {
+			_, err := os.Stat(p.Path(path))
+			assert.NoError(t, err)
+		}
+		for _, spot := range topic.Spots {
+			found := must(upstream.Declarations(spot))
+			assert.NotEmpty(t, found, "%v", spot)
+			for _, selector := range spot.Selectors {
+				alone, matches := watch.Spot{Selectors: []string{selector}}, false
+				for d, text := range found {
+					matches = matches || alone.Selects(d.Name, text)
+				}
+				assert.True(t, matches, "%s has no %s", spot.Path, selector)
+			}
+		}
+	}
 }
 
 func TestRebaseDropsWhatUpstreamTook(t *testing.T) {

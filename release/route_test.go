@@ -46,8 +46,8 @@ func TestRoute(t *testing.T) {
 	if !*allPlatforms {
 		addMiniatureBundles(c)
 	}
-	c.ok("smoke")
 	c.ok("wheel")
+	c.ok("smoke", "--wheel")
 	r := newCandidate(c, c.builtAssets())
 	c.write("dist/attestation.json", string(r.files[r.names.Attestation]))
 	c.ok("draft", "--attestation", "dist/attestation.json")
@@ -66,6 +66,10 @@ func TestRoute(t *testing.T) {
 		elsewhere.ok(r.command("verify")...)
 	}
 	elsewhere.ok(r.command("promote")...)
+
+	job := newJob(r)
+	require.NoError(t, job.install())
+	require.NoError(t, smoke.Deploy(t.Context(), source, filepath.Join(job.file("GITHUB_PATH"), "pulumi"), job.file("GITHUB_ENV")))
 
 	venv := t.TempDir()
 	python := run.Cmd{Program: source.Path("build/tools/venv/bin/python")}
@@ -92,6 +96,7 @@ func releasable(t *testing.T, source *project.Project) *checkout {
 	require.NoError(t, os.Mkdir(c.path("build"), 0o755))
 	require.NoError(t, os.Symlink(source.Path("build/tools"), c.path("build/tools")))
 	require.NoError(t, compile.YAMLHost(t.Context(), source, source.Path("bin")))
+	c.write(project.GoVersionFile, testsGo())
 	c.git(".", "init", "--quiet")
 	c.pinArchives(func(target platform.Platform, files bundle.Files) {
 		if target == host {

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"compress/flate"
 	"encoding/json"
 	"maps"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -17,8 +19,11 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/bundle"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/hub/hubtest"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/platform"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/project"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/provenance"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/provenance/signtest"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/python"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/sbom"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/verify"
 )
 
@@ -97,7 +102,7 @@ func (r *candidate) attest(change func(*signtest.Claim)) {
 	r.files[r.names.Attestation] = r.sigstore.Attest(claim)
 }
 
-// reseal makes the manifest, the Python files and the attestation agree with the bundles again,
+// reseal makes all the other assets agree with the bundles again,
 // so that only the check under test can fail.
 func (r *candidate) reseal(change func(*assets.Manifest)) {
 	m := assets.Manifest{Repository: repository, Tag: r.tag, Commit: r.head(), Bundles: map[string]assets.Digest{}}
@@ -109,6 +114,20 @@ func (r *candidate) reseal(change func(*assets.Manifest)) {
 	}
 	r.files[r.names.Manifest] = m.Format()
 	maps.Copy(r.files, pythonFiles(r.names, m.Format()))
+	bill := sbom.New(r.tag)
+	for _, name := range r.names.Bundles {
+		bill.Add(name, unpack(r.files[name]))
+	}
+	r.files[r.names.SBOM] = must(bill.Format())
+	r.resum()
+}
+
+func (r *candidate) resum() {
+	digests := map[string]assets.Digest{}
+	for name, data := range r.files {
+		digests[name] = must(assets.Hash(bytes.NewReader(data)))
+	}
+	r.files[r.names.Sums] = r.names.FormatSums(digests)
 	r.attest(nil)
 }
 
@@ -158,7 +177,7 @@ func TestVerifyAcceptsAGoodRelease(t *testing.T) {
 		counts[check.Name]++
 	}
 	assert.Equal(t, map[string]int{
-		"present": 8, "checksum": 4, "manifest": 3, "contents": 4, "source": 4, "build info": 4, "signer": 1, "provenance": 7,
+		"present": 10, "checksum": 5, "sbom": 1, "manifest": 3, "contents": 4, "source": 4, "build info": 4, "signer": 1, "provenance": 9,
 	}, counts)
 	assert.Equal(t, fromDraft, reportOf(t, r.ok(r.command("verify", defaultAssets, "--json")...)))
 	assert.Regexp(t, `(?m)^ok +provenance +`+r.names.Wheel+`$`, r.ok(r.command("verify")...).stdout)
@@ -216,6 +235,12 @@ func TestSpoiledReleasesAreRefusedByName(t *testing.T) {
 		{"other checksums recorded", "manifest", "checksums/3.0.2.post3.json", "stale checksums", func(r *candidate) {
 			r.write("checksums/3.0.2.post3.json", "{}")
 		}},
+		{"stale checksum file", "checksum", "SHA256SUMS", "does not describe", stale("SHA256SUMS")},
+		{"edited SBOM", "sbom", "pulumi-journaling-3.0.2.post3.cdx.json", "does not describe", func(r *candidate) {
+			r.files[r.names.SBOM] = bytes.ReplaceAll(r.files[r.names.SBOM], []byte("v1.1.0"), []byte("v1.2.0"))
+			r.resum()
+		}},
+		{"another Go", "source", linux, "another Go version", func(r *candidate) { r.write(project.GoVersionFile, "1.2.3") }},
 		{"two commits", "source", linux, "another commit", repacked(editRecord(func(r *bundle.Record) { r.Commit = otherCommit }))},
 		{"other patches", "source", linux, "another patch series", repacked(editRecord(func(r *bundle.Record) { r.SeriesSHA256 = "0" }))},
 		{"tag elsewhere", "source", arm, "another commit", func(r *candidate) { r.github.Tag(r.tag, otherCommit) }},
@@ -272,10 +297,10 @@ func TestPrebuilt(t *testing.T) {
 	assert.Contains(t, table, "Not proven:\n- Who built the assets")
 	assert.Contains(t, table, "--rebuild proves it")
 
-	// The assets were built in another folder.
-	report := reportOf(t, r.ok("promote", "--prebuilt", "--rebuild", "--json"))
+	// Promotion rebuilds unasked. The assets were built in another folder.
+	report := reportOf(t, r.ok("promote", "--prebuilt", "--json"))
 	assert.Equal(t, []string{"Who built the assets, and where: there is no attestation."}, report.NotProven)
-	assert.Equal(t, verify.Check{Name: "rebuild", Asset: r.names.Manifest, OK: true}, report.Checks[len(report.Checks)-1])
+	assert.Equal(t, verify.Check{Name: "rebuild", Asset: r.names.SBOM, OK: true}, report.Checks[len(report.Checks)-1])
 	assert.True(t, r.github.Public(r.tag))
 }
 
@@ -285,5 +310,29 @@ func TestOnlyARebuildCatchesAConsistentForgery(t *testing.T) {
 	delete(r.files, r.names.Attestation)
 	r.upload()
 	r.ok("verify", "--prebuilt")
-	r.refuses(bundle.Name(r.lock(), platform.All()[0])+": differs from a rebuild", "verify", "--prebuilt", "--rebuild")
+	r.refuses(bundle.Name(r.lock(), platform.All()[0])+": differs from a rebuild", "promote", "--prebuilt")
+	assert.False(t, r.github.Public(r.tag))
+}
+
+func TestARebuildComparesGoFirst(t *testing.T) {
+	r := newRelease(t)
+	r.write(project.GoVersionFile, "1.2.3")
+	r.github.Before(func(request *http.Request) int {
+		t.Errorf("%s was asked for", request.URL)
+		return http.StatusNotFound
+	})
+	r.refuses("set GOTOOLCHAIN=go1.2.3", "verify", "--rebuild")
+}
+
+func TestARebuildOverlooksOnlyTheCompressionOfPythonFiles(t *testing.T) {
+	r := newRelease(t)
+	manifest := r.files[r.names.Manifest]
+	for name, data := range pythonFiles(r.names, manifest) {
+		r.write("a/"+name, string(data))
+		r.write("b/"+name, string(pythonFilesAt(flate.NoCompression, r.names, manifest)[name]))
+		r.write("c/"+name, string(pythonFiles(r.names, flipped(manifest))[name]))
+		require.NotEqual(t, r.read("a/"+name), r.read("b/"+name))
+		assert.True(t, python.SameUnpacked(r.path("a/"+name), r.path("b/"+name)), name)
+		assert.False(t, python.SameUnpacked(r.path("a/"+name), r.path("c/"+name)), name)
+	}
 }

@@ -1,10 +1,12 @@
 # Builds and attests a draft release. `release verify` trusts provenance from this file name alone.
 # No job uses a cache, so that nothing from another run can reach a release.
+# Started by hand, it is a rehearsal: it builds and smoke-tests, and neither attests nor drafts.
 name: Release
 
 on:
   push:
     tags: ["v*journaling.*"]
+  workflow_dispatch:
 
 permissions: {}
 
@@ -12,8 +14,25 @@ concurrency:
   group: release-${{ github.ref }}
 
 jobs:
+  preflight:
+    name: Compare the tag with upstream.lock
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: .go-version
+          cache: false
+      - run: go run ./release preflight
+
   bundle:
     name: Bundle ${{ matrix.platform }}
+    needs: preflight
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     permissions:
@@ -27,9 +46,9 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version-file: .go-version
           cache: false
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           micromamba-binary-path: /home/runner/.local/bin/micromamba
           init-shell: none
@@ -37,15 +56,48 @@ jobs:
       - run: go run ./release bundle --platform "$PLATFORM"
         env:
           PLATFORM: ${{ matrix.platform }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: bundle-${{ matrix.platform }}
           path: dist/release
           if-no-files-found: error
 
+  wheel:
+    name: Wheel, sdist, SBOM and checksums
+    needs: bundle
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: .go-version
+          cache: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: bundle-*
+          path: dist/release
+          merge-multiple: true
+      - run: make python-tools
+      - run: go run ./release wheel --rehearsal="$REHEARSAL"
+        env:
+          REHEARSAL: ${{ github.event_name != 'push' }}
+      - uses: actions/upload-artifact@v7
+        with:
+          name: assets
+          path: dist/release
+          if-no-files-found: error
+
   smoke:
     name: Smoke-test ${{ matrix.platform }}
-    needs: bundle
+    needs: wheel
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
     permissions:
@@ -63,49 +115,22 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
-          cache: false
-      - uses: actions/download-artifact@v5
-        with:
-          name: bundle-${{ matrix.platform }}
-          path: dist/release
-      - run: go run ./release smoke
-
-  wheel:
-    name: Checksums, wheel and sdist
-    needs: smoke
-    runs-on: ubuntu-24.04
-    timeout-minutes: 30
-    permissions:
-      contents: read
-    steps:
-      - uses: actions/checkout@v5
-        with:
-          persist-credentials: false
-      - uses: actions/setup-go@v6
-        with:
-          go-version-file: go.mod
+          go-version-file: .go-version
           cache: false
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - uses: actions/download-artifact@v5
-        with:
-          pattern: bundle-*
-          path: dist/release
-          merge-multiple: true
-      - run: make python-tools
-      - run: go run ./release wheel
-      - uses: actions/upload-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: assets
           path: dist/release
-          if-no-files-found: error
+      - run: go run ./release smoke --wheel
 
   # Runs none of the project's code, since it can sign in the workflow's name.
   attest:
     name: Attest
-    needs: wheel
+    needs: smoke
+    if: ${{ github.event_name == 'push' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
@@ -113,7 +138,7 @@ jobs:
       attestations: write # to store the attestation
       artifact-metadata: write # required by actions/attest
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: assets
           path: assets
@@ -124,7 +149,7 @@ jobs:
       - run: cp "$BUNDLE" attestation.json
         env:
           BUNDLE: ${{ steps.attest.outputs.bundle-path }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: attestation
           path: attestation.json
@@ -143,13 +168,13 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version-file: .go-version
           cache: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: assets
           path: dist/release
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: attestation
           path: dist

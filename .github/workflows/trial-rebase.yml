@@ -26,3 +26,8 @@ jobs:
         with:
           go-version: stable
       - run: go run ./release rebase latest --check
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: upstream-changes
+          path: build/upstream-changes.diff

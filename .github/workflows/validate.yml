@@ -24,7 +24,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version-file: .go-version
           cache: true
       - uses: actions/setup-python@v6
         with:
@@ -32,9 +32,26 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           micromamba-binary-path: /home/runner/.local/bin/micromamba
           init-shell: none
       - run: sudo apt-get update && sudo apt-get install --yes quilt
       - run: .ci/run
+
+  # Apart from .ci/run, since it needs Go's vulnerability database, and can fail with no change of ours.
+  vulnerabilities:
+    name: Known vulnerabilities
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: .go-version
+          cache: false
+      - run: make check-vulnerabilities

@@ -21,6 +21,8 @@ type Names struct {
 	Wheel       string
 	Sdist       string
 	Manifest    string
+	SBOM        string
+	Sums        string // what `sha256sum -c` reads
 	Attestation string
 }
 
@@ -31,6 +33,8 @@ func For(l lock.Lock) Names {
 		Wheel:       "pulumi_journaling-" + version + "-py3-none-any.whl",
 		Sdist:       "pulumi_journaling-" + version + ".tar.gz",
 		Manifest:    "pulumi-journaling-" + version + "-checksums.json",
+		SBOM:        "pulumi-journaling-" + version + ".cdx.json",
+		Sums:        "SHA256SUMS",
 		Attestation: "pulumi-journaling-" + version + ".sigstore.json",
 	}
 	for _, p := range platform.All() {
@@ -42,9 +46,20 @@ func For(l lock.Lock) Names {
 // Python lists the files that go to PyPI.
 func (n Names) Python() []string { return []string{n.Wheel, n.Sdist} }
 
+// Summed lists the assets that are in Sums.
+func (n Names) Summed() []string {
+	return append(append([]string{}, n.Bundles...), n.Wheel, n.Sdist, n.Manifest, n.SBOM)
+}
+
 // Built lists every asset but the attestation, which covers these.
-func (n Names) Built() []string {
-	return append(append([]string{}, n.Bundles...), n.Wheel, n.Sdist, n.Manifest)
+func (n Names) Built() []string { return append(n.Summed(), n.Sums) }
+
+// FormatSums returns the text of Sums.
+func (n Names) FormatSums(digests map[string]Digest) (text []byte) {
+	for _, name := range n.Summed() {
+		text = fmt.Appendf(text, "%s  %s\n", digests[name].SHA256, name)
+	}
+	return text
 }
 
 // Expected lists every asset of a release. A prebuilt one has no attestation.
@@ -78,14 +93,15 @@ func HashFile(path string) (Digest, error) {
 	return Hash(f)
 }
 
-var repositoryPattern = regexp.MustCompile(`^[A-Za-z0-9][\w-]*/[\w.-]*[\w-]$`)
+var (
+	repositoryPattern = regexp.MustCompile(`^[A-Za-z0-9][\w-]*/[\w.-]*[\w-]$`)
+	gitHubAddress     = regexp.MustCompile(`^((https|ssh)://)?([^@/]+@)?github\.com[:/]`)
+)
 
 // ParseRepository returns OWNER/NAME, from that or from the repository's address on GitHub.
 func ParseRepository(text string) (string, error) {
 	name := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(text), "/"), ".git")
-	for _, prefix := range []string{"https://", "github.com/", "git@github.com:"} {
-		name = strings.TrimPrefix(name, prefix)
-	}
+	name = gitHubAddress.ReplaceAllString(name, "")
 	if !repositoryPattern.MatchString(name) {
 		return "", errors.New("name the GitHub repository as OWNER/NAME, with --repository or GITHUB_REPOSITORY")
 	}

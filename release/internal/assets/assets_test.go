@@ -9,7 +9,8 @@ import (
 )
 
 func TestParseRepository(t *testing.T) {
-	for _, text := range []string{"Org/my.repo", " Org/my.repo\n", "https://github.com/Org/my.repo/", "git@github.com:Org/my.repo.git"} {
+	for _, text := range []string{"Org/my.repo", " Org/my.repo\n", "https://github.com/Org/my.repo/", "git@github.com:Org/my.repo.git",
+		"ssh://git@github.com/Org/my.repo", "https://user:token@github.com/Org/my.repo.git"} {
 		name, err := assets.ParseRepository(text)
 		assert.NoError(t, err, text)
 		assert.Equal(t, "Org/my.repo", name)

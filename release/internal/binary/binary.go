@@ -5,10 +5,13 @@ import (
 	"bytes"
 	"debug/buildinfo"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/compile"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/lock"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/platform"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/run"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/tree"
 )
 
@@ -30,7 +33,23 @@ func CheckCLI(program []byte, l lock.Lock, target platform.Platform) (*buildinfo
 	case !bytes.Contains(program, []byte(l.CLIVersion()+"\x00")):
 		return nil, fmt.Errorf("the CLI does not carry the version %s", l.CLIVersion())
 	}
-	return info, nil
+	return info, checkSettings(info)
+}
+
+// checkSettings holds a program to build.env, which goreleaser only inherits.
+func checkSettings(info *buildinfo.BuildInfo) error {
+	recorded := []string{"GOWORK=off", "-buildvcs=false"} // Go records neither.
+	for _, s := range info.Settings {
+		recorded = append(recorded, s.Key+"="+s.Value, strings.TrimSuffix(s.Key+"="+s.Value, "=true"))
+	}
+	for _, setting := range run.Settings() {
+		for want := range strings.FieldsSeq(strings.TrimPrefix(setting, "GOFLAGS=")) {
+			if !slices.Contains(recorded, want) {
+				return fmt.Errorf("the CLI was built without %s", want)
+			}
+		}
+	}
+	return nil
 }
 
 // CheckPlatform refuses a Go program that is not built for target. Other files pass.

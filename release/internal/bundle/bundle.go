@@ -3,7 +3,9 @@
 package bundle
 
 import (
+	"bytes"
 	"context"
+	"debug/buildinfo"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -64,6 +66,12 @@ func (files Files) lacking(languages []string) []string {
 	return slices.DeleteFunc(slices.Clone(languages), func(name string) bool { return files[hostPrefix+name].Executable })
 }
 
+// HasRealHost reports whether a language's host is a program, and not a test's stand-in.
+func (files Files) HasRealHost(language string) bool {
+	_, err := buildinfo.Read(bytes.NewReader(files[hostPrefix+language].Data))
+	return err == nil
+}
+
 // CheckHosts refuses files that a release could not run programs with.
 func (files Files) CheckHosts() error {
 	if missing := files.lacking(essential); len(missing) > 0 {
@@ -99,8 +107,8 @@ func (files Files) CheckPrograms(l lock.Lock, target platform.Platform) (goVersi
 	return info.GoVersion, nil
 }
 
-// FromSource builds this machine's bundle into dir with plain go, and returns its path. If upstream's
-// archive is out of reach, the only host is YAML's, and the record lists the others.
+// FromSource builds this machine's bundle into dir with plain go, and returns its path. If GitHub is
+// out of reach or the source is [NoArchive], the only host is YAML's, and the record lists the others.
 func FromSource(ctx context.Context, p *project.Project, source, dir string) (string, error) {
 	target, err := platform.Host()
 	if err != nil {
@@ -109,7 +117,7 @@ func FromSource(ctx context.Context, p *project.Project, source, dir string) (st
 	record := Record{Commit: p.Describe(ctx)}
 	// First, so that a wrong checksum does not wait for the compiler.
 	files, err := upstreamFiles(ctx, p, target, source)
-	if errors.Is(err, ErrUnreachable) {
+	if errors.Is(err, errDoWithout) {
 		files = Files{compile.YAMLHostName: {Executable: true}}
 		record.MissingHosts = files.lacking(undownloadable)
 		p.Logf("warning: %v\nwarning: the bundle will have no hosts for %s", err, strings.Join(record.MissingHosts, ", "))

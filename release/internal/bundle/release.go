@@ -12,10 +12,13 @@ import (
 )
 
 // ForRelease builds the bundle for target into dir with goreleaser, and returns its path.
-// It takes only a clean commit, and upstream's archive with its language hosts.
+// It takes only a clean commit, the releases' Go, and upstream's archive with its language hosts.
 func ForRelease(ctx context.Context, p *project.Project, target platform.Platform, source, dir string) (string, error) {
 	commit, err := p.Commit(ctx)
 	if err != nil {
+		return "", err
+	}
+	if err := p.CheckGo(ctx); err != nil {
 		return "", err
 	}
 	files, err := upstreamFiles(ctx, p, target, source)

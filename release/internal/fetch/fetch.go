@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -21,6 +22,20 @@ const patience = 30 * time.Second
 
 var errStalled = errors.New("the server stopped sending")
 
+// retryDelays are the pauses between the tries of one download.
+var retryDelays = []time.Duration{100 * time.Millisecond, time.Second, 3 * time.Second}
+
+// A faltering server was reached, and may do better next time.
+type faltering struct{ error }
+
+func (f faltering) Unwrap() error { return f.error }
+
+// Faltered reports whether a server was reached, and then failed or broke off.
+func Faltered(err error) bool {
+	_, ok := errors.AsType[faltering](err)
+	return ok
+}
+
 func parse(location string) (*url.URL, bool) {
 	u, err := url.Parse(location)
 	return u, err == nil && (u.Scheme == "http" || u.Scheme == "https")
@@ -29,6 +44,12 @@ func parse(location string) (*url.URL, bool) {
 func localPath(location string) string {
 	if u, err := url.Parse(location); err == nil && u.Scheme == "file" {
 		return u.Path
+	}
+	// No shell expands the tilde in a quoted value or a workflow's env.
+	if rest, ok := strings.CutPrefix(location, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
 	}
 	return location
 }
@@ -92,7 +113,12 @@ func open(ctx context.Context, location string, patience time.Duration) (io.Read
 	if response.StatusCode != http.StatusOK {
 		response.Body.Close()
 		body.stop()
-		return nil, fmt.Errorf("HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+		code := response.StatusCode
+		err := fmt.Errorf("HTTP %d %s", code, http.StatusText(code))
+		if code >= http.StatusInternalServerError || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests {
+			err = faltering{err}
+		}
+		return nil, err
 	}
 	body.body = response.Body
 	return body, nil
@@ -107,7 +133,11 @@ type watchedBody struct {
 
 func (b *watchedBody) Read(p []byte) (int, error) {
 	b.timer.Reset(b.patience)
-	return b.body.Read(p)
+	n, err := b.body.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = faltering{err}
+	}
+	return n, err
 }
 
 func (b *watchedBody) Close() error {
@@ -120,8 +150,30 @@ func (b *watchedBody) stop() {
 	b.cancel(nil)
 }
 
-// Bytes reads all of location, up to limit bytes.
+// Bytes reads all of location, up to limit bytes. It tries again after a fault of the server or the network.
 func Bytes(ctx context.Context, location string, limit int64) ([]byte, error) {
+	for delays := retryDelays; ; delays = delays[1:] {
+		data, err := readOnce(ctx, location, limit)
+		if len(delays) == 0 || !mayPass(err) {
+			return data, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(delays[0]):
+		}
+	}
+}
+
+func mayPass(err error) bool {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return !lookup.IsNotFound
+	}
+	_, network := errors.AsType[*net.OpError](err)
+	return Faltered(err) || network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+func readOnce(ctx context.Context, location string, limit int64) ([]byte, error) {
 	body, err := Open(ctx, location)
 	if err != nil {
 		return nil, err

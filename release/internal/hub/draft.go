@@ -84,12 +84,13 @@ func (c *Client) findOrCreateDraft(ctx context.Context, p *project.Project) (Rel
 	p.Logf("Creating a draft for %s", tag)
 	notes := fmt.Sprintf("Pulumi %s with a crash-safe journal for self-managed backends. The Python package's version is `%s`.",
 		p.Lock.Version, p.Lock.PythonVersion())
-	created, _, err := c.api.Repositories.CreateRelease(ctx, c.owner, c.name,
+	_, _, err = c.api.Repositories.CreateRelease(ctx, c.owner, c.name,
 		&github.RepositoryRelease{TagName: &tag, Name: &tag, Body: &notes, Draft: new(true)})
 	if err != nil {
 		return Release{}, err
 	}
-	return c.withAssets(ctx, created)
+	// Until the list has the draft, the next command would miss it, and a second run would make another.
+	return c.Await(ctx, tag)
 }
 
 func (c *Client) sync(ctx context.Context, p *project.Project, r Release, path string, want assets.Digest) error {

@@ -26,6 +26,7 @@ var ErrNoRelease = errors.New("there is no draft or release")
 type Client struct {
 	api         *github.Client
 	owner, name string
+	hasToken    bool
 }
 
 // New returns a client for OWNER/NAME. The token may be empty.
@@ -37,7 +38,7 @@ func New(api, repository, token string) (*Client, error) {
 	// Long enough to upload a bundle over a slow line.
 	c := &Client{api: github.NewClient(&http.Client{Timeout: 30 * time.Minute})}
 	if token = strings.TrimSpace(token); token != "" {
-		c.api = c.api.WithAuthToken(token)
+		c.api, c.hasToken = c.api.WithAuthToken(token), true
 	}
 	c.api.BaseURL = base
 	c.owner, c.name, _ = strings.Cut(repository, "/")
@@ -50,7 +51,7 @@ func (c *Client) Repository() string { return c.owner + "/" + c.name }
 // TagCommit returns the commit that a tag names.
 func (c *Client) TagCommit(ctx context.Context, tag string) (string, error) {
 	ref, response, err := c.api.Git.GetRef(ctx, c.owner, c.name, "tags/"+tag)
-	if response != nil && response.StatusCode == http.StatusNotFound {
+	if notFound(response) {
 		return "", fmt.Errorf("%s has no tag %s: check both names, and push the tag", c.Repository(), tag)
 	} else if err != nil {
 		return "", err
@@ -72,6 +73,7 @@ func (c *Client) TagCommit(ctx context.Context, tag string) (string, error) {
 // A Release is a draft or a published release, with its assets at one moment.
 type Release struct {
 	ID     int64
+	Tag    string
 	Draft  bool
 	URL    string
 	Assets map[string]Asset
@@ -86,36 +88,81 @@ type Asset struct {
 	Complete bool
 }
 
-// Find returns the release for a tag. It searches the list, because a draft cannot be fetched by its tag.
+func notFound(response *github.Response) bool {
+	return response != nil && response.StatusCode == http.StatusNotFound
+}
+
+// Get returns a release as it is now, which the list of releases may not show yet.
+func (c *Client) Get(ctx context.Context, id int64) (Release, error) {
+	r, response, err := c.api.Repositories.GetRelease(ctx, c.owner, c.name, id)
+	if notFound(response) {
+		return Release{}, ErrNoRelease
+	} else if err != nil {
+		return Release{}, err
+	}
+	return c.withAssets(ctx, r)
+}
+
+// Find returns the release for a tag. Only the list has drafts, and it lags, so its word is checked by ID.
 func (c *Client) Find(ctx context.Context, tag string) (Release, error) {
+	published, response, err := c.api.Repositories.GetReleaseByTag(ctx, c.owner, c.name, tag)
+	if err == nil {
+		return c.withAssets(ctx, published)
+	} else if !notFound(response) {
+		return Release{}, err
+	}
 	all, err := pages(func(page *github.ListOptions) ([]*github.RepositoryRelease, *github.Response, error) {
 		return c.api.Repositories.ListReleases(ctx, c.owner, c.name, page)
 	})
 	if err != nil {
 		return Release{}, err
 	}
-	var found *github.RepositoryRelease
-	for _, r := range all {
-		if r.GetTagName() != tag {
+	var found Release
+	for _, listed := range all {
+		if listed.GetTagName() != tag || listed.GetID() == found.ID {
 			continue
 		}
-		if found != nil && found.GetID() != r.GetID() {
+		r, err := c.Get(ctx, listed.GetID())
+		switch {
+		case errors.Is(err, ErrNoRelease), err == nil && r.Tag != tag:
+			continue
+		case err != nil:
+			return Release{}, err
+		case found.ID != 0:
 			return Release{}, fmt.Errorf("%s has more than one release for %s: delete the extra drafts", c.Repository(), tag)
 		}
 		found = r
 	}
-	if found == nil {
+	if found.ID == 0 {
 		return Release{}, fmt.Errorf("%w for %s in %s (drafts are hidden unless GITHUB_TOKEN can write to it)",
 			ErrNoRelease, tag, c.Repository())
 	}
-	return c.withAssets(ctx, found)
+	return found, nil
+}
+
+// Await is Find for a release that ought to be there. It gives the list half a minute to catch up.
+func (c *Client) Await(ctx context.Context, tag string) (Release, error) {
+	for pause := 125 * time.Millisecond; ; pause *= 2 {
+		r, err := c.Find(ctx, tag)
+		if !errors.Is(err, ErrNoRelease) || !c.hasToken || pause > 16*time.Second {
+			return r, err
+		}
+		select {
+		case <-ctx.Done():
+			return Release{}, ctx.Err()
+		case <-time.After(pause):
+		}
+	}
 }
 
 func (c *Client) withAssets(ctx context.Context, r *github.RepositoryRelease) (Release, error) {
 	all, err := pages(func(page *github.ListOptions) ([]*github.ReleaseAsset, *github.Response, error) {
 		return c.api.Repositories.ListReleaseAssets(ctx, c.owner, c.name, r.GetID(), page)
 	})
-	release := Release{ID: r.GetID(), Draft: r.GetDraft(), URL: r.GetHTMLURL(), uploadURL: r.GetUploadURL(), Assets: map[string]Asset{}}
+	release := Release{
+		ID: r.GetID(), Tag: r.GetTagName(), Draft: r.GetDraft(), URL: r.GetHTMLURL(), uploadURL: r.GetUploadURL(),
+		Assets: map[string]Asset{},
+	}
 	for _, a := range all {
 		release.Assets[a.GetName()] = Asset{ID: a.GetID(), Size: int64(a.GetSize()), Complete: a.GetState() == "uploaded"}
 	}
@@ -147,8 +194,8 @@ func (c *Client) Open(ctx context.Context, a Asset) (io.ReadCloser, error) {
 	return fetch.Open(ctx, redirect)
 }
 
-// Publish makes a draft public.
+// Publish makes a draft public. An edit that leaves out the tag can publish it as "untagged-…", for good.
 func (c *Client) Publish(ctx context.Context, r Release) error {
-	_, _, err := c.api.Repositories.EditRelease(ctx, c.owner, c.name, r.ID, &github.RepositoryRelease{Draft: new(false)})
+	_, _, err := c.api.Repositories.EditRelease(ctx, c.owner, c.name, r.ID, &github.RepositoryRelease{TagName: &r.Tag, Draft: new(false)})
 	return err
 }

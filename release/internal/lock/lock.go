@@ -41,6 +41,9 @@ func (l Lock) ArchiveName(p platform.Platform) string {
 	return fmt.Sprintf("pulumi-%s-%s.tar.gz", l.Version, p)
 }
 
+// ChecksumsName is the name of the file in which upstream lists its archives' hashes.
+func (l Lock) ChecksumsName() string { return "pulumi-" + l.Version[1:] + "-checksums.txt" }
+
 type field struct {
 	key     string
 	pattern *regexp.Regexp

@@ -23,6 +23,9 @@ type Options struct {
 	verify.Options
 	PythonDir string // receives the wheel and the sdist once the release is public
 	DryRun    bool
+	Ref       string // the ref that a workflow runs on, if one does
+	// Rebuilder returns the Rebuild for a draft with no attestation, which nothing else vouches for.
+	Rebuilder func(context.Context) (verify.Rebuild, error)
 	Show      func(*verify.Report) error // called before anything changes
 }
 
@@ -34,9 +37,19 @@ func Run(ctx context.Context, p *project.Project, client *hub.Client, options Op
 	if err := checkHoldsOnly(options.PythonDir, names.Python()); err != nil {
 		return err
 	}
-	release, err := client.Find(ctx, p.Lock.CLIVersion())
+	tag := p.Lock.CLIVersion()
+	if options.Ref != "" && options.Ref != "refs/tags/"+tag {
+		return fmt.Errorf("a release is promoted only from its tag, and this run is on %q: run the workflow with --ref %s", options.Ref, tag)
+	}
+	release, err := client.Await(ctx, tag)
 	if err != nil {
 		return err
+	}
+	if release.Draft && options.Prebuilt && options.Rebuild == nil {
+		p.Logf("There is no attestation, so the assets will be built again and compared")
+		if options.Rebuild, err = options.Rebuilder(ctx); err != nil {
+			return err
+		}
 	}
 	dir, err := os.MkdirTemp("", "promote-")
 	if err != nil {
@@ -49,6 +62,10 @@ func Run(ctx context.Context, p *project.Project, client *hub.Client, options Op
 	}
 	if err := errors.Join(options.Show(report), report.Err()); err != nil {
 		return err
+	}
+	// The checkout supplies the checks and what they compare with, so it must be what was tagged.
+	if head, _ := p.Git().Line(ctx, "rev-parse", "HEAD"); release.Draft && head != report.Commit {
+		return fmt.Errorf("a release is promoted only from its tag, and %q is checked out: run `git switch --detach %s`", head, tag)
 	}
 	if _, err := unchanged(ctx, client, release, report); err != nil {
 		return fmt.Errorf("nothing was published: %w", err)
@@ -100,12 +117,14 @@ func unchanged(ctx context.Context, client *hub.Client, verified hub.Release, re
 	if commit != report.Commit {
 		return hub.Release{}, fmt.Errorf("the tag moved after verification, to %q", commit)
 	}
-	now, err := client.Find(ctx, report.Tag)
-	if err != nil {
+	now, err := client.Get(ctx, verified.ID)
+	switch {
+	case errors.Is(err, hub.ErrNoRelease):
+		return hub.Release{}, errors.New("the draft was deleted after verification")
+	case err != nil:
 		return hub.Release{}, err
-	}
-	if now.ID != verified.ID {
-		return hub.Release{}, errors.New("the draft was replaced after verification")
+	case now.Tag != report.Tag:
+		return hub.Release{}, fmt.Errorf("the release now has the tag %q", now.Tag)
 	}
 	both := maps.Clone(now.Assets)
 	maps.Copy(both, verified.Assets)

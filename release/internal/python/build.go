@@ -12,18 +12,30 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/textfile"
 )
 
-// Build adds to the four bundles in dir their manifest, and the wheel and sdist that embed it.
+// Build adds to the four bundles in dir the other assets: their manifest, the wheel and sdist that embed it, the SBOM
+// and the checksum file.
 func Build(ctx context.Context, p *project.Project, dir, repository string) (assets.Manifest, error) {
 	commit, err := p.Commit(ctx)
 	if err != nil {
 		return assets.Manifest{}, err
 	}
 	p.Logf("Hashing the bundles")
-	manifest, err := assets.NewManifest(p, dir, repository, commit)
+	manifest, bill, err := assets.Describe(p, dir, repository, commit)
 	if err != nil {
 		return assets.Manifest{}, err
 	}
-	return manifest, build(ctx, p, dir, manifest)
+	if err := build(ctx, p, dir, manifest); err != nil {
+		return assets.Manifest{}, err
+	}
+	names := assets.For(p.Lock)
+	text, err := bill.Format()
+	if err == nil {
+		err = textfile.Write(filepath.Join(dir, names.SBOM), text)
+	}
+	if err == nil {
+		err = names.WriteSums(dir)
+	}
+	return manifest, err
 }
 
 func build(ctx context.Context, p *project.Project, dir string, manifest assets.Manifest) error {

@@ -13,8 +13,11 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/tree"
 )
 
-// targetTag marks the new version in the merge's repository.
-const targetTag = "target"
+// In the merge's repository tree.BaseTag marks the new version, so that commands which suit build/upstream suit it too.
+const (
+	previousRef = "refs/tags/previous"
+	targetRef   = "refs/tags/" + tree.BaseTag
+)
 
 var conflictMarker = regexp.MustCompile(`(?m)^(<{7}|\|{7}|>{7})( |$)`)
 
@@ -36,19 +39,25 @@ func (m merge) lay(ctx context.Context, from, to tree.Module, s series.Series) e
 	if err := m.Init(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(m.Import(ctx, from, tree.BaseTag), m.Import(ctx, to, targetTag)); err != nil {
+	if err := m.Import(ctx, from, tree.BaseTag); err != nil {
 		return err
 	}
 	head, err := m.Commit(ctx, s)
 	if err != nil {
 		return err
 	}
-	return m.Git().Run(ctx, "reset", "--quiet", "--hard", head)
+	git := m.Git()
+	return errors.Join(
+		git.Run(ctx, "update-ref", previousRef, targetRef), git.Run(ctx, "update-ref", "-d", targetRef),
+		m.Import(ctx, to, tree.BaseTag), git.Run(ctx, "reset", "--quiet", "--hard", head),
+	)
 }
 
 // rebase runs git rebase, and returns a *Conflict if it stops at one.
 func (m merge) rebase(ctx context.Context, args ...string) error {
-	git := m.Git().With("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=merge.conflictStyle", "GIT_CONFIG_VALUE_0=diff3")
+	// Squashing strips comments from a message, and a header's lines may start with #.
+	git := m.Git().With("GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=merge.conflictStyle", "GIT_CONFIG_VALUE_0=diff3",
+		"GIT_CONFIG_KEY_1=core.commentChar", "GIT_CONFIG_VALUE_1=\x1f")
 	failure := git.Run(ctx, append([]string{"rebase"}, args...)...)
 	if failure == nil {
 		return nil
@@ -75,13 +84,23 @@ func (m merge) changed(ctx context.Context, selector string) ([]string, error) {
 
 // advance carries the merge as far as it can go, from wherever it stands.
 func (m merge) advance(ctx context.Context) error {
+	var err error
 	if m.Rebasing() {
-		return m.resume(ctx)
+		err = m.resume(ctx)
+	} else if m.Git().Run(ctx, "merge-base", "--is-ancestor", targetRef, "HEAD") != nil {
+		err = m.rebase(ctx, "--merge", "--empty=drop", "--onto", targetRef, previousRef)
 	}
-	if m.Git().Run(ctx, "merge-base", "--is-ancestor", "refs/tags/"+targetTag, "HEAD") == nil {
-		return nil
+	if err != nil {
+		return err
 	}
-	return m.rebase(ctx, "--merge", "--empty=drop", "--onto", "refs/tags/"+targetTag, "refs/tags/"+tree.BaseTag)
+	fixups, err := m.Git().Line(ctx, "rev-list", "--extended-regexp", "--grep=^(fixup|squash|amend)! ", targetRef+"..HEAD")
+	if err != nil || fixups == "" {
+		return err
+	}
+	if err := m.checkCommitted(ctx); err != nil {
+		return err
+	}
+	return m.rebase(ctx, "--interactive", "--autosquash", "--empty=drop", targetRef)
 }
 
 // resume takes the files as they stand for the resolution, if no conflict is left in them.
@@ -132,10 +151,8 @@ func (m merge) unresolved(ctx context.Context) ([]string, error) {
 
 // result returns the merged series.
 func (m merge) result(ctx context.Context) (series.Series, error) {
-	if changes, err := m.Uncommitted(ctx); err != nil {
+	if err := m.checkCommitted(ctx); err != nil {
 		return nil, err
-	} else if changes != "" {
-		return nil, fmt.Errorf("commit these changes in %s, each to its patch:\n%s", m.Dir, changes)
 	}
-	return m.Series(ctx, targetTag)
+	return m.Series(ctx, tree.BaseTag)
 }

@@ -59,7 +59,7 @@ func (s Sources) pin(ctx context.Context, p *project.Project, version string) (l
 	if s.Checksums == "" {
 		s.Checksums = bundle.UpstreamDownloads(version)
 	}
-	location := fetch.Locate(s.Checksums, "pulumi-"+version[1:]+"-checksums.txt")
+	location := fetch.Locate(s.Checksums, l.ChecksumsName())
 	sums, err := readChecksums(ctx, location)
 	if err != nil {
 		return l, fmt.Errorf("reading %s: %w: pass a copy of it with --checksums", fetch.Redact(location), err)

@@ -16,6 +16,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/project"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/textfile"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/tree"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/watch"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 	// MergeDir is where a maintainer resolves conflicts.
 	MergeDir = workDir + "/upstream"
 
-	nextSteps = "then run `go run ./release rebase --continue`, or give up with --abort"
+	giveUp = "To give up instead, run `go run ./release rebase --abort`"
 )
 
 var errNotStarted = errors.New("no rebase is in progress")
@@ -72,9 +73,15 @@ func begin(ctx context.Context, p *project.Project, dir string, to lock.Lock) (j
 	}
 	p.Logf("Downloading upstream %s", to.Version)
 	old, errOld := tree.Pinned(ctx, p, lock.PkgModule)
+	oldSDK, errOldSDK := tree.Pinned(ctx, p, lock.SDKModule)
 	pkg, errPkg := tree.Download(ctx, lock.PkgModule, to.Version)
 	sdk, errSDK := tree.Download(ctx, lock.SDKModule, to.Version)
-	if err := errors.Join(errOld, errPkg, errSDK); err != nil {
+	if err := errors.Join(errOld, errOldSDK, errPkg, errSDK); err != nil {
+		return job{}, m, err
+	}
+	err = watch.Report(ctx, p, watch.Upstream{Version: old.Version, Pkg: old.Dir, SDK: oldSDK.Dir},
+		watch.Upstream{Version: to.Version, Pkg: pkg.Dir, SDK: sdk.Dir})
+	if err != nil {
 		return job{}, m, err
 	}
 	to.PkgSum, to.SDKSum = pkg.Sum, sdk.Sum
@@ -110,11 +117,12 @@ func Start(ctx context.Context, p *project.Project, version string, sources Sour
 	if err := j.save(dir); err != nil {
 		return err
 	}
-	return Continue(ctx, p)
+	return Continue(ctx, p, "")
 }
 
-// Continue resumes a rebase after a conflict or a failed build.
-func Continue(ctx context.Context, p *project.Project) error {
+// Continue resumes a rebase after a conflict or a failed build. Edits in the merge first go into the patch that amend
+// names, if it names one.
+func Continue(ctx context.Context, p *project.Project, amend string) error {
 	dir := p.Path(workDir)
 	j, err := loadJob(dir)
 	if err != nil {
@@ -124,9 +132,15 @@ func Continue(ctx context.Context, p *project.Project) error {
 		return err
 	}
 	m := merge{tree.Repo{Dir: p.Path(MergeDir)}}
+	if amend != "" {
+		if err := m.amend(ctx, amend); err != nil {
+			return err
+		}
+	}
 	err = m.advance(ctx)
 	if _, ok := errors.AsType[*Conflict](err); ok {
-		return fmt.Errorf("%w\nResolve the markers in %s (`git add` or `git rm` a file that one side deleted),\n%s", err, MergeDir, nextSteps)
+		return fmt.Errorf("%w\nResolve the markers in %s (`git add` or `git rm` there a file that one side deleted). Then run\n  %s\n%s",
+			err, MergeDir, continueCommand, giveUp)
 	} else if err != nil {
 		return err
 	}
@@ -134,10 +148,10 @@ func Continue(ctx context.Context, p *project.Project) error {
 	if err != nil {
 		return err
 	}
-	built, err := trial(ctx, p, filepath.Join(dir, "project"), j, s)
+	log := &renamedLog{show: p.Logf}
+	built, err := trial(ctx, p, filepath.Join(dir, "project"), j, s, log)
 	if err != nil {
-		return fmt.Errorf("the series merged, but does not build on %s: %w\nAmend the commits in %s, or edit the project's code,\n%s",
-			j.To.Version, err, MergeDir, nextSteps)
+		return fmt.Errorf("the series merged, but does not build on %s: %w\n%s\n%s", j.To.Version, err, m.buildAdvice(ctx, log.kept.String()), giveUp)
 	}
 	// The build takes minutes, in which somebody may have edited the patches.
 	if err := j.checkCurrent(ctx, p); err != nil {
@@ -146,7 +160,8 @@ func Continue(ctx context.Context, p *project.Project) error {
 	if err := adopt(p, built, s); err != nil {
 		return err
 	}
-	p.Logf("The project is now %s. Run `make test`, review the changes and commit them.", j.To.CLIVersion())
+	p.Logf("The project is now %s. Read %s, run `make test`, review the changes and commit them.",
+		j.To.CLIVersion(), watch.DiffFile)
 	return os.RemoveAll(dir)
 }
 
@@ -169,8 +184,8 @@ func Abort(p *project.Project) error {
 	return os.RemoveAll(p.Path(workDir))
 }
 
-// Check reports whether the series merges and builds on a version, and leaves nothing behind.
-func Check(ctx context.Context, p *project.Project, version string) error {
+// Check reports whether the series merges on a version and, if asked, builds. It changes no tracked file.
+func Check(ctx context.Context, p *project.Project, version string, build bool) error {
 	dir := p.Path("build", "rebase-check")
 	defer os.RemoveAll(dir)
 	// A build reads neither the commit nor the archive hashes, so the old ones can stand in.
@@ -191,10 +206,10 @@ func Check(ctx context.Context, p *project.Project, version string) error {
 		return fmt.Errorf("the series does not merge onto %s:\n%w", version, errors.Join(conflicts...))
 	}
 	s, err := m.result(ctx)
-	if err != nil {
+	if err != nil || !build {
 		return err
 	}
-	if _, err := trial(ctx, p, filepath.Join(dir, "project"), j, s); err != nil {
+	if _, err := trial(ctx, p, filepath.Join(dir, "project"), j, s, p.Log); err != nil {
 		return fmt.Errorf("the series merges, but does not build on %s: %w", version, err)
 	}
 	return nil

@@ -3,6 +3,7 @@ package rebase
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,8 +22,8 @@ import (
 var pinFiles = []string{"go.mod", "go.sum", compile.YAMLHostDir + "/go.mod", compile.YAMLHostDir + "/go.sum", lock.FileName}
 
 // trial builds a copy of the project on the new version, so that a failure changes no tracked file.
-func trial(ctx context.Context, p *project.Project, dir string, job job, s series.Series) (*project.Project, error) {
-	copied := &project.Project{Root: dir, Lock: job.To, Log: p.Log}
+func trial(ctx context.Context, p *project.Project, dir string, job job, s series.Series, log io.Writer) (*project.Project, error) {
+	copied := &project.Project{Root: dir, Lock: job.To, Log: log}
 	if err := copyProject(ctx, p, dir); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ package run
 import (
 	"bytes"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -23,13 +24,17 @@ type Cmd struct {
 	Stdin   io.Reader
 }
 
-// Go returns the go command, with the settings that every build of ours shares. They match
-// upstream's release builds and the Makefile, and override the user's.
+//go:embed build.env
+var buildEnv string
+
+// Settings returns the variables in build.env, as NAME=value.
+func Settings() []string {
+	return slices.DeleteFunc(strings.Split(buildEnv, "\n"), func(line string) bool { return line == "" || line[0] == '#' })
+}
+
+// Go returns the go command, with the settings that every build of ours shares. They override the user's.
 func Go(dir string) Cmd {
-	return Cmd{Program: "go", Dir: dir}.With(
-		"CGO_ENABLED=0", "GOFLAGS=-buildvcs=false -trimpath -tags=osusergo,grpcnotrace",
-		"GOWORK=off", "GOOS=", "GOARCH=", "GOAMD64=v1", "GOARM64=v8.0", "GOEXPERIMENT=",
-	)
+	return Cmd{Program: "go", Dir: dir}.With(Settings()...).With("GOOS=", "GOARCH=", "GOAMD64=v1", "GOARM64=v8.0", "GOEXPERIMENT=")
 }
 
 // Git returns git, deaf to the variables by which a hook or an outer rebase names another repository.

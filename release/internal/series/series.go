@@ -136,7 +136,7 @@ func Read(dir string) (Series, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the series lists %s, which cannot be read: %w", name, err)
 		}
-		p := Patch{Name: name, Text: string(text)}
+		p := Patch{Name: name, Text: withUnixEndings(string(text))}
 		if err := p.check(); err != nil {
 			return nil, err
 		}
@@ -152,6 +152,15 @@ func Read(dir string) (Series, error) {
 		}
 	}
 	return s, nil
+}
+
+// withUnixEndings undoes what core.autocrlf or an editor did to a whole patch. One that only changes a file with
+// CRLF endings still has plain ones on its own lines.
+func withUnixEndings(text string) string {
+	if strings.Count(text, "\n") == strings.Count(text, "\r\n") {
+		return strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	return text
 }
 
 // Write makes dir hold s, and deletes the patches that have left the series.

@@ -28,11 +28,7 @@ outputs:
 `
 
 // Bundle unpacks a bundle and runs Deploy with its CLI.
-func Bundle(ctx context.Context, p *project.Project, path string) error {
-	files, err := bundle.Open(path)
-	if err != nil {
-		return err
-	}
+func Bundle(ctx context.Context, p *project.Project, files bundle.Files) error {
 	dir, err := os.MkdirTemp("", "smoke-")
 	if err != nil {
 		return err
@@ -54,12 +50,20 @@ func Deploy(ctx context.Context, p *project.Project, program string, env ...stri
 	if err := textfile.Write(filepath.Join(dir, "Pulumi.yaml"), []byte(Program)); err != nil {
 		return err
 	}
+	return deploy(ctx, p, isolated(program, dir).With(env...))
+}
+
+// isolated is a program in a project's folder, which is its backend too.
+func isolated(program, dir string) run.Cmd {
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PULUMI_") })
-	pulumi := run.Cmd{Program: program, Dir: dir, Env: inherited}.With(
+	return run.Cmd{Program: program, Dir: dir, Env: inherited}.With(
 		"PULUMI_HOME="+filepath.Join(dir, "home"), "PULUMI_BACKEND_URL=file://"+dir, "PULUMI_CONFIG_PASSPHRASE=smoke",
-		"PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
+		"PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_HIDE_NOTIFICATIONS=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
 		"PATH="+filepath.Dir(program)+string(os.PathListSeparator)+os.Getenv("PATH"),
-	).With(env...)
+	)
+}
+
+func deploy(ctx context.Context, p *project.Project, pulumi run.Cmd) error {
 	for _, step := range []struct{ command, want string }{
 		{"version", p.Lock.CLIVersion()},
 		{"stack init smoke", ""},
@@ -67,14 +71,23 @@ func Deploy(ctx context.Context, p *project.Project, program string, env ...stri
 		{"stack output note", "kept"},
 		{"destroy --yes --skip-preview", ""},
 	} {
-		p.Logf("pulumi %s", step.command)
-		out, err := pulumi.Line(ctx, strings.Fields(step.command)...)
-		if err != nil {
-			return fmt.Errorf("%w\n%s", err, out)
+		if err := expect(ctx, p, pulumi, step.command, step.want); err != nil {
+			return err
 		}
-		if step.want != "" && out != step.want {
-			return fmt.Errorf("pulumi %s printed %q, not %q", step.command, out, step.want)
-		}
+	}
+	return nil
+}
+
+// expect runs a command, which must print want unless that is empty.
+func expect(ctx context.Context, p *project.Project, program run.Cmd, command, want string) error {
+	name := filepath.Base(program.Program)
+	p.Logf("%s %s", name, command)
+	out, err := program.Line(ctx, strings.Fields(command)...)
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
+	}
+	if want != "" && out != want {
+		return fmt.Errorf("%s %s printed %q, not %q", name, command, out, want)
 	}
 	return nil
 }

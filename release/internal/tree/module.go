@@ -15,6 +15,7 @@ import (
 type Module struct {
 	Path, Version string
 	Zip, GoMod    string
+	Dir           string // the unpacked files
 	Sum           string // computed from the archive, not taken from the cache's record
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/project"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/provenance"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/python"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/sbom"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/textfile"
 )
 
@@ -27,6 +28,7 @@ type checker struct {
 	dir        string
 	names      assets.Names
 	seriesHash string
+	goVersion  string
 	options    Options
 }
 
@@ -127,7 +129,22 @@ func (c checker) compareManifest(text []byte, readErr error) error {
 	return nil
 }
 
+// checkSums passes over a release that lacks a listed asset, which has failed already.
+func (c checker) checkSums() {
+	if !slices.ContainsFunc(c.names.Built(), func(name string) bool { return !c.has(name) }) {
+		c.add("checksum", c.names.Sums, c.compareText(c.names.Sums, c.names.FormatSums(c.Assets)))
+	}
+}
+
+func (c checker) compareText(name string, want []byte) error {
+	if digest, err := assets.Hash(bytes.NewReader(want)); err != nil || digest != c.Assets[name] {
+		return errors.New("it does not describe these assets: run `wheel` again")
+	}
+	return nil
+}
+
 func (c checker) checkBundles() {
+	bill, opened := sbom.New(c.Tag), 0
 	for i, target := range platform.All() {
 		name := c.names.Bundles[i]
 		if !c.has(name) {
@@ -138,6 +155,8 @@ func (c checker) checkBundles() {
 			c.add("contents", name, fmt.Errorf("damaged archive: %w", err))
 			continue
 		}
+		bill.Add(name, files)
+		opened++
 		c.add("contents", name, files.CheckComplete())
 		record, err := files.Record()
 		if err == nil {
@@ -150,6 +169,13 @@ func (c checker) checkBundles() {
 		}
 		c.add("build info", name, err)
 	}
+	if opened == len(c.names.Bundles) && c.has(c.names.SBOM) {
+		text, err := bill.Format()
+		if err == nil {
+			err = c.compareText(c.names.SBOM, text)
+		}
+		c.add("sbom", c.names.SBOM, err)
+	}
 }
 
 func (c checker) compareRecord(r bundle.Record, target platform.Platform) error {
@@ -160,6 +186,7 @@ func (c checker) compareRecord(r bundle.Record, target platform.Platform) error 
 		{"commit", r.Commit, c.Commit, ", the tag's"},
 		{"upstream commit", r.UpstreamCommit, c.project.Lock.Commit, checkOut},
 		{"patch series", r.SeriesSHA256, c.seriesHash, checkOut},
+		{"Go version", r.GoVersion, c.goVersion, ", which " + project.GoVersionFile + " names"},
 	} {
 		if field.got != field.want {
 			return fmt.Errorf("%s names another %s: %q, not %s%s", bundle.RecordName, field.name, field.got, field.want, field.hint)
@@ -208,10 +235,12 @@ func (c checker) checkRebuild(ctx context.Context) error {
 	if err := c.options.Rebuild(ctx, dir); err != nil {
 		return fmt.Errorf("rebuilding: %w", err)
 	}
-	for _, name := range c.names.Built() {
-		rebuilt, err := assets.HashFile(filepath.Join(dir, name))
-		if err == nil && rebuilt != c.Assets[name] {
-			err = fmt.Errorf("differs from a rebuild, which hashes to %s (is Go the version in %s?)", rebuilt.SHA256, bundle.RecordName)
+	// The checksum file has been held to these already.
+	for _, name := range c.names.Summed() {
+		path := filepath.Join(dir, name)
+		rebuilt, err := assets.HashFile(path)
+		if err == nil && rebuilt != c.Assets[name] && !(slices.Contains(c.names.Python(), name) && python.SameUnpacked(path, c.path(name))) {
+			err = fmt.Errorf("differs from a rebuild, which hashes to %s", rebuilt.SHA256)
 		}
 		c.add("rebuild", name, err)
 	}

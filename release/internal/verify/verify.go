@@ -24,11 +24,13 @@ const Workflow = "release.yml"
 // Options say what to prove.
 type Options struct {
 	Repository  string
-	TrustedRoot string // a file; empty for Sigstore's public one
-	Prebuilt    bool   // expect no attestation
-	// Rebuild, if set, builds every asset from the checkout into a folder, to compare.
-	Rebuild func(ctx context.Context, dir string) error
+	TrustedRoot string  // a file; empty for Sigstore's public one
+	Prebuilt    bool    // expect no attestation
+	Rebuild     Rebuild // optional
 }
+
+// A Rebuild builds every asset from the checkout into a folder, to compare.
+type Rebuild func(ctx context.Context, dir string) error
 
 // Folder verifies the assets in dir against the checkout's own tag.
 func Folder(ctx context.Context, p *project.Project, dir string, options Options) (*Report, error) {
@@ -88,12 +90,13 @@ func download(ctx context.Context, client *hub.Client, asset hub.Asset, path str
 }
 
 func check(ctx context.Context, p *project.Project, dir string, present []string, commit string, options Options) (*Report, error) {
-	s, err := p.Series()
-	if err != nil {
+	s, errSeries := p.Series()
+	goVersion, errGo := p.GoVersion()
+	if err := errors.Join(errSeries, errGo); err != nil {
 		return nil, err
 	}
 	c := checker{
-		project: p, dir: dir, names: assets.For(p.Lock), seriesHash: s.Hash(), options: options,
+		project: p, dir: dir, names: assets.For(p.Lock), seriesHash: s.Hash(), goVersion: goVersion, options: options,
 		Report: &Report{
 			OK: true, Repository: options.Repository, Tag: p.Lock.CLIVersion(), Commit: commit, Prebuilt: options.Prebuilt,
 			Assets: map[string]assets.Digest{}, NotProven: []string{},
@@ -102,6 +105,7 @@ func check(ctx context.Context, p *project.Project, dir string, present []string
 	p.Logf("Checking the assets")
 	c.checkPresence(present)
 	c.checkManifests()
+	c.checkSums()
 	c.checkBundles()
 	if options.Prebuilt {
 		c.NotProven = append(c.NotProven, "Who built the assets, and where: there is no attestation.")

@@ -1,6 +1,9 @@
 package hubtest
 
-import "net/http"
+import (
+	"net/http"
+	"slices"
+)
 
 func (s *Server) locked(do func()) {
 	s.mu.Lock()
@@ -13,6 +16,14 @@ func (s *Server) Tag(tag, commit string) { s.locked(func() { s.tags[tag] = commi
 
 // AddDraft adds a draft, even if the tag has one: GitHub allows that.
 func (s *Server) AddDraft(tag string) { s.locked(func() { s.add(tag, true) }) }
+
+// DeleteDraft deletes a tag's draft, which stays in the list for a while.
+func (s *Server) DeleteDraft(tag string) {
+	s.locked(func() {
+		s.beforeChange()
+		s.releases = slices.DeleteFunc(s.releases, func(r *release) bool { return r.Tag == tag && r.Draft })
+	})
+}
 
 // Put adds or replaces an asset.
 func (s *Server) Put(tag, name string, data []byte) {
@@ -47,8 +58,13 @@ func (s *Server) Public(tag string) (public bool) {
 	return public
 }
 
+// Site is the value for GITHUB_SERVER_URL.
+func (s *Server) Site() string { return s.ui }
+
 // Downloads is the folder from which anybody can get a published release's assets.
-func (s *Server) Downloads(tag string) string { return s.ui + "/download/" + tag }
+func (s *Server) Downloads(tag string) string {
+	return s.ui + "/" + s.repository + "/releases/download/" + tag
+}
 
 // TakeWrites returns the requests that could change something since the last call, as "METHOD asset".
 func (s *Server) TakeWrites() (writes []string) {

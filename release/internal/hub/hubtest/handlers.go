@@ -25,7 +25,24 @@ func (s *Server) getTag(w http.ResponseWriter, r *http.Request) {
 	reply(w, map[string]any{"object": map[string]string{"type": "commit", "sha": commit}})
 }
 
-func (s *Server) listReleases(w http.ResponseWriter, r *http.Request) { replyPage(w, r, s.visible(r)) }
+func (s *Server) listReleases(w http.ResponseWriter, r *http.Request) {
+	if page := r.URL.Query().Get("page"); s.staleFor > 0 && (page == "" || page == "1") {
+		s.staleFor--
+	}
+	if s.staleFor > 0 {
+		replyPage(w, r, visibleOf(s.stale, r))
+	} else {
+		replyPage(w, r, s.visible(r))
+	}
+}
+
+func (s *Server) getRelease(w http.ResponseWriter, r *http.Request) {
+	if rel := byID(s.visible(r), r.PathValue("id")); rel != nil {
+		reply(w, rel)
+	} else {
+		http.NotFound(w, r)
+	}
+}
 
 func (s *Server) createRelease(w http.ResponseWriter, r *http.Request) {
 	var asked release
@@ -33,16 +50,27 @@ func (s *Server) createRelease(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	s.beforeChange()
 	w.WriteHeader(http.StatusCreated)
 	reply(w, s.add(asked.Tag, asked.Draft))
 }
 
 func (s *Server) editRelease(w http.ResponseWriter, r *http.Request) {
 	rel := byID(s.releases, r.PathValue("id"))
-	if rel == nil || json.NewDecoder(r.Body).Decode(rel) != nil {
+	if rel == nil {
 		http.NotFound(w, r)
 		return
 	}
+	edited := *rel
+	if rel.Draft {
+		edited.Tag = fmt.Sprintf("untagged-%d", rel.ID)
+	}
+	if err := json.NewDecoder(r.Body).Decode(&edited); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	s.beforeChange()
+	*rel = edited
 	reply(w, rel)
 }
 

@@ -1,5 +1,6 @@
-// Package hubtest is a loopback GitHub with the habits that trip clients: it pages its lists,
-// hides drafts from lookups by tag and from strangers, and redirects downloads to another host.
+// Package hubtest is a loopback GitHub with the habits that trip clients: it pages its lists, lists releases
+// as they were before a change, hides drafts from lookups by tag and from strangers, drops the tag of a draft that is
+// edited without it, and redirects downloads to another host.
 package hubtest
 
 import (
@@ -17,7 +18,11 @@ import (
 // Token may write to the repository.
 const Token = "loopback-token"
 
-const pageSize = 3
+const (
+	pageSize = 3
+	// lag is how many readings of the list of releases miss a change.
+	lag = 2
+)
 
 type release struct {
 	ID        int64  `json:"id"`
@@ -47,6 +52,9 @@ type Server struct {
 	mu       sync.Mutex
 	lastID   int64
 	releases []*release
+	// stale is the list of releases from before a change, for staleFor more readings.
+	stale    []*release
+	staleFor int
 	tags     map[string]string
 	writes   []string
 	hook     func(*http.Request) (status int)
@@ -61,13 +69,14 @@ func New(t testing.TB, repository string) *Server {
 		"GET " + repo + "/git/tags/{object}":       s.getTag,
 		"GET " + repo + "/releases":                s.listReleases,
 		"POST " + repo + "/releases":               s.createRelease,
+		"GET " + repo + "/releases/{id}":           s.getRelease,
 		"PATCH " + repo + "/releases/{id}":         s.editRelease,
 		"GET " + repo + "/releases/{a}/{b}":        s.getBelowReleases,
 		"DELETE " + repo + "/releases/assets/{id}": s.deleteAsset,
 	})
 	s.uploads = s.serve(true, map[string]http.HandlerFunc{"POST " + repo + "/releases/{id}/assets": s.upload})
 	s.storage = s.serve(false, map[string]http.HandlerFunc{"GET /blobs/{id}": s.getBlob})
-	s.ui = s.serve(false, map[string]http.HandlerFunc{"GET /download/{tag}/{name}": s.publicDownload})
+	s.ui = s.serve(false, map[string]http.HandlerFunc{"GET /" + repository + "/releases/download/{tag}/{name}": s.publicDownload})
 	for i := range 2*pageSize + 1 {
 		s.add(fmt.Sprintf("v0.0.%d", i), false)
 	}
@@ -132,8 +141,18 @@ func (s *Server) add(tag string, draft bool) *release {
 	return r
 }
 
-func (s *Server) visible(r *http.Request) []*release {
-	return slices.DeleteFunc(slices.Clone(s.releases), func(rel *release) bool { return rel.Draft && !trusted(r) })
+// beforeChange makes the list of releases lag.
+func (s *Server) beforeChange() {
+	s.stale, s.staleFor = nil, lag+1
+	for _, r := range s.releases {
+		s.stale = append(s.stale, new(*r))
+	}
+}
+
+func (s *Server) visible(r *http.Request) []*release { return visibleOf(s.releases, r) }
+
+func visibleOf(all []*release, r *http.Request) []*release {
+	return slices.DeleteFunc(slices.Clone(all), func(rel *release) bool { return rel.Draft && !trusted(r) })
 }
 
 func byID(all []*release, id string) *release {

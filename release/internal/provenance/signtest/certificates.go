@@ -11,6 +11,7 @@ import (
 	"math/big"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sigstore/sigstore-go/pkg/fulcio/certificate"
@@ -35,7 +36,8 @@ func (s *Sigstore) issue(subject, issuer *x509.Certificate, key *ecdsa.PrivateKe
 
 func (s *Sigstore) newAuthority() *x509.Certificate {
 	authority := template()
-	authority.Subject = pkix.Name{CommonName: "test", Organization: []string{"test"}}
+	// By this organization, gh chooses the checks that it applies to the public Sigstore.
+	authority.Subject = pkix.Name{CommonName: "test", Organization: []string{"sigstore.dev"}}
 	authority.IsCA, authority.BasicConstraintsValid, authority.KeyUsage = true, true, x509.KeyUsageCertSign
 	return s.issue(authority, authority, s.authorityKey)
 }
@@ -53,7 +55,10 @@ func (s *Sigstore) certify(key *ecdsa.PrivateKey, c Claim) []byte {
 		leaf.ExtraExtensions = append(leaf.ExtraExtensions, pkix.Extension{Id: id, Value: der})
 	}
 	extend(certificate.OIDIssuerV2, cmp.Or(c.Issuer, provenance.Issuer), "utf8")
+	extend(certificate.OIDBuildSignerURI, workflow.String(), "utf8")
+	extend(certificate.OIDBuildConfigURI, workflow.String(), "utf8")
 	extend(certificate.OIDSourceRepositoryURI, repository, "utf8")
+	extend(certificate.OIDSourceRepositoryOwnerURI, repository[:strings.LastIndex(repository, "/")], "utf8")
 	extend(certificate.OIDSourceRepositoryDigest, c.Commit, "utf8")
 	extend(certificate.OIDSourceRepositoryRef, c.Ref, "utf8")
 	if !c.NoSCT {

@@ -53,7 +53,7 @@ func New(t testing.TB) *Sigstore {
 		[]root.CertificateAuthority{&root.FulcioCertificateAuthority{Root: s.authority, ValidityPeriodStart: since}},
 		log(s.certLog), nil, log(s.signedLog))
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(s.RootFile, s.json(trusted), 0o644))
+	require.NoError(t, os.WriteFile(s.RootFile, append(s.json(trusted), '\n'), 0o644))
 	return s
 }
 
