@@ -10,6 +10,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +29,8 @@ from pulumi_journaling.platforms import current_platform
 PACKAGE = "pulumi_journaling"
 PACKAGE_SOURCE = f"launcher-py/src/{PACKAGE}"
 MANIFEST_VARIABLE = "PULUMI_JOURNALING_MANIFEST"
-
-# The Makefile's settings, so that both share one build cache.
-GO_SETTINGS = {"CGO_ENABLED": "0", "GOFLAGS": "-buildvcs=false -trimpath -tags=osusergo,grpcnotrace", "GOWORK": "off"}
+ARCHIVE_VARIABLE = "PULUMI_JOURNALING_UPSTREAM_ARCHIVE"
+GO_SETTINGS = "release/internal/run/build.env"
 
 WHEEL_PLATFORMS = {
     "linux-x64": "linux_x86_64",
@@ -41,8 +42,9 @@ WHEEL_PLATFORMS = {
 
 class MetadataHook(MetadataHookInterface):
     def update(self, metadata: dict[str, Any]) -> None:
-        upstream, revision = read_lock(Path(self.root, "upstream.lock"))
-        metadata["version"] = f"{upstream}.post{revision}"
+        with errors_reported():
+            metadata["version"] = package_version(self.root)
+        upstream = metadata["version"].partition(".post")[0]
         sdk = sdk_requirement(self.config.get("oldest-sdk", upstream), upstream)
         metadata["dependencies"] = [*self.config["dependencies"], sdk]
 
@@ -51,7 +53,7 @@ class BuildHook(BuildHookInterface[Any]):
     scratch: tempfile.TemporaryDirectory[str] | None = None
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        try:
+        with errors_reported():
             manifest = self.find_manifest()
             if self.target_name == "sdist":
                 build_data["force_include"].update(self.sdist_files(manifest))
@@ -59,22 +61,17 @@ class BuildHook(BuildHookInterface[Any]):
                 self.fill_source_tree(manifest)
             else:
                 self.fill_wheel(manifest, build_data)
-        except LauncherError as error:
-            say(f"error: {error}")
-            raise SystemExit(1) from None
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         if self.scratch:
             self.scratch.cleanup()
 
     def find_manifest(self) -> Path | None:
-        embedded = Path(self.root, PACKAGE_SOURCE, "manifest.json")
-        if Path(self.root, "PKG-INFO").exists() and embedded.exists():
-            path = embedded
-        elif named := os.environ.get(MANIFEST_VARIABLE):
-            path = Path(self.root, Path(named).expanduser())
-        else:
+        if embedded := embedded_manifest(self.root):
+            return embedded
+        if not (named := os.environ.get(MANIFEST_VARIABLE)):
             return None
+        path = Path(self.root, as_typed(named))
         listed = Manifest(str(path)).version
         if listed != self.metadata.version:
             raise LauncherError(
@@ -116,15 +113,50 @@ class BuildHook(BuildHookInterface[Any]):
         return Path(self.scratch.name)
 
 
-def read_lock(path: Path) -> tuple[str, str]:
-    """Return upstream's version, without its "v", and our revision of it."""
-    lines = (line.partition("#")[0].split() for line in path.read_text(encoding="utf-8-sig").splitlines())
-    settings = {words[0]: " ".join(words[1:]) for words in lines if words}
-    version = re.fullmatch(r"v?(\d+\.\d+\.\d+)", settings.get("version", ""))
-    revision = re.fullmatch(r"\d+", settings.get("revision", ""))
-    if not version or not revision:
-        raise SystemExit(f"{path} needs the lines 'version vX.Y.Z' and 'revision N'.")
-    return version[1], revision[0]
+@contextmanager
+def errors_reported() -> Iterator[None]:
+    try:
+        yield
+    except LauncherError as error:
+        say(f"error: {error}")
+        raise SystemExit(1) from None
+
+
+def embedded_manifest(root: str) -> Path | None:
+    """Return the manifest of a release's sdist."""
+    path = Path(root, PACKAGE_SOURCE, "manifest.json")
+    return path if Path(root, "PKG-INFO").exists() and path.exists() else None
+
+
+def package_version(root: str) -> str:
+    """Only Go reads upstream.lock. A release's sdist must build without Go, and its manifest has the version."""
+    if manifest := embedded_manifest(root):
+        return Manifest(str(manifest)).version
+    return go_run(root, "reading upstream.lock", "./release/version")
+
+
+def as_typed(location: str) -> str:
+    """Resolve a relative path as the user meant it. Installers build in another folder, but leave PWD alone."""
+    location = os.path.expanduser(location.strip())
+    meant = os.path.join(os.environ.get("PWD", ""), location)
+    return meant if location not in ("", "none") and os.path.exists(meant) else location
+
+
+def go_run(root: str, purpose: str, *arguments: str) -> str:
+    """Run one of the project's Go programs, and return what it prints."""
+    go = shutil.which("go")
+    if not go:
+        raise LauncherError(
+            "installing from source compiles the CLI, but there is no `go` on PATH. "
+            "Install Go from https://go.dev/dl/ and try again."
+        )
+    environment = {name: value for name, value in os.environ.items() if name not in ("GOOS", "GOARCH")}
+    environment[ARCHIVE_VARIABLE] = as_typed(environment.get(ARCHIVE_VARIABLE, ""))
+    environment.update(re.findall(r"(?m)^(\w+)=(.*)$", Path(root, GO_SETTINGS).read_text(encoding="utf-8")))
+    result = subprocess.run([go, "run", *arguments], cwd=root, env=environment, stdout=subprocess.PIPE, check=False)
+    if result.returncode != 0:
+        raise LauncherError(f"{purpose} failed; the cause is printed above.")
+    return os.fsdecode(result.stdout.strip())
 
 
 def sdk_requirement(oldest: str, upstream: str) -> str:
@@ -136,23 +168,12 @@ def sdk_requirement(oldest: str, upstream: str) -> str:
 def compile_bundle(root: str, destination: Path) -> str:
     """Build this machine's bundle, unpack it at destination and return its platform."""
     current_platform()  # Refuses an unsupported platform before minutes of compiling.
-    go = shutil.which("go")
-    if not go:
-        raise LauncherError(
-            "installing from source compiles the CLI, but there is no `go` on PATH. "
-            "Install Go from https://go.dev/dl/ and try again."
-        )
-    inherited = {name: value for name, value in os.environ.items() if name not in ("GOOS", "GOARCH")}
     say("compiling the CLI with Go; a first build takes several minutes")
     with tempfile.TemporaryDirectory() as out:
-        command = [go, "run", "./release", "bundle", "--from-source", "--out", out]
-        build = subprocess.run(command, cwd=root, env=inherited | GO_SETTINGS, stdout=subprocess.PIPE, check=False)
-        if build.returncode != 0:
-            raise LauncherError("compiling the CLI failed; the cause is printed above.")
-        bundle = Path(root, os.fsdecode(build.stdout.strip()))
+        bundle = Path(root, go_run(root, "compiling the CLI", "./release", "bundle", "--from-source", "--out", out))
         with bundle.open("rb") as file:
             archive.unpack(file, destination)
     contents.record(destination)
     if missing := hosts.missing(str(destination)):
-        say(hosts.advice(missing))
+        say(hosts.advice(missing, "Install it again."))
     return next(platform for platform in WHEEL_PLATFORMS if bundle.name.endswith(f"-{platform}.tar.gz"))

@@ -3,6 +3,9 @@ VENV := $(TOOLS)/venv
 PYTHON_REQUIREMENTS := launcher-py/requirements-dev.txt
 # Named for the requirements' content, because a checkout renews their date.
 VENV_STAMP := $(VENV)/installed-$(firstword $(shell cksum $(PYTHON_REQUIREMENTS)))
+INSTALLERS := $(TOOLS)/installers
+INSTALLER_REQUIREMENTS := launcher-py/requirements-installers.txt
+INSTALLERS_STAMP := $(INSTALLERS)/installed-$(firstword $(shell cksum $(INSTALLER_REQUIREMENTS)))
 
 .PHONY: python-tools lint-python test-launcher test-install wheel bench-launcher
 
@@ -13,6 +16,11 @@ $(VENV_STAMP):
 	$(VENV)/bin/python -m pip install --quiet --requirement $(PYTHON_REQUIREMENTS)
 	touch $@
 
+$(INSTALLERS_STAMP):
+	$(PYTHON) -m venv --clear $(INSTALLERS)
+	$(INSTALLERS)/bin/python -m pip install --quiet --requirement $(INSTALLER_REQUIREMENTS)
+	touch $@
+
 lint-python: python-tools
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
@@ -21,7 +29,7 @@ lint-python: python-tools
 test-launcher: python-tools
 	$(VENV)/bin/pytest launcher-py/tests/unit
 
-test-install: python-tools
+test-install: python-tools $(INSTALLERS_STAMP)
 	$(VENV)/bin/pytest launcher-py/tests/install
 
 wheel: python-tools

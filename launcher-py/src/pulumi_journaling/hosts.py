@@ -16,12 +16,14 @@ def missing(bundle_folder: str) -> list[str]:
         return []  # The CLI runs without this record, and `launcher verify` reports its damage.
 
 
-def advice(languages: list[str]) -> str:
+def advice(languages: list[str], reinstall: str | None = None) -> str:
+    from pulumi_journaling.origin import reinstall_advice
+
     return (
-        f"this build has no language hosts for {', '.join(languages)}, because Pulumi's release archive was out of "
-        "reach when it was built. YAML projects and inline Automation API programs work. To get the others, "
-        "reinstall (pip install --force-reinstall --no-cache-dir) with access to github.com, or with "
-        "PULUMI_JOURNALING_UPSTREAM_ARCHIVE set to a copy or mirror of that archive."
+        f"this build has no language hosts for {', '.join(languages)}, because it was made without Pulumi's release "
+        "archive. YAML projects and inline Automation API programs work. The others need a build with access to "
+        "github.com, or with PULUMI_JOURNALING_UPSTREAM_ARCHIVE set to a copy or mirror of that archive. "
+        + (reinstall or reinstall_advice())
     )
 
 

@@ -33,7 +33,9 @@ class Bundle:
     def repair_advice(self) -> str:
         if self.asset:
             return "Run `pulumi-journaling launcher prefetch` to repair it."
-        return "Reinstall the package with `pip install --force-reinstall` to repair it."
+        from pulumi_journaling.origin import reinstall_advice
+
+        return reinstall_advice()
 
 
 def current_bundle() -> Bundle:

@@ -40,14 +40,13 @@ def install_from_source(root, checkout, requirement, upstream_archive):
 
 @pytest.fixture(scope="session")
 def from_path(tmp_path_factory):
-    """`pip install .`, with upstream's archive out of reach."""
+    """`pip install .`, without upstream's archive."""
     root = tmp_path_factory.mktemp("from-path")
     checkout = installs.copy_checkout(root / "my checkout")
     # Go relinks what `make build` left only if it is out of date. The git install starts from nothing.
     if (releases.REPOSITORY / "bin").is_dir():
         shutil.copytree(releases.REPOSITORY / "bin", checkout / "bin")
-    with server.Server(server.status(404)) as upstream:
-        return install_from_source(root, checkout, ".", upstream.url)
+    return install_from_source(root, checkout, ".", "none")
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -36,6 +37,7 @@ class Shell:
             "PULUMI_BACKEND_URL": (root / "state").as_uri(),
             "PULUMI_CONFIG_PASSPHRASE": "test",
             "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "PULUMI_HIDE_NOTIFICATIONS": "true",
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
             "AWS_EC2_METADATA_DISABLED": "true",
             "GCE_METADATA_HOST": "127.0.0.1:1",
@@ -137,6 +139,23 @@ def test_an_automation_api_program_survives_a_kill(shell):
     assert shell.stashes(stack) == {}
 
 
+def test_the_automation_api_finds_our_cli_in_an_environment_that_is_not_active(from_release, tmp_path):
+    shell = Shell(from_release, tmp_path)
+    shell.environment["PATH"] = shell.environment["PATH"].partition(":")[2]
+    recipe = (releases.REPOSITORY / "docs/install.md").read_text().partition("```python\n")[2].partition("```")[0]
+    preamble = "import sys\nfrom pulumi import automation\ndef program(): pass\n"
+    (shell.folder / "recipe.py").write_text(f"{preamble}{recipe}stack.up()\nprint(stack.workspace.pulumi_version)")
+    assert "+journaling." in shell.run(f"{from_release.venv}/bin/python recipe.py").stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+def test_the_build_reads_any_lock_that_the_release_tool_does(tmp_path, encoding):
+    lock = installs.copy_checkout(tmp_path) / "upstream.lock"
+    lock.write_text("# café\n" + re.sub(r"(?m)^revision \d+", "revision 41", lock.read_text()), encoding=encoding)
+    version = installs.run(sys.executable, "-m", "hatchling", "metadata", "version", cwd=tmp_path).stdout
+    assert version.endswith(".post41\n")
+
+
 def test_a_build_without_upstreams_archive_names_the_missing_hosts_once(from_path, tmp_path):
     shell = Shell(from_path, tmp_path)
     notice = shell.run("pulumi version").stderr
@@ -154,9 +173,10 @@ def test_a_release_is_downloaded_once_and_quietly(from_release, tmp_path):
     assert [request.path for request in from_release.release.requests] == [f"/{installs.bundle_name()}", "/storage"]
 
 
-def test_an_upstream_archive_with_the_wrong_checksum_fails_the_build(tmp_path):
-    archive = tmp_path / "upstream.tar.gz"
-    archive.write_bytes(releases.bundle())
+@pytest.mark.parametrize(("name", "cause"), [("other.tar.gz", "wrong checksum"), ("absent.tar.gz", "no such file")])
+def test_an_upstream_archive_that_is_wrong_or_absent_fails_the_build(tmp_path, name, cause):
+    (tmp_path / "other.tar.gz").write_bytes(releases.bundle())
+    archive = tmp_path / name
     result = subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path / "dist"],
         cwd=releases.REPOSITORY,
@@ -167,5 +187,5 @@ def test_an_upstream_archive_with_the_wrong_checksum_fails_the_build(tmp_path):
         timeout=installs.BUILD_DEADLINE_SECONDS,
     )
     assert result.returncode != 0
-    assert "wrong checksum" in result.stdout
+    assert cause in result.stdout
     assert list(tmp_path.glob("dist/*")) == []

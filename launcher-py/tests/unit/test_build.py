@@ -11,61 +11,8 @@ import zipfile
 import pytest
 
 from support import releases
-from support.launcher import DEADLINE_SECONDS, assert_one_error, obey_file_modes
-
-GO_SOURCES = ["go.mod", "go.sum", "cli/a.go", "internal/a.go", "patches/series", "release/main.go", "tools/go.mod"]
-
-
-class Checkout:
-    def __init__(self, root):
-        self.root = root
-        ignored = shutil.ignore_patterns("__pycache__", "tests", "bundle", "manifest.json")
-        shutil.copytree(releases.REPOSITORY / "launcher-py", root / "launcher-py", ignore=ignored)
-        for name in ("pyproject.toml", "LICENSE", "NOTICE"):
-            shutil.copy(releases.REPOSITORY / name, root)
-        for name in GO_SOURCES:
-            (root / name).parent.mkdir(exist_ok=True)
-            (root / name).touch()
-        (root / "upstream.lock").write_bytes(b"\xef\xbb\xbfversion v3.0.0  # a tag\r\n\r\n# ours\r\nrevision\t7\r\n")
-        (root / "path").mkdir()
-        self.environment = releases.build_environment() | {
-            "PATH": str(root / "path"),
-            "SOURCE_DATE_EPOCH": "1700000000",
-        }
-
-    def use_manifest(self, document):
-        path = self.root / "release.json"
-        path.write_text(json.dumps(document, indent=3))
-        self.environment["PULUMI_JOURNALING_MANIFEST"] = str(path)
-        return path
-
-    def use_go(self, script):
-        go = self.root / "path/go"
-        go.write_text(f"#!/bin/sh\nPATH={os.defpath}\n{script}\n")
-        go.chmod(0o755)
-
-    def use_go_that_builds(self, bundle):
-        name = releases.BUNDLE_NAME
-        (self.root / name).write_bytes(bundle)
-        self.use_go(f'echo "$CGO_ENABLED $GOFLAGS $*" > go.log && cp {name} "$6" && echo "$6/{name}"')
-
-    def attempt(self, *targets, folder=None):
-        """Call the backend as pip does."""
-        calls = "; ".join(f"build.build_{target}('dist')" for target in targets)
-        return subprocess.run(
-            [sys.executable, "-c", f"from hatchling import build; {calls}"],
-            cwd=folder or self.root,
-            env=self.environment,
-            capture_output=True,
-            text=True,
-            timeout=DEADLINE_SECONDS,
-        )
-
-    def build(self, *targets, folder=None):
-        """Return the files built, a wheel before an sdist."""
-        result = self.attempt(*targets, folder=folder)
-        assert result.returncode == 0, result.stderr
-        return sorted(((folder or self.root) / "dist").iterdir())
+from support.checkouts import GO_SETTINGS, GO_SOURCES, Checkout
+from support.launcher import assert_one_error, obey_file_modes
 
 
 @pytest.fixture
@@ -87,13 +34,14 @@ def test_a_release_build_is_pure_reproducible_and_embeds_the_manifest(checkout, 
 
     subprocess.run(["tar", "-xzf", sdist, "-C", tmp_path], check=True)
     del checkout.environment["PULUMI_JOURNALING_MANIFEST"]
+    (checkout.root / "path/go").unlink()
     (rebuilt,) = checkout.build("wheel", folder=tmp_path / "pulumi_journaling-3.0.0.post7")
     assert rebuilt.read_bytes() == wheel.read_bytes()
 
 
 @pytest.mark.parametrize(("upstream", "sdk"), [("3.0.0", "pulumi==3.0.0"), ("3.1000.0", "pulumi<=3.1000.0,>=3.")])
-def test_the_version_and_the_sdk_follow_the_lock(checkout, upstream, sdk):
-    (checkout.root / "upstream.lock").write_text(f"version v{upstream}\nrevision 2\n")
+def test_the_version_and_the_sdk_follow_the_lock(tmp_path, upstream, sdk):
+    checkout = Checkout(tmp_path / "checkout", f"{upstream}.post2")
     checkout.use_manifest(releases.manifest(b"bundle", f"pulumi-journaling-{upstream}.post2-linux-x64.tar.gz"))
     with zipfile.ZipFile(*checkout.build("wheel")) as files:
         metadata = files.read(f"pulumi_journaling-{upstream}.post2.dist-info/METADATA").decode()
@@ -111,6 +59,7 @@ def test_a_missing_manifest_does_not_become_a_source_build(checkout):
 
 
 def test_a_source_build_without_go_says_where_to_get_it(checkout):
+    (checkout.root / "path/go").unlink()
     assert_one_error(checkout.attempt("wheel"), "no `go` on PATH", "https://go.dev/dl/")
 
 
@@ -131,7 +80,7 @@ def test_a_source_build_holds_the_bundle_and_tells_of_missing_hosts_once(checkou
     checkout.use_go_that_builds(releases.bundle(missing_hosts=["nodejs", "python"]))
     (wheel,) = checkout.build("wheel")
     assert not wheel.name.endswith("-any.whl")
-    flags = (releases.REPOSITORY / "Makefile").read_text().partition("GOFLAGS := ")[2].splitlines()[0]
+    flags = (releases.REPOSITORY / GO_SETTINGS).read_text().partition("GOFLAGS=")[2].splitlines()[0]
     assert (checkout.root / "go.log").read_text().startswith(f"0 {flags} run ./release bundle --from-source --out /")
 
     shutil.rmtree(launcher.package)
@@ -148,6 +97,7 @@ def test_a_source_build_holds_the_bundle_and_tells_of_missing_hosts_once(checkou
     assert first.stdout == "ran\n"
     assert "no language hosts for nodejs, python" in first.stderr
     assert "PULUMI_JOURNALING_UPSTREAM_ARCHIVE" in first.stderr
+    assert "not by name from PyPI" in first.stderr
     launcher.assert_works()
     assert json.loads(launcher.manage("info", "--json").stdout)["missingHosts"] == ["nodejs", "python"]
     assert launcher.manage("verify").returncode == 0
