@@ -118,6 +118,12 @@ func TestACopyTakesWhatIsNewAndSparesWhatHasMovedOn(t *testing.T) {
 	target.succeed(ours, "state", "protect", "--yes", urnOf("r1"))
 	target.copyTo(s.backend)
 	assert.Equal(t, []int{3, 2, 1}, numbersOf(s.log()), "the way back is open, since the first backend has not moved")
+
+	target.succeed(ours, "state", "unprotect", "--yes", urnOf("r1"))
+	assert.Contains(t, s.fail(ours.With(backend.Env()...), copyArgs(backend)...).Stdout, "rename the stack at the target")
+	target.succeed(ours, "stack", "rename", "aside")
+	s.copyTo(backend)
+	assert.Equal(t, s.checkpoint(), target.checkpoint())
 }
 
 // killAtWrite kills a command while a matching request is on its way, and loses that request.

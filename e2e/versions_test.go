@@ -242,6 +242,10 @@ func TestUpstreamsNewestCopyIsPutBackAndARemovedStacksIsNot(t *testing.T) {
 	s.put(bak, imageOf(t, deployed).Objects[s.CheckpointKey()])
 	assert.Len(t, s.followAdvice(), 1)
 	s.assertSettled("r0", "r1", "r2")
+	s.remove(s.CheckpointKey())
+	s.put(bak, imageOf(t, deployed).Objects[s.CheckpointKey()])
+	assert.NotContains(t, s.succeed(ours, "state", "restore", "--yes", "--stack", s.FullName()).Stderr, "warning")
+	assert.Equal(t, map[string]int{"create": 4}, s.log()[0].ResourceChanges)
 
 	s.succeed(upstream, "stack", "rm", "--yes", "--force", "--preserve-config")
 	s.succeed(upstream, "stack", "init", "dev", "--secrets-provider", "hashivault://testbed")

@@ -69,7 +69,7 @@ func runCopy(in *invocation, flags copyFlags) error {
 	}
 	opened, err := cmdBackend.DefaultLoginManager.Current(in.Context(), pkgWorkspace.Instance, cmdutil.Diag(), flags.to, nil, false)
 	if err != nil {
-		return err
+		return fmt.Errorf("the backend of --to cannot be opened; its bucket, database or folder must exist: %w", err)
 	}
 	target, err := forkOf(opened)
 	if err != nil {

@@ -124,6 +124,9 @@ func (l *Locked) stillExists() error {
 	if l.stack.believed().exists {
 		return backenderr.StackNotFoundError{StackName: l.stack.Journal.Name}
 	}
+	if l.stack.backend.Invocation.traits.Tends {
+		return nil // It is bringing that stack back.
+	}
 	// Deleting the checkpoint is one way in which people remove a stack, so creating it again is not refused.
 	if found, err := l.stack.Journal.Inspect(l.signals.durable); err == nil && found.Source != nil {
 		l.stack.backend.warn(fmt.Sprintf("an earlier stack of this name has lost its checkpoint, and the new one manages none "+

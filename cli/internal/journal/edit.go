@@ -93,6 +93,10 @@ func (s *Stack) describeEdit(old *Head, next *checkpoint.Checkpoint, edit Edit) 
 		entry.Environment = s.Surroundings.Environment()
 	}
 	if old.Checkpoint == nil {
+		// A rename brings no resource that the stack did not have.
+		if after, err := next.State(); err == nil && edit.Kind != apitype.RenameUpdate {
+			entry.ResourceChanges = statediff.Compare(nil, after.Latest, nil).Counts()
+		}
 		return entry
 	}
 	entry.Details.Replaced = old.Checkpoint.Hash()

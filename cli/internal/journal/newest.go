@@ -21,8 +21,8 @@ type Copy struct {
 	Key string
 	// State has the stack's present name.
 	State *checkpoint.Checkpoint
-	// Made is when an update last wrote that state, or zero.
-	Made time.Time
+	// LastSeen is the latest time that the state, or a backup with no entry, shows the stack to have been there.
+	LastSeen time.Time
 	// MayPredateRemoval is set if it has resources, and nothing ties it to the stack's history. A removal deletes the
 	// history and keeps the other copies, so it may be the state of an earlier stack of this name.
 	MayPredateRemoval bool
@@ -53,7 +53,11 @@ func (s *Stack) NewestCopy(ctx context.Context) (*Copy, error) {
 	isBak := best.stamp.IsZero()
 	followsVersion := good >= 0 || len(lost) > 0 && best.made.After(lost[len(lost)-1].stamp)
 	isTied := best.version != nil || isBak && followsVersion
-	return &Copy{Key: best.Key, State: state, Made: best.made, MayPredateRemoval: !isTied && !best.IsEmpty()}, nil
+	newest := &Copy{Key: best.Key, State: state, LastSeen: best.made, MayPredateRemoval: !isTied && !best.IsEmpty()}
+	if len(names.loneBackups) > 0 && names.loneBackups[0].stamp.After(best.made) {
+		newest.LastSeen = names.loneBackups[0].stamp
+	}
+	return newest, nil
 }
 
 // undoesMove looks for a move among the versions whose states are lost, down to the one that c is known to follow.

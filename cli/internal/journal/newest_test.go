@@ -136,9 +136,15 @@ func TestANoteOfRemovalIsNotForALaterStack(t *testing.T) {
 	r := newRig(t, memstore.New())
 	r.write("a")
 	require.NoError(t, r.NoteRemoval(ctx))
-	for made, applies := range map[time.Time]bool{moment(0): true, time.Now().Add(time.Hour): false} {
-		removal, err := r.Removal(ctx, &Copy{Made: made})
+	r.delete(r.keys(r.HistoryFolder())...)
+	note := func() *Removal {
+		left, err := r.NewestCopy(ctx)
 		require.NoError(t, err)
-		assert.Equal(t, applies, removal != nil)
+		removal, err := r.Removal(ctx, left)
+		require.NoError(t, err)
+		return removal
 	}
+	assert.NotNil(t, note())
+	r.put(fmt.Sprintf("%sdev.%d.json", r.BackupFolder(), time.Now().Add(time.Hour).UnixNano()), []byte(madeAt(0, "a")))
+	assert.Nil(t, note())
 }

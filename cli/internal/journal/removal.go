@@ -35,8 +35,10 @@ func (s *Stack) NoteRemoval(ctx context.Context) error {
 		return err
 	}
 	removal := Removal{Time: s.now().UTC(), LastVersion: past.Last()}
-	if newest, exists := past.Newest(); exists && newest.Stamp > removal.Time.UnixNano() {
-		removal.Time = time.Unix(0, newest.Stamp).UTC()
+	for _, v := range past.Versions {
+		if stamp := time.Unix(0, v.Stamp); stamp.After(removal.Time) {
+			removal.Time = stamp.Add(backupDelay).UTC() // That writer's clock is ahead.
+		}
 	}
 	if removal.Config, err = s.configToCarry(ctx, past, nil); err != nil {
 		return err
@@ -65,8 +67,8 @@ func (s *Stack) Removal(ctx context.Context, left *Copy) (*Removal, error) {
 		s.warnf("%s is damaged, so the stack's configuration and tags are not known: %v", s.removalKey(), err)
 		return nil, nil
 	}
-	// Another CLI has since made and removed a stack of this name, whose configuration and key were its own.
-	if !removal.Time.IsZero() && left.Made.After(removal.Time) {
+	// The name has been used since, and removed with no note. That stack had its own configuration, key and numbers.
+	if !removal.Time.IsZero() && left.LastSeen.After(removal.Time) {
 		return nil, nil
 	}
 	return removal, nil

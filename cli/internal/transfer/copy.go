@@ -2,6 +2,8 @@ package transfer
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
 )
@@ -22,6 +24,9 @@ func Copy(ctx context.Context, from, to *bridge.Stack, options Options) (Summary
 		return Summary{}, err
 	}
 	plan, err := Compare(ctx, from.Journal, to.Journal, target)
+	if errors.Is(err, ErrMovedOn) {
+		return Summary{}, fmt.Errorf("%w\nIf the source's is the one to keep, rename the stack at the target, and copy again", err)
+	}
 	if err != nil {
 		return Summary{}, from.Explain(ctx, err)
 	}
