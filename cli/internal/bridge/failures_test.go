@@ -8,7 +8,7 @@ import (
 )
 
 func TestAKeptErrorMasksTheSecretsThatTheRunKnew(t *testing.T) {
-	logging.AddGlobalFilter(logging.CreateFilter([]string{"hunter2"}, "[secret]"))
+	logging.AddGlobalSecretFilter([]string{"hunter2"}, "[secret]")
 	var kept failures
 	kept.add("", "the password hunter2 is too short")
 	assert.Equal(t, "the password [secret] is too short", kept.list[0].Message)
