@@ -61,6 +61,20 @@ type noHardLinks struct{ osDisk }
 
 func (noHardLinks) link(string, string) error { return syscall.EPERM }
 
+type deniedHardLinks struct{ osDisk }
+
+func (deniedHardLinks) link(string, string) error { return syscall.EACCES }
+
+func TestAUserWhoMayNotLinkStillWrites(t *testing.T) {
+	s := openTemp(t)
+	s.disk = deniedHardLinks{}
+	require.NoError(t, s.Put(t.Context(), "put", nil))
+	_, err := s.Create(t.Context(), "created", nil)
+	require.NoError(t, err)
+	_, err = s.Create(t.Context(), "put", nil)
+	require.ErrorIs(t, err, store.ErrConflict)
+}
+
 func TestConformanceWithoutHardLinks(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) store.Store {
 		s := openTemp(t)

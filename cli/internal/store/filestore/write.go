@@ -98,11 +98,11 @@ func (s *Store) claim(ctx context.Context, staged, path string) error {
 	switch err := s.disk.link(staged, path); {
 	case errors.Is(err, fs.ErrExist):
 		return store.ErrConflict
-	case !errors.Is(err, syscall.EPERM) && !errors.Is(err, errors.ErrUnsupported):
+	case !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported):
 		return err
 	}
 
-	// The file system has no hard links, so its creators take turns.
+	// The file system has no hard links, or denies them to a user who may rename, so its creators take turns.
 	unlock, err := s.lockName(ctx, path)
 	if err != nil {
 		return lockError{err}

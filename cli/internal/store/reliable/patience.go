@@ -79,6 +79,8 @@ type temper struct {
 	spent   bool
 	running map[*deadline]bool
 	granted map[right]bool
+	// unlisted holds the prefixes whose listing was refused until its retries ran out.
+	unlisted map[right]bool
 
 	// waiting counts the operations that have failed and are being retried.
 	waiting int
@@ -128,6 +130,21 @@ func (t *temper) wasGranted(r right) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.granted[r]
+}
+
+// noteDenial remembers a listing, since callers that can do without one ask again before each read.
+func (t *temper) noteDenial(r right) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if r.access == "list" {
+		t.unlisted[r] = true
+	}
+}
+
+func (t *temper) wasNeverListed(r right) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.unlisted[r] && !t.granted[r]
 }
 
 // outage is how long the store has been failing.

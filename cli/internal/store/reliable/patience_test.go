@@ -99,6 +99,32 @@ func TestAMissingRightIsReportedAtOnceDespitePatience(t *testing.T) {
 	})
 }
 
+type unlistable struct {
+	store.Store
+	attempts int
+}
+
+func (u *unlistable) List(context.Context, string, store.Depth) ([]store.Entry, error) {
+	u.attempts++
+	return nil, store.ErrDenied
+}
+
+func TestAListingThatWasRefusedForGoodIsNotRetriedAgain(t *testing.T) {
+	scenario(t, func(t *testing.T, _ *reliable.Store, f *faulty) {
+		inner := &unlistable{Store: f}
+		s := reliable.Wrap(inner, reliable.Options{})
+		attemptsAt := func(prefix string) int {
+			inner.attempts = 0
+			_, err := s.List(t.Context(), prefix, store.Shallow)
+			require.ErrorIs(t, err, store.ErrDenied)
+			return inner.attempts
+		}
+		require.Greater(t, attemptsAt("one/"), 1)
+		require.Equal(t, 1, attemptsAt("one/"))
+		require.Greater(t, attemptsAt("other/"), 1)
+	})
+}
+
 func TestARightThatWasGrantedIsWaitedFor(t *testing.T) {
 	scenario(t, func(t *testing.T, s *reliable.Store, f *faulty) {
 		s.Persevere(reliable.Patience{Limit: time.Minute})

@@ -47,7 +47,7 @@ type connection struct {
 // Wrap returns s made reliable. Closing the result closes s.
 func Wrap(s store.Store, options Options) *Store {
 	c := &connection{inner: s, options: options.withDefaults()}
-	c.temper.running, c.temper.granted = map[*deadline]bool{}, map[right]bool{}
+	c.temper.running, c.temper.granted, c.temper.unlisted = map[*deadline]bool{}, map[right]bool{}, map[right]bool{}
 	return &Store{connection: c}
 }
 

@@ -83,6 +83,9 @@ func (op *operation) retry(ctx context.Context, attempt func() error) (err error
 		if !isRefusal(err) {
 			op.refusedSince, op.cornered = time.Time{}, false
 		} else if op.lacksTheRight(ctx, patience) {
+			if s.manner == needed {
+				s.temper.noteDenial(op.right())
+			}
 			return op.fail(err, attempts)
 		}
 		if patience != nil && !short && !op.cornered {
@@ -128,10 +131,11 @@ func (op *operation) lacksTheRight(ctx context.Context, patience *Patience) bool
 	if op.refusedSince.IsZero() {
 		op.refusedSince = time.Now()
 	}
+	expected := s.manner == optional || s.temper.wasNeverListed(op.right())
 	switch {
 	case op.cornered:
 		return true
-	case s.manner != optional && time.Since(op.refusedSince) < s.options.DeniedBudget:
+	case !expected && time.Since(op.refusedSince) < s.options.DeniedBudget:
 		return false
 	case patience == nil || patience.Witness == nil:
 		return true
@@ -142,7 +146,7 @@ func (op *operation) lacksTheRight(ctx context.Context, patience *Patience) bool
 	}
 	// The refusals may have ended just before the witness was accepted, which one more attempt shows.
 	op.cornered = true
-	return s.manner == optional && !op.waiting
+	return expected && !op.waiting
 }
 
 // send makes one request under a deadline that progress restarts. call returns the bytes that it downloaded.
