@@ -75,7 +75,7 @@ func TestDoctorOnEveryStore(t *testing.T) {
 			assert.Subset(t, found.named("ok"), map[servers.Kind][]string{
 				servers.Files: {"locking", "renaming"}, servers.Rapid: {"append and fence"}, servers.MinIO: {"versioning"},
 			}[kind])
-			assert.Equal(t, map[servers.Kind][]string{servers.MinIO: {"replace on an absent key"}}[kind], found.faults())
+			assert.Equal(t, map[servers.Kind][]string{servers.MinIO: minIOsOwnFaults}[kind], found.faults())
 			assert.Positive(t, found.Latency.WriteMilliseconds)
 			if kind == servers.Files {
 				left, err := os.ReadDir(strings.TrimPrefix(s.backend.URL(), "file://"))
@@ -84,6 +84,26 @@ func TestDoctorOnEveryStore(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheDoctorsVerdictOnEachLayoutIsWhatACommandDoes(t *testing.T) {
+	t.Parallel()
+	const meta = ".pulumi/meta.yaml"
+	type layout struct{ key, text, cure string }
+	subtests(t, map[string]layout{
+		"a newer one":       {meta, "version: 2\n", "newer CLI"},
+		"an emptied mark":   {meta, "", "Delete " + meta},
+		"legacy, marked":    {meta, "version: 0\n", "pulumi state upgrade"},
+		"legacy, with none": {".pulumi/stacks/dev.json.gz", "", "pulumi state upgrade"},
+		"an upgraded one":   {".pulumi/stacks/dev.json.bak", "", ""},
+	}, func(t *testing.T, c layout) {
+		s := newProject(t, newBackend(t, servers.S3, servers.Options{}), testbed.StackOptions{})
+		s.put(c.key, []byte(c.text))
+		found := s.diagnose(ours)
+		assert.Equal(t, map[bool]string{true: "ready", false: "unusable"}[s.run(ours, "stack", "ls").ExitCode == 0], found.Verdict)
+		assert.Equal(t, c.cure == "", found.Verdict == "ready")
+		assert.Contains(t, found.Checks[0].Cure, c.cure)
+	})
 }
 
 func TestKeysThatTheDoctorCannotRemoveAreNamedAndHarmless(t *testing.T) {
@@ -109,20 +129,22 @@ func TestKeysThatTheDoctorCannotRemoveAreNamedAndHarmless(t *testing.T) {
 
 func TestAnInterruptedDoctorRemovesItsKeysAndHasNotLoggedIn(t *testing.T) {
 	t.Parallel()
-	backend, tap := newTappedBackend(t)
-	s, home, gate := newProject(t, backend, testbed.StackOptions{}), t.TempDir(), testbed.NewGate()
-	tap.set(func(w http.ResponseWriter, r *http.Request, store http.Handler) {
-		if r.Method != http.MethodGet || !strings.HasSuffix(r.URL.Path, "/series/2.json") || gate.Pass(r.Context()) == nil {
-			store.ServeHTTP(w, r)
-		}
+	subtests(t, map[string]syscall.Signal{"Ctrl-C": syscall.SIGINT, "hang-up": syscall.SIGHUP}, func(t *testing.T, signal syscall.Signal) {
+		backend, tap := newTappedBackend(t)
+		s, home, gate := newProject(t, backend, testbed.StackOptions{}), t.TempDir(), testbed.NewGate()
+		tap.set(func(w http.ResponseWriter, r *http.Request, store http.Handler) {
+			if r.Method != http.MethodGet || !strings.HasSuffix(r.URL.Path, "/series/2.json") || gate.Pass(r.Context()) == nil {
+				store.ServeHTTP(w, r)
+			}
+		})
+		doctor := s.start(ours.With("PULUMI_HOME="+home), "state", "doctor", backend.URL())
+		s.await(doctor, gate.Reached())
+		require.NotEmpty(t, s.keys(""))
+		require.NoError(t, doctor.Signal(signal))
+		assert.Equal(t, 8, doctor.Wait().ExitCode)
+		assert.Empty(t, s.keys(""))
+		assert.NoFileExists(t, filepath.Join(home, "credentials.json"))
 	})
-	doctor := s.start(ours.With("PULUMI_HOME="+home), "state", "doctor", backend.URL())
-	s.await(doctor, gate.Reached())
-	require.NotEmpty(t, s.keys(""))
-	require.NoError(t, doctor.Signal(syscall.SIGINT))
-	assert.Equal(t, 8, doctor.Wait().ExitCode)
-	assert.Empty(t, s.keys(""))
-	assert.NoFileExists(t, filepath.Join(home, "credentials.json"))
 }
 
 func TestDoctorReadOnlyWritesNothing(t *testing.T) {
@@ -134,6 +156,8 @@ func TestDoctorReadOnlyWritesNothing(t *testing.T) {
 	assert.Contains(t, found.named("not tried"), "write .pulumi/journal/")
 	assert.Positive(t, found.Latency.ReadMilliseconds)
 	assert.Empty(t, tap.takeWrites())
+
+	assert.Equal(t, []string{"read .pulumi/meta.yaml"}, s.diagnose(ours, "--read-only", "file://"+t.TempDir()).named("warning"))
 
 	folder := filepath.Join(t.TempDir(), "absent")
 	assert.Equal(t, "unusable", s.diagnose(ours, "--read-only", "file://"+folder+"?create_dir=true").Verdict)

@@ -49,20 +49,21 @@ func TestTheDoctorsVerdictOnEachQuirkIsWhatUpDoes(t *testing.T) {
 	t.Parallel()
 	const create, stale, absent, copied = "create on a present key", "replace on a stale version",
 		"replace on an absent key", "copy of a stale version"
+	const deleted = "delete of a stale version"
 	type quirk struct {
 		quirks  servers.S3Quirks
 		verdict string
 		faults  []string
 	}
 	subtests(t, map[string]quirk{
-		"ignores conditions":    {servers.IgnoresConditions, "journaling-off", []string{create, stale, absent}},
+		"ignores conditions":    {servers.IgnoresConditions, "journaling-off", []string{create, stale, absent, deleted}},
 		"ignores If-None-Match": {servers.IgnoresIfNoneMatch, "journaling-off", []string{create}},
-		"ignores If-Match":      {servers.IgnoresIfMatch, "journaling-off", []string{stale, absent}},
+		"ignores If-Match":      {servers.IgnoresIfMatch, "journaling-off", []string{stale, absent, deleted}},
 		"ignores and throttles": {
-			servers.IgnoresConditions | servers.ThrottlesEachKey, "journaling-off", []string{create, stale, absent},
+			servers.IgnoresConditions | servers.ThrottlesEachKey, "journaling-off", []string{create, stale, absent, deleted},
 		},
 		"rejects conditions": {servers.RejectsConditions, "journaling-off", []string{
-			create, stale, absent, "create on an absent key", "replace on the current version", "delete of the current version",
+			create, stale, absent, deleted, "create on an absent key", "replace on the current version",
 		}},
 		"versioned Ceph 16": {servers.VersionedCeph16, "journaling-off", []string{
 			create, copied, "replace on the current version", "delete of the current version", "versioning",
@@ -70,6 +71,7 @@ func TestTheDoctorsVerdictOnEachQuirkIsWhatUpDoes(t *testing.T) {
 		"throttles":               {servers.ThrottlesEachKey, "ready", nil},
 		"If-Match on absent keys": {servers.IgnoresIfMatchOnAbsentKey, "ready", []string{absent}},
 		"copies any version":      {servers.IgnoresCopyCondition, "ready", []string{copied}},
+		"no conditional deletes":  {servers.RejectsConditionalDeletes, "ready", []string{deleted}},
 		"bare ETags":              {servers.MatchesOnlyBareETags, "ready", nil},
 		"weak ETags":              {servers.WeakensETags, "ready", nil},
 		"Object Lock":             {servers.RequiresChecksums, "ready", nil},
@@ -96,6 +98,13 @@ func TestTheDoctorsVerdictOnEachQuirkIsWhatUpDoes(t *testing.T) {
 		assert.Empty(t, s.keys(".pulumi/journal/"))
 		assert.Equal(t, s.object(s.CheckpointKey()), s.object(s.keys(".pulumi/history/")[0]))
 	})
+}
+
+func TestAStackIsRemovedFromAStoreThatRejectsConditionalDeletes(t *testing.T) {
+	t.Parallel()
+	s := stageQuirky(t, servers.RejectsConditionalDeletes, deployed)
+	assert.NotContains(t, s.succeed(ours, "stack", "rm", "--yes", "--force").Output(), "warning")
+	assert.NotContains(t, s.keys(".pulumi/stacks/"), s.CheckpointKey())
 }
 
 // This quirk alone passes the check of conditions, and shows at the first write of the checkpoint.

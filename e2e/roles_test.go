@@ -22,6 +22,9 @@ type role []string
 
 var upstreamsPrefixes = []string{"meta.yaml", "stacks/*", "locks/*", "history/*", "backups/*"}
 
+// minIOsOwnFaults are the doctor's warnings on MinIO, whatever the role.
+var minIOsOwnFaults = []string{"replace on an absent key", "delete of a stale version"}
+
 var oneStack = heldTo("meta.yaml", "stacks/project/dev.*",
 	"locks/organization/project/dev/*", "journal/project/dev/*", "history/project/dev/*", "backups/project/dev/*")
 
@@ -115,15 +118,23 @@ func TestTheDoctorsVerdictOnEachRoleIsWhatUpDoes(t *testing.T) {
 		"no history": {role: all.denied("Put", "history/*"), verdict: "no-updates", faults: []string{"write .pulumi/history/"}},
 		"no backups": {role: all.denied("Put", "backups/*"), verdict: "no-updates", faults: []string{"write .pulumi/backups/"}},
 		"no locks":   {role: all.denied("Put", "locks/*"), verdict: "no-updates", faults: []string{"write .pulumi/locks/"}},
-		"no state":   {role: all.denied("Get", "stacks/*"), verdict: "unusable", faults: []string{"read .pulumi/stacks/"}},
-		"one stack":  {verdict: "ready", flags: []string{"--stack", "dev"}, role: oneStack},
+		"no listing of stacks": {
+			role:    role{mayList("locks/*", "journal/*", "history/*", "backups/*"), onObjects("Allow", "Get Put Delete", "*")},
+			verdict: "journaling-off", faults: []string{"list .pulumi/stacks/"},
+		},
+		"only some extensions": {
+			role:    role{mayList("*"), onObjects("Allow", "Get Put Delete", "meta.yaml", "*.json", "*.bak")},
+			verdict: "no-updates", faults: []string{"read .pulumi/stacks/*.pulumi-tags"},
+		},
+		"no state":  {role: all.denied("Get", "stacks/*"), verdict: "unusable", faults: []string{"read .pulumi/stacks/"}},
+		"one stack": {verdict: "ready", flags: []string{"--stack", "dev"}, role: oneStack},
 	}, func(t *testing.T, c roleCase) {
 		s := stageOnMinIO(t, deployed)
 		cli := ours.With(s.assume(c.role.policy())...)
 		found := s.diagnose(cli, c.flags...)
 		assert.Equal(t, c.verdict, found.Verdict)
 		assert.ElementsMatch(t, c.faults, slices.DeleteFunc(found.faults(), func(name string) bool {
-			return name == "replace on an absent key" // That is MinIO, and not the role.
+			return slices.Contains(minIOsOwnFaults, name)
 		}))
 		s.assertUpBearsOut(cli, found.Verdict)
 	})
@@ -145,11 +156,18 @@ func TestTheDoctorsStatementsCureARole(t *testing.T) {
 	assert.NotContains(t, s.succeed(cli, "up").Output(), "warning")
 }
 
+func TestTheDoctorDoesNotWidenARoleThatIsHeldToOneStack(t *testing.T) {
+	t.Parallel()
+	s := stageOnMinIO(t, deployed)
+	assert.Contains(t, s.fail(ours.With(s.assume(oneStack.policy())...), "state", "doctor").Stdout, "again with --stack")
+	assert.NotContains(t, s.fail(ours.With(s.assume(heldTo(upstreamsPrefixes...).policy())...), "state", "doctor").Stdout, "--stack")
+}
+
 func TestTheDocumentedPoliciesAreEnough(t *testing.T) {
 	t.Parallel()
 	s := newProject(t, newMinIO(t, servers.Options{}), testbed.StackOptions{})
 	writer := ours.With(s.assume(documentedJSON(t, "s3.md", "s3:PutObject"))...)
-	assert.Equal(t, []string{"replace on an absent key"}, s.diagnose(writer).faults())
+	assert.Equal(t, minIOsOwnFaults, s.diagnose(writer).faults())
 	require.NoError(t, s.Init(t.Context(), writer))
 	s.Program = sceneProgram(2)
 	s.killAt(testbed.Before(testbed.Create, "r1"), writer, "up")

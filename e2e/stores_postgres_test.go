@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -57,6 +58,31 @@ func TestAPostgresPasswordIsNeverPrinted(t *testing.T) {
 		hidesIt(s.converse(loggedIn, "choose an account", "\r", "login", "--interactive").Output())
 		hidesIt(s.succeed(loggedIn, "logout").Output())
 	})
+}
+
+func TestTheDoctorsGrantsCureAPostgresRole(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Postgres, deployed)
+	s.executeAsAdmin(`CREATE ROLE "TABLE_NAME-CI" LOGIN PASSWORD 'swordfish'`)
+	u, err := url.Parse(s.backend.URL())
+	require.NoError(t, err)
+	u.User = url.UserPassword(u.Query().Get("table")+"-CI", "swordfish")
+	cli := ours.With("PULUMI_BACKEND_URL=" + u.String())
+	for _, verdict := range []string{"unusable", "no-updates"} {
+		printed := s.fail(cli, "state", "doctor").Stdout
+		require.Contains(t, printed, "Verdict: "+verdict)
+		s.executeAsAdmin(regexp.MustCompile(`GRANT .*`).FindString(printed))
+	}
+	assert.Empty(t, s.diagnose(cli).faults())
+	s.assertUpBearsOut(cli, "ready")
+}
+
+func TestTheDoctorTellsOfATableThatItMade(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Postgres, deployed)
+	mistyped := s.backend.URL() + "_mistyped"
+	assert.Equal(t, []string{"create the table"}, s.diagnose(ours, mistyped).faults())
+	assert.Empty(t, s.diagnose(ours, mistyped).faults())
 }
 
 func TestADatabaseWithoutXminWorksOnlyWithJournalingOff(t *testing.T) {

@@ -74,6 +74,12 @@ func runDoctor(in *invocation, readOnly bool) error {
 	ctx, stop := signal.NotifyContext(in.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
+	if !signal.Ignored(syscall.SIGHUP) {
+		// A closing terminal sends two of these, so none ends the process.
+		var stopHangUps func()
+		ctx, stopHangUps = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stopHangUps()
+	}
 	report := doctor.Visit(ctx, address, options)
 	if ctx.Err() != nil && len(report.LeftBehind) == 0 {
 		return backenderr.CancelledError{Operation: "examination"}

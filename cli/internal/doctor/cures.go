@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/pgstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
 
@@ -35,9 +35,9 @@ func (e *examination) grant(prefix string, rights []Right) string {
 		return fmt.Sprintf("Assign the role Storage Blob Data %s on the container %s, or give the SAS token the permissions %s.",
 			role, e.URL.Host, inTerms(rights, map[Right]string{List: "l", Read: "r", Write: "c, w", Delete: "d"}))
 	case "postgres":
-		return fmt.Sprintf("As the owner of the table %s, grant the role %s on it.",
-			cmp.Or(e.URL.Query().Get("table"), "pulumi_state"),
-			inTerms(rights, map[Right]string{List: "SELECT", Read: "SELECT", Write: "INSERT, UPDATE", Delete: "DELETE"}))
+		return "Run this as the table's owner, who must first log in once if there is no table yet:\n  " +
+			pgstore.GrantStatement(e.URL,
+				inTerms(rights, map[Right]string{List: "SELECT", Read: "SELECT", Write: "INSERT, UPDATE", Delete: "DELETE"}))
 	default:
 		return fmt.Sprintf("Let this user read, write and search %s and the folders above it, and .pulumi/tmp. "+
 			"For several users, give them one group, a setgid state folder and the umask 002.",

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"maps"
 	"net/url"
 	"slices"
@@ -60,12 +59,13 @@ func Examine(ctx context.Context, patient Patient, options Options) *Report {
 	}
 	report := &Report{URL: patient.location(), readOnly: options.ReadOnly}
 	layout := e.readLayout(ctx)
-	report.Checks = []Check{layout}
+	report.Checks = append([]Check{layout}, e.noteNewTable()...)
 	if layout.Result != Failed {
 		areas := e.areas()
 		defer e.noteNewFolders(areas)()
 		e.examine(ctx, areas, report)
 		report.LeftBehind = e.removeScratch(context.WithoutCancel(ctx))
+		report.mayBeNarrow = e.mayBeHeldToAStack(areas)
 	}
 	report.conclude()
 	return report
@@ -96,26 +96,11 @@ func (e *examination) examine(ctx context.Context, areas []*area, report *Report
 	sideBySide(areas, func(a *area) { e.finishRights(ctx, a, bench) })
 	for _, a := range areas {
 		report.Checks = append(report.Checks, e.rightsChecks(a)...)
+		if a.name == stacksFolder {
+			report.Checks = append(report.Checks, e.tryTags(ctx, a)...)
+		}
 	}
 	report.Checks = append(report.Checks, behaviour...)
-}
-
-const metaKey = ".pulumi/meta.yaml"
-
-// readLayout makes the request that every command starts with. If that fails, no other would say more.
-func (e *examination) readLayout(ctx context.Context) Check {
-	check := Check{Group: Layout, Name: "read " + metaKey, Result: OK}
-	_, err := e.store.Read(ctx, metaKey)
-	switch {
-	case errors.Is(err, store.ErrNotFound):
-		check.Detail = "not there yet: the first login writes it, which was not tried"
-	case errors.Is(err, store.ErrDenied):
-		check = check.fail(Reads, err, "Check that the credentials are the ones that you mean, and have not expired. "+
-			"If they are:\n"+e.grant(".pulumi/", []Right{List, Read}))
-	case err != nil:
-		check = check.fail(Reads, err, "Check the URL, and that what it names exists.")
-	}
-	return check
 }
 
 // willWrite notes a key for removal, before a request that may make it.

@@ -70,7 +70,7 @@ func TestEachStoreGetsACureInItsOwnTerms(t *testing.T) {
 		"azblob://box/team":  "Storage Blob Data Contributor on the container box",
 		"file:///my%20state": "'/my state/team/.pulumi/journal'",
 
-		"postgres://me:hunter2@db/team?table=state&password=hunter2": "the table state, grant the role INSERT, UPDATE",
+		"postgres://me:hunter2@db/team?table=state&password=hunter2": `GRANT INSERT, UPDATE ON "state" TO "me";`,
 	} {
 		report := examine(t, rawURL, doctor.Options{}, denying("journal/", intercept.Put))
 		assert.Equal(t, doctor.JournalingOff, report.Verdict)
@@ -84,6 +84,15 @@ func TestTheRightToWriteIsTriedWhereNothingCouldBeRemoved(t *testing.T) {
 	assert.Equal(t, doctor.Ready, report.Verdict)
 	report = examine(t, "s3://bucket", doctor.Options{}, denying("history/", intercept.Delete, intercept.Replace))
 	assert.Equal(t, []string{"write .pulumi/history/"}, failures(report))
+}
+
+func TestDeletingAnAbsentFileShowsNoRight(t *testing.T) {
+	report := doctor.Examine(t.Context(), doctor.Patient{
+		URL: &url.URL{Scheme: "file"}, Folder: t.TempDir(), Prefix: "team/",
+		Service: intercept.Wrap(memstore.New(), denying("history/", intercept.Put)),
+	}, doctor.Options{})
+	assert.Contains(t, report.Checks, doctor.Check{Group: doctor.Rights, Name: "delete .pulumi/history/", Result: doctor.NotTried})
+	assert.Contains(t, report.Checks, doctor.Check{Group: doctor.Rights, Name: "delete .pulumi/backups/", Result: doctor.OK})
 }
 
 func TestWhatARightStopsDependsOnTheStoreAndTheSettings(t *testing.T) {

@@ -101,6 +101,8 @@ type Report struct {
 	LeftBehind []string `json:"leftBehind"`
 
 	readOnly bool
+	// mayBeNarrow is set if the denials may only show that the scratch keys were outside the role's stack.
+	mayBeNarrow bool
 }
 
 func (r *Report) conclude() {
@@ -123,5 +125,9 @@ func (r *Report) conclude() {
 		r.Verdict, r.Summary = Readable, "State can be read here. Whether updates work was not tried."
 	default:
 		r.Verdict, r.Summary = Ready, "Updates work here, with journaling on or off."
+	}
+	if r.mayBeNarrow {
+		r.Summary += " If the role is meant for one project or stack, do not widen it: " +
+			"run this again with --stack organization/PROJECT/STACK."
 	}
 }

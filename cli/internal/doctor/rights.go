@@ -21,6 +21,8 @@ const (
 	Delete Right = "delete"
 )
 
+const tagsExtension = ".pulumi-tags"
+
 var allRights = []Right{List, Read, Write, Delete}
 
 // need is what is lost without a right.
@@ -58,7 +60,7 @@ func (e *examination) areas() []*area {
 	if e.NoBackups {
 		backupWrite = need{Nothing, "a recovery cannot set aside what it does not replay"}
 	}
-	bak := newArea(".pulumi/stacks/", "", ".json", map[Right]need{
+	bak := newArea(stacksFolder, "", ".json", map[Right]need{
 		Write: {Nothing, "updates go on, with a warning and no .bak"},
 	})
 	bak.name, bak.key = ".pulumi/stacks/*.bak", bak.key+".bak"
@@ -69,8 +71,8 @@ func (e *examination) areas() []*area {
 			Write:  {Updates, "no stack can be locked"},
 			Delete: {Updates, "a lock cannot be released"},
 		}),
-		newArea(".pulumi/stacks/", "", ".json", map[Right]need{
-			List:   {Updates, "stacks cannot be listed or updated"},
+		newArea(stacksFolder, "", ".json", map[Right]need{
+			List:   {Journaling, "`stack ls` fails, and a journaled update cannot find its checkpoint"},
 			Read:   {Reads, "no state can be read"},
 			Write:  {Updates, "no state can be saved"},
 			Delete: {Nothing, "stacks cannot be removed or renamed"},
@@ -83,14 +85,14 @@ func (e *examination) areas() []*area {
 			Delete: {Nothing, "finished journals pile up"},
 		}),
 		newArea(".pulumi/history/", "", "/", map[Right]need{
-			List:   {Nothing, "`stack history` fails"},
-			Read:   {Nothing, "`stack history` fails"},
+			List:   {Nothing, "`stack history` and `stack rename` fail"},
+			Read:   {Nothing, "`stack history` and `stack rename` fail"},
 			Write:  {Updates, "each update ends in an error, once its state is saved"},
 			Delete: {Nothing, pruning},
 		}),
 		newArea(".pulumi/backups/", "", "/", map[Right]need{
-			List:   {Nothing, pruning},
-			Read:   {Nothing, "backups cannot be restored"},
+			List:   {Nothing, "backups cannot be pruned, and with journaling on `stack rename` fails"},
+			Read:   {Nothing, "backups cannot be restored, and with journaling on `stack rename` fails"},
 			Write:  backupWrite,
 			Delete: {Nothing, pruning},
 		}),
@@ -108,6 +110,12 @@ func (a *area) granted(right Right) bool {
 
 func (a *area) grantsAll() bool {
 	return !slices.ContainsFunc(allRights, func(right Right) bool { return !a.granted(right) })
+}
+
+// mayBeHeldToAStack reports that no stack was named, and that the role may not read the one that was made up.
+func (e *examination) mayBeHeldToAStack(areas []*area) bool {
+	stacks := areas[slices.IndexFunc(areas, func(a *area) bool { return a.name == stacksFolder })]
+	return e.Stack == "" && !stacks.granted(Read) && errors.Is(cmp.Or(stacks.tried[Read], stacks.tried[List]), store.ErrDenied)
 }
 
 // tryRights writes a key only where it has seen that it may delete one.
@@ -139,6 +147,20 @@ func (e *examination) tryRights(ctx context.Context, a *area) {
 	a.tried[Read] = err
 }
 
+// tryTags reads the file of tags, which every update does, and which a policy that goes by extensions can miss.
+func (e *examination) tryTags(ctx context.Context, stacks *area) []Check {
+	if !stacks.granted(Read) {
+		return nil
+	}
+	check := Check{Group: Rights, Name: string(Read) + " " + stacksFolder + "*" + tagsExtension, Result: OK}
+	_, err := store.Stat(ctx, e.store, stacksFolder+e.project()+"/"+cmp.Or(e.Stack, "pulumi-doctor")+tagsExtension)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		check.Detail = "no update can load the stack's tags"
+		check = check.fail(Updates, err, e.grant(stacks.grant, allRights))
+	}
+	return []Check{check}
+}
+
 // anyKey returns a key that is in the area, or "".
 func (e *examination) anyKey(ctx context.Context, a *area) string {
 	for prefix := a.grant; ; {
@@ -161,6 +183,8 @@ func (e *examination) finishRights(ctx context.Context, a *area, bench *workbenc
 	switch {
 	case a.granted(Write):
 		a.tried[Delete] = e.remove(ctx, a.key)
+	case e.Folder != "" && a.granted(Delete):
+		delete(a.tried, Delete) // Anyone may delete a file that is not there.
 	case bench != nil && errors.Is(a.tried[Delete], store.ErrDenied):
 		if probe, ok := bench.harmlessWrite(a.key); ok {
 			var answer store.Answer

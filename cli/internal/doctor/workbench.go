@@ -84,9 +84,17 @@ func (b *workbench) judge(kind store.Falsehood, result conditions.Result) Check 
 	case kind == store.CopyStale && result.Err != nil:
 		check.Result, check.Detail, check.Error = NotTried, "the store made no copy", result.Err.Error()
 		return check
+	case kind == store.ReplaceAbsent && errors.Is(result.Err, store.ErrDenied):
+		// An update goes on too: see [conditions.Results.Err].
+		check.Result, check.Detail, check.Error = NotTried, "the role may not write the probe's key", result.Err.Error()
+		return check
 	case kind == store.CopyStale:
 		return check.fault(Nothing, "accepted, so backups are downloaded and uploaded instead",
 			"Nothing needs doing. Compression (PULUMI_DIY_BACKEND_GZIP=true) shortens that.")
+	case kind == store.DeleteStale && result.Answer == store.WorkedAround:
+		return check.fault(Nothing, "not refused, so the CLI checks the version first",
+			"Only a writer without the stack's lock could slip in between that check and the delete. "+
+				"A server that honours If-Match on DeleteObject closes the gap.")
 	case result.Answer == store.WorkedAround:
 		return check.fault(Nothing, "accepted, so the CLI looks for the key first, at the cost of a round trip",
 			"A lock or a stack that is removed within that round trip can still come back. "+
@@ -133,20 +141,16 @@ func (b *workbench) tryReplace(ctx context.Context) []Check {
 
 // tryDeleteVersion tries what removes a stack, or changes its compression, with journaling on.
 func (b *workbench) tryDeleteVersion(ctx context.Context) []Check {
-	stale := Check{Group: Conditions, Name: "delete of a stale version", Result: OK, Detail: "refused"}
-	key, object, err := b.place(ctx, "deleted")
-	if err == nil {
-		err = b.store.DeleteVersion(ctx, key, conditions.Stale(object.Version))
+	var stale conditions.Result
+	key, object, err := b.place(ctx, "kept")
+	if stale.Err = err; err == nil {
+		probe := store.Probe{Kind: store.DeleteStale, Key: key, Version: conditions.Stale(object.Version)}
+		stale.Answer, stale.Err = probe.Send(ctx, b.store)
 	}
-	switch {
-	case err == nil:
-		return []Check{stale.fault(Journaling, "accepted: the store ignores the condition", b.conditionsCure())}
-	case !errors.Is(err, store.ErrConflict):
-		stale.Detail = "the store does not take the request"
-		return []Check{stale.fail(Journaling, err, b.conditionsCure())}
+	if key, object, err = b.place(ctx, "deleted"); err == nil {
+		err = b.store.DeleteVersion(ctx, key, object.Version)
 	}
-	err = b.store.DeleteVersion(ctx, key, object.Version)
-	return append([]Check{stale}, b.mustAccept("delete of the current version", Nothing, err)...)
+	return append([]Check{b.judge(store.DeleteStale, stale)}, b.mustAccept("delete of the current version", Nothing, err)...)
 }
 
 func (b *workbench) tryCopy(ctx context.Context) []Check {

@@ -14,6 +14,7 @@ const (
 	ReplaceStale  Falsehood = "replace on a stale version"
 	ReplaceAbsent Falsehood = "replace on an absent key"
 	CopyStale     Falsehood = "copy of a stale version"
+	DeleteStale   Falsehood = "delete of a stale version"
 )
 
 // Probe is a write whose condition is known to be false, sent to learn what the server does with it.
@@ -36,7 +37,7 @@ const (
 	Refused
 	// Accepted means that the server made the write.
 	Accepted
-	// WorkedAround means that the server made the write, and that the Store makes up for that in its other methods.
+	// WorkedAround means that the server does not honour the condition, and that the Store's other methods make up for that.
 	WorkedAround
 )
 
@@ -59,6 +60,8 @@ func (p Probe) Send(ctx context.Context, s Store) (Answer, error) {
 		_, err = s.Replace(ctx, p.Key, p.Data, p.Version)
 	case CopyStale:
 		err = s.Copy(ctx, p.Key, p.Source, p.Version)
+	case DeleteStale:
+		err = s.DeleteVersion(ctx, p.Key, p.Version)
 	}
 	switch {
 	case err == nil:

@@ -27,6 +27,8 @@ const (
 	MatchesOnlyBareETags
 	// RejectsConditions answers 501 to a conditional write, as Backblaze B2 and Alibaba OSS do.
 	RejectsConditions
+	// RejectsConditionalDeletes answers 501 to a delete with If-Match, and takes the conditions of uploads.
+	RejectsConditionalDeletes
 	// IgnoresCopyCondition copies a source at any version, as Ceph does.
 	IgnoresCopyCondition
 	// RejectsCopies answers 501 to CopyObject.
@@ -124,7 +126,8 @@ func (s *quirkyS3) write(w http.ResponseWriter, r *http.Request) {
 		r.Header.Del("If-Match")
 	}
 	switch etag := r.Header.Get("If-Match"); {
-	case s.has(RejectsConditions) && etag+r.Header.Get("If-None-Match") != "":
+	case s.has(RejectsConditions) && etag+r.Header.Get("If-None-Match") != "",
+		s.has(RejectsConditionalDeletes) && etag != "" && r.Method == http.MethodDelete:
 		WriteS3Error(w, http.StatusNotImplemented, "NotImplemented")
 	case s.has(FailsEveryIfMatch) && etag != "", s.has(MatchesOnlyBareETags) && strings.Contains(etag, `"`):
 		WriteS3Error(w, http.StatusPreconditionFailed, "PreconditionFailed")

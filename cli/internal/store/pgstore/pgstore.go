@@ -42,6 +42,8 @@ type pgStore struct {
 	// opening is held by the request that looks for the table, and opened is set once one has found or made it.
 	opening *semaphore.Weighted
 	opened  atomic.Bool
+	// made is set if this store has created the table.
+	made atomic.Bool
 	// version is SQL for a row's version. It is set before opened.
 	version string
 }

@@ -3,6 +3,7 @@ package pgstore
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -66,6 +67,7 @@ func (s *pgStore) openTable(ctx context.Context) error {
 		if err == nil && !found.exists {
 			// IF NOT EXISTS still fails when it races another creator, but only once that one has committed.
 			createErr := s.createTable(ctx, conn)
+			s.made.Store(createErr == nil)
 			if found, err = s.inspect(ctx, conn); createErr != nil && !found.exists {
 				err = fmt.Errorf("creating table %s: %w", s.table, createErr)
 			}
@@ -77,6 +79,25 @@ func (s *pgStore) openTable(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// MadeTable returns the table's name if this store has created it, and otherwise "".
+func (s *pgStore) MadeTable() string {
+	if s.made.Load() {
+		return s.table
+	}
+	return ""
+}
+
+// GrantStatement returns SQL that gives privileges on a URL's table to the role that it connects as. The URL is one
+// that [Open] has accepted.
+func GrantStatement(u *url.URL, privileges string) string {
+	table, _ := parseTableName(u.Query().Get("table"))
+	role := "ROLE"
+	if config, err := poolConfig(u); err == nil {
+		role = pgx.Identifier{config.ConnConfig.User}.Sanitize()
+	}
+	return fmt.Sprintf("GRANT %s ON %s TO %s;", privileges, table.Sanitize(), role)
 }
 
 type inspection struct {

@@ -2,7 +2,6 @@ package s3store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -31,6 +30,8 @@ func (s *Store) Probe(ctx context.Context, probe store.Probe) (store.Answer, err
 		_, err = s.upload(ctx, probe.Key, probe.Data, condition{ifMatch: s.etagOf(probe.Version)})
 	case store.CopyStale:
 		err = s.copyIf(ctx, probe.Key, probe.Source, s.etagOf(probe.Version))
+	case store.DeleteStale:
+		err = s.deleteIf(ctx, probe.Key, s.etagOf(probe.Version))
 	}
 	refused := statusOf(err) == http.StatusPreconditionFailed ||
 		probe.Kind == store.ReplaceAbsent && codeOf(err) == "NoSuchKey"
@@ -44,7 +45,7 @@ func (s *Store) Probe(ctx context.Context, probe store.Probe) (store.Answer, err
 		s.refusesAbsent.Store(refused)
 	case store.CopyStale:
 		s.refusesStaleCopy.Store(refused)
-	default:
+	case store.CreatePresent, store.ReplaceStale:
 		accepted = store.Accepted
 	}
 	if refused {
@@ -53,18 +54,13 @@ func (s *Store) Probe(ctx context.Context, probe store.Probe) (store.Answer, err
 	return accepted, nil
 }
 
-var errAbsent = fmt.Errorf("%w: the key is absent", store.ErrConflict)
-
 // requirePresent stands in for a server that has not been seen to refuse If-Match on an absent key.
 func (s *Store) requirePresent(ctx context.Context, key string) error {
 	if s.refusesAbsent.Load() {
 		return nil
 	}
 	_, err := s.Stat(ctx, key)
-	if errors.Is(err, store.ErrNotFound) {
-		return errAbsent
-	}
-	return err
+	return store.ConflictIfAbsent(err)
 }
 
 // versionOf drops the mark of weakness that a proxy adds when it compresses a reply: the object is the same.
@@ -99,8 +95,5 @@ func (s *Store) ifMatch(ctx context.Context, key string, version store.Version, 
 			}
 		}
 	}
-	if codeOf(err) == "NoSuchKey" {
-		return errAbsent
-	}
-	return classify(err)
+	return store.ConflictIfAbsent(classify(err))
 }

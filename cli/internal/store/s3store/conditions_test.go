@@ -37,7 +37,7 @@ func openQuirky(t *testing.T, quirks servers.S3Quirks) store.Store {
 
 func TestConformanceDespiteEveryQuirkThatHasAWorkaround(t *testing.T) {
 	const quirks = servers.IgnoresIfMatchOnAbsentKey | servers.IgnoresCopyCondition | servers.MatchesOnlyBareETags |
-		servers.WeakensETags | servers.RequiresChecksums
+		servers.WeakensETags | servers.RequiresChecksums | servers.RejectsConditionalDeletes
 	storetest.RunWithRounds(t, 2, func(t *testing.T) store.Store { return checked(t, openQuirky(t, quirks)) })
 }
 

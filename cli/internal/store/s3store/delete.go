@@ -68,17 +68,22 @@ func (s *Store) deleteOne(ctx context.Context, key string) error {
 // delete, and report success for an absent key.
 func (s *Store) DeleteVersion(ctx context.Context, key string, current store.Version) error {
 	out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: objectName(key)})
-	if codeOf(err) == "NoSuchKey" {
-		return store.ErrConflict
-	} else if err != nil {
-		return classify(err)
+	if err != nil {
+		return store.ConflictIfAbsent(classify(err))
 	}
 	_ = out.Body.Close()
 	if versionOf(out.ETag) != current {
 		return store.ErrConflict
 	}
-	return s.ifMatch(ctx, key, current, func(etag *string) error {
-		_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: objectName(key), IfMatch: etag})
-		return err
-	})
+	return s.ifMatch(ctx, key, current, func(etag *string) error { return s.deleteIf(ctx, key, etag) })
+}
+
+// deleteIf treats a server that rejects the condition as one that ignores it. Conditions on deletes came to S3 later
+// than those on uploads, so a server can hold a journal without them.
+func (s *Store) deleteIf(ctx context.Context, key string, etag *string) error {
+	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: objectName(key), IfMatch: etag})
+	if errors.Is(classify(err), store.ErrUnsupported) {
+		return s.deleteOne(ctx, key)
+	}
+	return err
 }

@@ -2,7 +2,6 @@ package s3store
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/aws/smithy-go"
@@ -35,10 +34,7 @@ func classify(err error) error {
 	if strings.Contains(err.Error(), "failed to resolve service endpoint") {
 		kind = store.ErrRejected
 	}
-	if kind == nil {
-		return err
-	}
-	return fmt.Errorf("%w: %w", kind, err)
+	return store.Mark(kind, err)
 }
 
 func codeOf(err error) string {
