@@ -1,7 +1,9 @@
 package seam
 
 import (
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
@@ -20,11 +22,20 @@ func init() {
 // HidePassword returns a backend's URL as it may be shown, and masks its password in later errors and logs.
 func HidePassword(url string) string { return password.Hide(url) }
 
-// HidePasswords is HidePassword for a list.
+// HidePasswords is HidePassword for a menu. URLs that differ only in their passwords are numbered.
 func HidePasswords(urls []string) []string {
-	shown := make([]string, len(urls))
+	shown, seen := make([]string, len(urls)), map[string]int{}
 	for i, url := range urls {
 		shown[i] = password.Hide(url)
+		seen[shown[i]]++
+		if count := seen[shown[i]]; count > 1 {
+			shown[i] += fmt.Sprintf(" (%d)", count)
+		}
 	}
 	return shown
+}
+
+// Unhide returns the URL that was chosen from HidePasswords(urls).
+func Unhide(urls []string, chosen string) string {
+	return urls[slices.Index(HidePasswords(urls), chosen)]
 }

@@ -3,6 +3,7 @@
 package seam
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -95,4 +96,14 @@ func Overwriting(ctx context.Context) context.Context {
 // ReadImport reads an export or a checkpoint for `pulumi stack import`.
 func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
 	return checkpoint.ReadImport(source)
+}
+
+// AsExport is ReadImport with the result written out again, as upstream's reader expects it.
+func AsExport(source io.Reader) (io.Reader, error) {
+	deployment, err := ReadImport(source)
+	if err != nil {
+		return nil, err
+	}
+	export, err := checkpoint.Marshal(deployment)
+	return bytes.NewReader(export), err
 }
