@@ -176,7 +176,7 @@ func TestAdviceLeadsOutOfDamageToACleanCheckpoint(t *testing.T) {
 			assert.Equal(t, 22, s.run(ours.Bare(), "state", "journal", "status", "--all").ExitCode)
 			assert.Contains(t, s.fail(ours, "up").Stderr, "--from-backup")
 			assert.Len(t, s.followAdvice(), 1)
-			s.assertSettled("r0", "r1", "r2")
+			s.assertAtRest("r0", "r1", "r2")
 		})
 }
 

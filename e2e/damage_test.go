@@ -157,5 +157,5 @@ func TestACorruptCheckpointIsReplacedByImportingABackup(t *testing.T) {
 	bak := s.object(s.CheckpointKey() + ".bak")
 	assert.Contains(t, s.succeed(ours, "stack", "import", "--file", s.importable(deployed)).Stderr, "damaged checkpoint is kept")
 	assert.Equal(t, bak, s.object(s.CheckpointKey()+".bak"))
-	s.assertSettled("r0", "r1")
+	s.assertAtRest("r0", "r1")
 }

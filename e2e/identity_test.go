@@ -51,5 +51,5 @@ func TestASettingThatMakesNoSenseIsNamed(t *testing.T) {
 	refusal := s.fail(ours.With("PULUMI_DIY_BACKEND_JOURNALING=ture", "PULUMI_DIY_BACKEND_LOCK_TIMEOUT=600"), "destroy").Stderr
 	assert.Contains(t, refusal, `PULUMI_DIY_BACKEND_JOURNALING is "ture"`)
 	assert.Contains(t, refusal, `PULUMI_DIY_BACKEND_LOCK_TIMEOUT is "600"`)
-	s.assertSettled("r0", "r1")
+	s.assertAtRest("r0", "r1")
 }

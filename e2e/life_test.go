@@ -49,7 +49,7 @@ func TestAClosedTerminalStopsARunInGoodOrder(t *testing.T) {
 	}
 	gate.Open()
 	assert.Positive(t, process.Wait().ExitCode)
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 
 	underNohup := ours
 	underNohup.Wrapper = []string{"nohup"}
@@ -57,7 +57,7 @@ func TestAClosedTerminalStopsARunInGoodOrder(t *testing.T) {
 	require.NoError(t, process.Signal(syscall.SIGHUP))
 	gate.Open()
 	require.NoError(t, process.Wait().Err())
-	s.assertSettled("r0", "r1", "r2", "r3")
+	s.assertAtRest("r0", "r1", "r2", "r3")
 }
 
 func TestCancelStopsADestroy(t *testing.T) {
@@ -69,7 +69,7 @@ func TestCancelStopsADestroy(t *testing.T) {
 	gate.Open()
 	assert.Positive(t, process.Wait().ExitCode)
 	require.Len(t, s.Provider.Names(), 1)
-	s.assertSettled(s.Provider.Names()...)
+	s.assertAtRest(s.Provider.Names()...)
 }
 
 func TestJobsRunInTheOrderInWhichTheyQueued(t *testing.T) {
@@ -95,7 +95,7 @@ func TestJobsRunInTheOrderInWhichTheyQueued(t *testing.T) {
 		order = append(order, entry.Message)
 	}
 	assert.Equal(t, []string{"job 5", "job 4", "job 3", "job 1", ""}, order)
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 }
 
 func TestAJobThatQueuedBehindARemovalFindsNoStack(t *testing.T) {
@@ -125,7 +125,7 @@ func TestARunThatWasOvertakenAtItsPromptSaysToRunItAgain(t *testing.T) {
 	assert.Positive(t, process.Wait().ExitCode)
 	assert.Contains(t, process.Output(), "run the command again")
 	assert.NotContains(t, process.Output(), "rescue")
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 }
 
 func TestTheLastGoodCopyIsKept(t *testing.T) {
@@ -140,7 +140,7 @@ func TestTheLastGoodCopyIsKept(t *testing.T) {
 	s.succeed(ours, "stack", "rm", "--yes", "--force")
 	require.NoError(t, s.Init(t.Context(), ours))
 	s.succeed(ours, "stack", "import", "--file", s.file("dev.json.bak", s.object(s.CheckpointKey()+".bak")))
-	s.assertSettled("r0", "r1")
+	s.assertAtRest("r0", "r1")
 }
 
 func TestAMirrorThatKeepsDeletedFilesHasTheNewerState(t *testing.T) {

@@ -42,7 +42,7 @@ func TestARunWaitsItsTurn(t *testing.T) {
 	gate.Open()
 	require.NoError(t, first.Wait().Err())
 	require.NoError(t, second.Wait().Err())
-	s.assertSettled("r0", "r1", "r2", "r3")
+	s.assertAtRest("r0", "r1", "r2", "r3")
 }
 
 func TestAWaitingRunTakesOverFromAKilledOne(t *testing.T) {
@@ -54,7 +54,7 @@ func TestAWaitingRunTakesOverFromAKilledOne(t *testing.T) {
 	output := s.succeed(waiting(), "up").Output()
 	assert.Contains(t, output, "Took over a lock whose holder has exited")
 	assert.Contains(t, output, "Recovered "+s.FullName())
-	s.assertSettled("r0", "r1", "r2", "r3")
+	s.assertAtRest("r0", "r1", "r2", "r3")
 }
 
 func TestALockWithNoLeaseIsNeverTaken(t *testing.T) {
@@ -74,7 +74,7 @@ func TestALockWithNoLeaseIsNeverTaken(t *testing.T) {
 		}
 		assert.Equal(t, map[string]string{key: c.lock}, s.contents(s.LockPrefix()))
 		s.cancel()
-		s.assertSettled("r0", "r1")
+		s.assertAtRest("r0", "r1")
 	})
 }
 
@@ -98,5 +98,5 @@ func TestAHolderThatLosesItsLockStartsNothingNew(t *testing.T) {
 
 	assert.Positive(t, process.Wait().ExitCode)
 	assert.Contains(t, process.Output(), "lost the stack's lock")
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 }

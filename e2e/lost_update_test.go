@@ -313,7 +313,7 @@ func TestAnImportDoesNotEraseTheUpdateThatItWaitedFor(t *testing.T) {
 		assert.Positive(t, process.Wait().ExitCode)
 		assert.Contains(t, process.Output(), "run the command again")
 	}
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 }
 
 func TestNoStackIsCreatedOverAnother(t *testing.T) {
@@ -326,7 +326,7 @@ func TestNoStackIsCreatedOverAnother(t *testing.T) {
 		tap.before(writeTo(otherStackKey), func() { assert.NoError(t, s.backend.Put(context.Background(), otherStackKey, winner)) })
 		s.fail(ours, args...)
 		assert.Equal(t, winner, s.object(otherStackKey))
-		s.assertSettled("r0", "r1")
+		s.assertAtRest("r0", "r1")
 	})
 }
 
@@ -349,7 +349,7 @@ func TestInitNeverOverwritesAStackThatItCannotCheck(t *testing.T) {
 		assert.Equal(t, before, s.contents(""))
 		s.Program = sceneProgram(3)
 		s.succeed(cli, "up")
-		s.assertSettled("r0", "r1", "r2")
+		s.assertAtRest("r0", "r1", "r2")
 	})
 }
 

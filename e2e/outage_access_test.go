@@ -54,7 +54,7 @@ func slowCredentialsWork(cli testbed.CLI) func(*testing.T) {
 
 		require.NoError(t, result.Err())
 		assert.NotContains(t, result.Stderr, storeIsFailing)
-		s.assertSettled("r0", "r1", "r2")
+		s.assertAtRest("r0", "r1", "r2")
 		called, err := os.ReadFile(calls)
 		require.NoError(t, err)
 		assert.Equal(t, "called\n", string(called), "a person would be asked each time")
@@ -71,7 +71,7 @@ func rotatedCredentialsAreFetched(t *testing.T) {
 	gate.Open()
 
 	require.NoError(t, process.Wait().Err())
-	s.assertSettled("r0", "r1", "r2", "r3")
+	s.assertAtRest("r0", "r1", "r2", "r3")
 }
 
 func aFailingHelperIsNamed(t *testing.T) {
@@ -155,5 +155,5 @@ func anOutageBeforeAnyWriteIsReported(t *testing.T) {
 	result := s.fail(ours, "up")
 	t.Logf("it failed after %v", result.Elapsed)
 	assert.NotRegexp(t, "(?i)access denied", result.Stderr)
-	s.assertSettled("r0", "r1")
+	s.assertAtRest("r0", "r1")
 }

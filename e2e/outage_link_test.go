@@ -64,7 +64,7 @@ func eachByteGoesUpOnce(kind servers.Kind, bitsPerSecond float64, stateSize, cre
 		require.NoError(t, result.Err())
 		assert.NotContains(t, result.Stderr, storeIsFailing)
 		assert.Subset(t, s.Provider.Names(), names)
-		s.assertSettled(s.Provider.Names()...)
+		s.assertAtRest(s.Provider.Names()...)
 		return s.proxy.Uploaded() - before
 	}
 	return func(t *testing.T) {
@@ -90,7 +90,7 @@ func aLongUploadMeetsOneError(t *testing.T) {
 	}
 	require.NoError(t, s.start(ours.With("PULUMI_DIY_BACKEND_STORE_TIMEOUT="+timeout), "up").Wait().Err())
 	assert.EqualValues(t, 2, uploads.Load())
-	s.assertSettled("large", "r0", "r1")
+	s.assertAtRest("large", "r0", "r1")
 }
 
 // The connections stay dead for good, so the run has to leave them.
@@ -99,7 +99,7 @@ func deadConnectionsAreLeft(kind servers.Kind) func(*testing.T) {
 		s := stageRemote(t, kind, deployed)
 		require.NoError(t, s.startIntoOutage(faultproxy.DeadConnections, ours).Wait().Err())
 		assert.Positive(t, s.proxy.DeadTried())
-		s.assertSettled("r0", "r1", "r2", "r3")
+		s.assertAtRest("r0", "r1", "r2", "r3")
 	}
 }
 

@@ -130,7 +130,7 @@ func aKillLeavesTheRescueFile(t *testing.T) {
 
 	assert.Equal(t, []string{"r0", "r1"}, s.stateAfterRecovery().Names())
 	s.succeed(ours, "stack", "import", "--file", files[0])
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 }
 
 func aSignalWritesTheRescueFile(t *testing.T) {
@@ -155,7 +155,7 @@ func aCommitRemovesTheRescueFile(t *testing.T) {
 	s.proxy.End()
 
 	require.NoError(t, process.Wait().Err())
-	s.assertSettled("r0", "r1", "r2", "r3")
+	s.assertAtRest("r0", "r1", "r2", "r3")
 	left, err := os.ReadDir(s.rescueDir)
 	require.NoError(t, err)
 	assert.Empty(t, left)

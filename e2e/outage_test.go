@@ -44,7 +44,7 @@ func theOnlyCreateEndsDuring(fault faultproxy.Fault, length time.Duration) func(
 		s.endAfter(process, met, length)
 
 		require.NoError(t, process.Wait().Err())
-		s.assertSettled("r0", "r1", "r2")
+		s.assertAtRest("r0", "r1", "r2")
 		assert.Empty(t, s.rescueFiles())
 	}
 }
@@ -95,7 +95,7 @@ func aQueuedJobIsCutOff(isHolderToo bool) func(*testing.T) {
 		require.NoError(t, holder.Wait().Err())
 		require.NoError(t, waiter.Wait().Err())
 		assert.NotContains(t, waiter.Output(), "Took over")
-		s.assertSettled("r0", "r1", "r2", "r3")
+		s.assertAtRest("r0", "r1", "r2", "r3")
 	}
 }
 
@@ -133,7 +133,7 @@ func aPausedRunSaysSo(t *testing.T) {
 
 	result := process.Wait()
 	require.NoError(t, result.Err())
-	s.assertSettled("r0", "r1", "r2", "r3")
+	s.assertAtRest("r0", "r1", "r2", "r3")
 	failing := linesWith(result.Stderr, storeIsFailing)
 	require.Len(t, failing, 1)
 	for _, pattern := range []string{"SlowDown", `up to 9m\d+s`, "Ctrl-C"} {

@@ -94,7 +94,7 @@ func TestTheDoctorsVerdictOnEachQuirkIsWhatUpDoes(t *testing.T) {
 			cli = ours.WithoutJournal()
 		}
 		assert.NotContains(t, s.succeed(cli, "up").Output(), "warning")
-		s.assertSettled("r0", "r1", "r2")
+		s.assertAtRest("r0", "r1", "r2")
 		assert.Empty(t, s.keys(".pulumi/journal/"))
 		assert.Equal(t, s.object(s.CheckpointKey()), s.object(s.keys(".pulumi/history/")[0]))
 	})
@@ -117,7 +117,7 @@ func TestAStoreThatFailsEveryReplaceIsBlamed(t *testing.T) {
 	assert.Contains(t, output, "it refuses a conditional write whose condition is true")
 	assert.Contains(t, output, journalingOff)
 	assert.NotRegexp(t, "another (writer|process)", output)
-	s.assertSettled("r0", "r1")
+	s.assertAtRest("r0", "r1")
 }
 
 func TestEveryCommandThatWritesRefusesVersionedCeph(t *testing.T) {
@@ -151,7 +151,7 @@ func TestObjectLockAndVersioningOnMinIO(t *testing.T) {
 	assert.Contains(t, found.named("warning"), "versioning")
 	s.Program = sceneProgram(2)
 	s.succeed(ours, "up")
-	s.assertSettled("r0", "r1")
+	s.assertAtRest("r0", "r1")
 }
 
 func TestMinIOBringsBackNeitherALockNorAStack(t *testing.T) {

@@ -20,19 +20,19 @@ func TestEveryCommandWorksOnARapidBucket(t *testing.T) {
 		s.succeed(cli, "up", "--skip-preview=false")
 
 		s.Program = sceneProgram(4)
-		for _, settle := range [][]string{{"discard", "--yes"}, {"recover"}} {
+		for _, verb := range [][]string{{"discard", "--yes"}, {"recover"}} {
 			s.Provider.Remove("r2-1")
 			s.killAt(testbed.Before(testbed.Create, "r3"), ours, "up")
 			s.succeed(cli, "cancel", "--yes")
 			assert.Contains(t, s.succeed(cli, s.journalArgs("show")...).Stdout, "done     "+urnOf("r2"))
-			s.succeed(cli, s.journalArgs(settle...)...)
+			s.succeed(cli, s.journalArgs(verb...)...)
 		}
 		s.succeed(cli, "refresh", "--clear-pending-creates")
 		s.succeed(cli, importArgs("new", s.Provider.Add("new", nil))...)
 		s.succeed(cli, "state", "unprotect", "--all", "--yes")
 		s.succeed(cli, "stack", "change-secrets-provider", "hashivault://another")
 		s.succeed(cli, "stack", "import", "--file", s.file("export.json", []byte(s.succeed(cli, "stack", "export").Stdout)))
-		s.assertSettled("new", "r0", "r1", "r2")
+		s.assertAtRest("new", "r0", "r1", "r2")
 		s.succeed(cli, "stack", "tag", "set", "team", "storage")
 		assert.Equal(t, "storage\n", s.succeed(cli, "stack", "tag", "get", "team").Stdout)
 

@@ -71,10 +71,10 @@ func TestRecoverPrintsCommandsThatSettlePendingCreates(t *testing.T) {
 	result := s.run(resolving(), append(strings.Fields(commands[0])[1:], "--adopt-matches")...)
 	assert.Equal(t, exitPending, result.ExitCode)
 	s.succeed(ours, "state", "pending", "clear", urnOf("r4"), "--yes")
-	s.assertSettled("r0", "r1", "r2", "r3")
+	s.assertAtRest("r0", "r1", "r2", "r3")
 
 	s.succeed(ours, "up")
-	s.assertSettled("r0", "r1", "r2", "r3", "r4")
+	s.assertAtRest("r0", "r1", "r2", "r3", "r4")
 }
 
 func TestRecoveryDoesNotDependOnTheSetting(t *testing.T) {

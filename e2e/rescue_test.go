@@ -65,7 +65,7 @@ func TestRescueWhenTheStoreFails(t *testing.T) {
 		commands := printedCommands(result.Stderr)
 		require.Len(t, commands, 1)
 		s.paste(ours.Bare(), commands[0])
-		s.assertSettled(all...)
+		s.assertAtRest(all...)
 		assertPasswordsDecrypt(t, s.export(upstream, "--show-secrets"))
 	})
 }
@@ -83,7 +83,7 @@ func TestAShortOutageIsRiddenOut(t *testing.T) {
 	tap.set(nil)
 
 	require.NoError(t, process.Wait().Err())
-	s.assertSettled("r0", "r1", "r2", "r3")
+	s.assertAtRest("r0", "r1", "r2", "r3")
 }
 
 func TestRescueWhenAnotherRunTakesTheStack(t *testing.T) {
@@ -151,7 +151,7 @@ func TestARescueFileCompletesAStateThatNobodyHasChanged(t *testing.T) {
 		require.Len(t, printedCommands(result.Stderr), 1)
 		for range 2 {
 			s.paste(ours.Bare(), strings.Replace(printedCommands(result.Stderr)[0], file, moved, 1))
-			s.assertSettled("r0", "r1", "r2")
+			s.assertAtRest("r0", "r1", "r2")
 		}
 		assertPasswordsDecrypt(t, s.export(upstream, "--show-secrets"))
 		assert.Contains(t, s.fail(ours, s.journalArgs("recover", "--rescue-file", s.importable(deployed))...).Stderr, "does not say which run")

@@ -201,7 +201,7 @@ func TestARoleThatMayNotWriteTheJournalChangesNothing(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(output, journalingOff), output)
 		assert.NotRegexp(t, "rescue|--force", output)
 		assert.Equal(t, before, s.object(s.CheckpointKey()))
-		s.assertSettled("r0", "r1")
+		s.assertAtRest("r0", "r1")
 	})
 }
 
@@ -215,7 +215,7 @@ func TestARoleThatDeletesOnlyLocksGetsOneNote(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(output, ".pulumi/journal/"), output)
 		assert.NotRegexp(t, "lost|archived|may lack", output)
 	}
-	s.assertSettled("r0", "r1", "r2", "r3", "r4", "r5")
+	s.assertAtRest("r0", "r1", "r2", "r3", "r4", "r5")
 	assert.NotContains(t, strings.Join(s.keys(".pulumi/backups/"), " "), "journal-")
 	s.succeed(cli, s.journalArgs("status")...)
 }
@@ -239,7 +239,7 @@ func TestARefusedRequestThatUpCanDoWithoutIsNotRetried(t *testing.T) {
 		} else {
 			s.succeed(cli.WithoutJournal(), "up")
 		}
-		s.assertSettled("r0", "r1", "r2", "r3")
+		s.assertAtRest("r0", "r1", "r2", "r3")
 		attempts := slices.DeleteFunc(tap.takeWrites(), func(r tapped) bool { return !strings.HasSuffix(r.path, ".bak") })
 		assert.Len(t, attempts, 2, "one copy and one upload")
 		assert.EqualValues(t, 1, legacyListings.Load())

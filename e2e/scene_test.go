@@ -218,8 +218,8 @@ func parseJSON[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-// assertSettled checks that the stack is clean and unlocked, and holds just what the provider does.
-func (s *stack) assertSettled(names ...string) {
+// assertAtRest checks that the stack is clean and unlocked, and holds just what the provider does.
+func (s *stack) assertAtRest(names ...string) {
 	s.t.Helper()
 	state := s.checkpoint()
 	assert.False(s.t, state.IsGuarded())

@@ -46,7 +46,7 @@ func TestASignalJustAfterLockingLeavesNoLock(t *testing.T) {
 			locked.Open()
 		}
 		assert.NotZero(t, process.Wait().ExitCode)
-		s.assertSettled("r0", "r1")
+		s.assertAtRest("r0", "r1")
 	})
 }
 
@@ -103,7 +103,7 @@ func TestASignalAtThePromptLeavesNoLock(t *testing.T) {
 	require.Positive(t, lock.PID)
 	require.NoError(t, syscall.Kill(lock.PID, syscall.SIGTERM))
 	assert.NotZero(t, process.Wait().ExitCode)
-	s.assertSettled("r0", "r1")
+	s.assertAtRest("r0", "r1")
 }
 
 func TestASignalDuringTheHistoryWriteLosesNothing(t *testing.T) {
@@ -118,7 +118,7 @@ func TestASignalDuringTheHistoryWriteLosesNothing(t *testing.T) {
 	writing.Open()
 
 	process.Wait()
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 	assert.Len(t, s.keys(".pulumi/history/"), 3)
 	assert.Empty(t, s.keys(s.JournalPrefix()))
 }
@@ -177,7 +177,7 @@ func TestAWriteThatNeverAnswersIsRetried(t *testing.T) {
 	s.await(process, stalled)
 	tap.set(nil)
 	require.NoError(t, process.Wait().Err())
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 }
 
 func TestSignalsWorkWhileNoWriteAnswers(t *testing.T) {

@@ -119,7 +119,7 @@ func TestStatusAndShowBesideALiveRun(t *testing.T) {
 
 	gate.Open()
 	require.NoError(t, process.Wait().Err())
-	s.assertSettled("r0", "r1", "r2", "r3")
+	s.assertAtRest("r0", "r1", "r2", "r3")
 }
 
 func TestShowOnlyReadsAndItsFileImports(t *testing.T) {
@@ -189,6 +189,6 @@ func TestNamesStayTextOnTheTerminalAndInTheShell(t *testing.T) {
 	}
 	assert.NoFileExists(t, filepath.Join(s.Dir, "ran"))
 	s.succeed(ours, "up")
-	s.assertSettled(name, "r0", "r1")
+	s.assertAtRest(name, "r0", "r1")
 	assert.Equal(t, name+"-1", string(s.checkpoint().Resource(name).ID), "the program should have found what was adopted")
 }

@@ -16,13 +16,13 @@ func TestAFolderOnAShareKeepsItsCheckpoint(t *testing.T) {
 			s := stage(t, servers.Files, deployed)
 			s.Program = sceneProgram(3)
 			s.succeed(ours.With("PULUMI_TEST_FILE_SYSTEM="+model), "up")
-			s.assertSettled("r0", "r1", "r2")
+			s.assertAtRest("r0", "r1", "r2")
 			assert.NotContains(t, strings.Join(s.keys(""), " "), ".nfs")
 
 			if model == "smb" { // Upstream takes the lock files for nothing.
 				s.Program = sceneProgram(4)
 				s.succeed(upstream, "up")
-				s.assertSettled("r0", "r1", "r2", "r3")
+				s.assertAtRest("r0", "r1", "r2", "r3")
 			}
 		})
 }

@@ -97,9 +97,9 @@ func TestADatabaseWithoutXminWorksOnlyWithJournalingOff(t *testing.T) {
 	refusal := s.fail(ours, "up").Stderr
 	assert.Contains(t, refusal, "no xmin column")
 	assert.Contains(t, refusal, "PULUMI_DIY_BACKEND_JOURNALING=false")
-	s.assertSettled("r0", "r1")
+	s.assertAtRest("r0", "r1")
 	assert.Empty(t, s.keys(s.JournalPrefix()))
 
 	s.succeed(ours.WithoutJournal(), "up")
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 }

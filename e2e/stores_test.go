@@ -43,7 +43,7 @@ func TestAzureRefusingAWriteIsAnErrorThatNamesTheObject(t *testing.T) {
 	refusal := s.fail(ours, "state", "protect", "--yes", urnOf("r1")).Stderr
 	assert.Contains(t, refusal, s.CheckpointKey())
 	assert.Contains(t, refusal, "AuthorizationPermissionMismatch")
-	s.assertSettled("r0", "r1")
+	s.assertAtRest("r0", "r1")
 }
 
 func TestAStoreWithoutConditionsFailsBeforeAnyChange(t *testing.T) {
@@ -62,11 +62,11 @@ func TestAStoreWithoutConditionsFailsBeforeAnyChange(t *testing.T) {
 		s.Program = sceneProgram(3)
 		const setting = "PULUMI_DIY_BACKEND_JOURNALING=false"
 		assert.Contains(t, s.fail(ours, "up").Stderr, setting)
-		s.assertSettled("r0", "r1")
+		s.assertAtRest("r0", "r1")
 		assert.Empty(t, s.keys(s.JournalPrefix()))
 
 		s.succeed(ours.With(setting), "up")
-		s.assertSettled("r0", "r1", "r2")
+		s.assertAtRest("r0", "r1", "r2")
 	})
 }
 

@@ -49,7 +49,7 @@ func TestAnUpdateLeavesWhatUpstreamsSettingsSay(t *testing.T) {
 		s.succeed(ours.With(strings.Fields(want.setting)...), "up")
 
 		assert.ElementsMatch(t, slices.Concat(always, want.keys), s.layout())
-		s.assertSettled("r0", "r1", "r2")
+		s.assertAtRest("r0", "r1", "r2")
 		assert.Equal(t, before, s.object(s.CheckpointKey()+".bak"))
 		for _, key := range s.keys("") {
 			if nanoseconds.MatchString(key) && !strings.Contains(key, ".history.") {
@@ -102,7 +102,7 @@ func TestAKilledDestroyRefreshOrImportIsRecovered(t *testing.T) {
 			assert.Equal(s.t, s.Provider.Names(), s.checkpoint().Pending(apitype.OperationTypeDeleting))
 			require.Len(s.t, commands, 1)
 			s.paste(ours.With("PULUMI_SKIP_CONFIRMATIONS=true"), commands[0])
-			s.assertSettled(s.Provider.Names()...)
+			s.assertAtRest(s.Provider.Names()...)
 		},
 		"refresh": func(s *stack) {
 			require.NoError(s.t, s.Provider.Change("r0-1", testbed.Values{"drift": "seen"}))

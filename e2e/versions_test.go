@@ -97,7 +97,7 @@ func TestEveryWriteIsAVersionThatCanBeShownAndRestored(t *testing.T) {
 	assert.Contains(t, s.fail(ours, "state", "restore", "--yes").Stderr, "say which version")
 	assert.Equal(t, before, s.contents(""))
 	assert.Contains(t, s.succeed(ours.Bare(), "state", "restore", "--version", "2", "--yes", "--stack", s.FullName()).Stdout, "as version 4")
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 }
 
 func TestAFailedRunKeepsItsStepsAndItsErrorsEncrypted(t *testing.T) {
@@ -180,7 +180,7 @@ func TestARemovedStackComesBackByThePrintedCommand(t *testing.T) {
 
 	command, _, _ := strings.Cut(advice, "`")
 	assert.Contains(t, s.paste(ours, command+" --yes").Stdout, "as version 2")
-	s.assertSettled("r0", "r1")
+	s.assertAtRest("r0", "r1")
 	assert.Equal(t, "t0ken\n", s.succeed(upstream, "config", "get", "token").Stdout)
 	assert.Equal(t, "storage\n", s.succeed(upstream, "stack", "tag", "get", "team").Stdout)
 }
@@ -241,7 +241,7 @@ func TestUpstreamsNewestCopyIsPutBackAndARemovedStacksIsNot(t *testing.T) {
 	// As a tool that copies a backend would, this makes an older state the last to be stored.
 	s.put(bak, imageOf(t, deployed).Objects[s.CheckpointKey()])
 	assert.Len(t, s.followAdvice(), 1)
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 	s.remove(s.CheckpointKey())
 	s.put(bak, imageOf(t, deployed).Objects[s.CheckpointKey()])
 	assert.NotContains(t, s.succeed(ours, "state", "restore", "--yes", "--stack", s.FullName()).Stderr, "warning")
@@ -253,7 +253,7 @@ func TestUpstreamsNewestCopyIsPutBackAndARemovedStacksIsNot(t *testing.T) {
 	assert.Contains(t, s.fail(ours, s.journalArgs("recover", "--from-backup")...).Stderr, "removed or renamed")
 	assert.Empty(t, s.object(s.CheckpointKey()))
 	assert.Contains(t, s.succeed(ours, "state", "restore", "--yes").Stdout, "from before a removal")
-	s.assertSettled("r0", "r1", "r2")
+	s.assertAtRest("r0", "r1", "r2")
 }
 
 func TestARoleThatCannotReachTheBackupsStillRenames(t *testing.T) {

@@ -168,13 +168,13 @@ func (r *journaledRun) Close() error {
 		update := r.begun
 		update.Result, update.EndTime, update.ResourceChanges = backend.FailedResult, time.Now().Unix(), journal.CountChanges(state.Steps)
 		r.add("", err.Error())
-		return errors.Join(err, r.record(update))
+		return errors.Join(err, r.makeVersion(update))
 	}
 	return nil
 }
 
-// record makes the committed run a version.
-func (r *journaledRun) record(update backend.UpdateInfo) error {
+// makeVersion puts the committed run in the history.
+func (r *journaledRun) makeVersion(update backend.UpdateInfo) error {
 	ctx, entry := r.locked.signals.durable, history.Entry{UpdateInfo: update}
 	if state, err := r.final(); err == nil {
 		entry.Details.SetSteps(state.Steps)
@@ -182,7 +182,7 @@ func (r *journaledRun) record(update backend.UpdateInfo) error {
 	if update.Result == backend.FailedResult {
 		entry.Details.Errors = r.seal(ctx, r.secrets)
 	}
-	return r.locked.session.RecordEntry(ctx, entry)
+	return r.locked.session.MakeVersion(ctx, entry)
 }
 
 // failedToCommit saves on this machine whatever could otherwise be lost, and says what to do.
@@ -228,7 +228,7 @@ func (r *journaledRun) Finish(update backend.UpdateInfo, engineErr error) (bool,
 	} else if engineErr != nil && !result.IsBail(engineErr) {
 		r.add("", engineErr.Error())
 	}
-	recordErr := r.record(update)
+	versionErr := r.makeVersion(update)
 	switch {
 	case r.trouble != nil:
 		// The engine's error is then only an echo of this one, and would keep it from being shown.
@@ -236,8 +236,8 @@ func (r *journaledRun) Finish(update backend.UpdateInfo, engineErr error) (bool,
 			r.kind, r.trouble)
 	case engineErr != nil:
 		return true, engineErr
-	case recordErr != nil:
-		return true, fmt.Errorf("the state is saved, but its history or backup is not: %w", recordErr)
+	case versionErr != nil:
+		return true, fmt.Errorf("the state is saved, but its history or backup is not: %w", versionErr)
 	}
 	return true, nil
 }

@@ -33,7 +33,7 @@ func TestOnlyAWritersSelectionLocksAndRecovers(t *testing.T) {
 		j.lock().Unlock()
 		require.NotNil(t, j.Held(), "the command keeps its place until it ends")
 		j.backend.Invocation.End()
-		w.requireSettled("first", "a")
+		w.requireAtRest("first", "a")
 	})
 }
 
@@ -65,7 +65,7 @@ func TestACancelledRunStartsNothingAfterThreeSeconds(t *testing.T) {
 		_, err := u.intend("b")
 		require.ErrorIs(t, err, lease.ErrLost)
 		require.ErrorContains(t, u.end(), "cut short")
-		w.requireSettled("first", "a")
+		w.requireAtRest("first", "a")
 	})
 }
 
@@ -90,7 +90,7 @@ func TestARunThatWasOvertakenBeforeItChangedAnythingSaysToRunItAgain(t *testing.
 			}
 			require.ErrorContains(t, err, "run the command again")
 			require.NotContains(t, err.Error(), "rescue")
-			w.requireSettled("first", "a")
+			w.requireAtRest("first", "a")
 		})
 	}
 }
@@ -127,7 +127,7 @@ func TestAnImportFailsIfTheStateChangedAfterItWasRead(t *testing.T) {
 		require.NoError(t, errors.Join(rival.ask("a")(), rival.end()))
 		_, err = j.LockToOverwrite(ctx)
 		require.ErrorContains(t, err, "run the command again")
-		w.requireSettled("first", "a")
+		w.requireAtRest("first", "a")
 	})
 }
 
@@ -137,6 +137,6 @@ func TestAMoveKeepsNoStackWhileItWaitsForTheOther(t *testing.T) {
 		j := w.start(command.Traits{Locks: true, ReadsFirst: true, TwoStacks: true}, waiting)
 		_, err := j.Select(ctx)
 		require.NoError(t, err)
-		w.requireSettled("first", "a")
+		w.requireAtRest("first", "a")
 	})
 }

@@ -238,8 +238,8 @@ func (w *world) rescueFiles() []string {
 	return files
 }
 
-// requireSettled checks that the stack is clean and unlocked. A pending operation's name ends in a question mark.
-func (w *world) requireSettled(names ...string) {
+// requireAtRest checks that the stack is clean and unlocked. A pending operation's name ends in a question mark.
+func (w *world) requireAtRest(names ...string) {
 	w.t.Helper()
 	head, err := w.start(command.Traits{}).Journal.Load(ctx)
 	require.NoError(w.t, err)

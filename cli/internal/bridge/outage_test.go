@@ -45,7 +45,7 @@ func TestARunPausesAndResumesWithItsLock(t *testing.T) {
 			require.NoError(t, u.end())
 			require.NoError(t, <-served)
 			rival.Held().Unlock()
-			w.requireSettled("first", "a", "b?")
+			w.requireAtRest("first", "a", "b?")
 		})
 	}
 }
@@ -70,7 +70,7 @@ func TestOutOfPatienceARunStartsNothingAndStillStoresResults(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, found.Recovery.Deployment.Resources, 3, "a kill now would lose nothing")
 		require.ErrorContains(t, u.end(), "cut short")
-		w.requireSettled("first", "quick", "slow")
+		w.requireAtRest("first", "quick", "slow")
 	})
 }
 
@@ -90,7 +90,7 @@ func TestTheNextRunOnTheMachineUsesTheRescueFile(t *testing.T) {
 		require.ErrorContains(t, err, "\n  pulumi state journal recover --rescue-file "+w.rescueFiles()[0]+" --take-over --stack")
 		require.ErrorContains(t, err, "PULUMI_DIY_BACKEND_STORE_TIMEOUT")
 		w.start(writer, waiting).lock().Unlock()
-		w.requireSettled("first", "a")
+		w.requireAtRest("first", "a")
 	})
 }
 
@@ -108,7 +108,7 @@ func TestARescueFileThatCameAfterTheRecoveryIsUsedToo(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, advice.Interrupted, advice.For(facts).Condition)
 		j.lock().Unlock()
-		w.requireSettled("first", "a")
+		w.requireAtRest("first", "a")
 	})
 }
 
@@ -120,7 +120,7 @@ func TestARescueFileFromElsewhereNeverOverwritesNewerState(t *testing.T) {
 			require.NoError(t, os.Rename(w.rescueFiles()[0], file))
 			_, err := w.start(command.Traits{}).Recover(ctx, RecoverOptions{TakeOver: true})
 			require.NoError(t, err)
-			w.requireSettled("first", "a?")
+			w.requireAtRest("first", "a?")
 			if edited {
 				require.NoError(t, w.start(writer).begin().end())
 			}
@@ -128,11 +128,11 @@ func TestARescueFileFromElsewhereNeverOverwritesNewerState(t *testing.T) {
 			done, err := w.start(command.Traits{}).Recover(ctx, RecoverOptions{RescueFile: file})
 			if edited {
 				require.ErrorContains(t, err, "was not overwritten")
-				w.requireSettled("first", "a?")
+				w.requireAtRest("first", "a?")
 			} else {
 				require.NoError(t, err)
 				require.NotNil(t, done.Rescued)
-				w.requireSettled("first", "a")
+				w.requireAtRest("first", "a")
 			}
 		})
 	}
@@ -150,7 +150,7 @@ func TestARoleThatLacksOneRightIsNotWaitedFor(t *testing.T) {
 		_, err := u.intend("a")
 		require.Error(t, err)
 		require.ErrorContains(t, u.end(), "Nothing was changed. Grant the role")
-		w.requireSettled("first")
+		w.requireAtRest("first")
 		require.Less(t, time.Since(started), 2*time.Second)
 
 		j = w.start(writer)
@@ -182,6 +182,6 @@ func TestARoleThatMayDeleteOnlyLocksGetsOneNote(t *testing.T) {
 		}
 		w.start(writer).lock().Unlock()
 		require.Empty(t, w.keys(".pulumi/journal/"))
-		w.requireSettled("first", "a", "b", "c", "d")
+		w.requireAtRest("first", "a", "b", "c", "d")
 	})
 }

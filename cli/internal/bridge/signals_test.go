@@ -27,7 +27,7 @@ func TestAfterAnySignalARunStartsNothingAndCommits(t *testing.T) {
 			require.NoError(t, answer())
 			require.ErrorContains(t, u.end(), "cut short")
 			require.Nil(t, j.death())
-			w.requireSettled("first", "slow", "hung?")
+			w.requireAtRest("first", "slow", "hung?")
 			_, err = j.Lock(ctx)
 			require.ErrorIs(t, err, errInterrupted)
 		})
@@ -66,7 +66,7 @@ func TestAnIntentThatWaitedDoesNotStartAfterASignal(t *testing.T) {
 		j.reconnect()
 		require.ErrorIs(t, <-intent, errInterrupted)
 		require.Error(t, u.end())
-		w.requireSettled("first", "a")
+		w.requireAtRest("first", "a")
 	})
 }
 
@@ -77,7 +77,7 @@ func TestASignalAtAPromptReleasesTheLockAndEndsTheProcess(t *testing.T) {
 		j.signal(syscall.SIGHUP)
 		time.Sleep(idleGrace + time.Second)
 		require.Equal(t, syscall.SIGTERM, j.death())
-		w.requireSettled("first")
+		w.requireAtRest("first")
 	})
 }
 
@@ -89,6 +89,6 @@ func TestASignalEndsAWaitForTheLock(t *testing.T) {
 		j.signal(os.Interrupt)
 		require.ErrorIs(t, <-waited, errInterrupted)
 		holder.Unlock()
-		w.requireSettled("first")
+		w.requireAtRest("first")
 	})
 }

@@ -62,7 +62,7 @@ func (c Check) fault(stake Stake, detail, cure string) Check {
 	return c
 }
 
-// fail records an error. One that may pass settles nothing.
+// fail records an error. One that may be temporary leaves the check undecided.
 func (c Check) fail(stake Stake, err error, cure string) Check {
 	c.Error = err.Error()
 	if !isDefinite(err) {

@@ -20,8 +20,8 @@ const (
 	backupDelay = time.Minute
 )
 
-// record is a state whose name says when it was kept: a version, or a backup that has no entry.
-type record struct {
+// datedCopy is a state whose name says when it was kept: a version, or a backup that has no entry.
+type datedCopy struct {
 	// keys hold the same state: a version's checkpoint, and then its backup.
 	keys  []string
 	stamp time.Time
@@ -32,15 +32,15 @@ type record struct {
 // stateCopy is a clean state that can be read, from somewhere other than the checkpoint.
 type stateCopy struct {
 	*Head
-	// record is zero for a .bak.
-	record
+	// datedCopy is zero for a .bak.
+	datedCopy
 	// made is the time in the state itself. An update sets it, and an edit keeps it.
 	made time.Time
 }
 
 // copyNames is what the names of a stack's copies say. Each list is newest first.
 type copyNames struct {
-	versions, loneBackups []record
+	versions, loneBackups []datedCopy
 	baks                  []string
 }
 
@@ -48,7 +48,7 @@ func (s *Stack) listCopies(ctx context.Context) (*copyNames, error) {
 	a := &copyNames{}
 	if past, err := s.optionalHistory().Load(ctx); err == nil {
 		for _, v := range slices.Backward(past.Versions) {
-			a.versions = append(a.versions, record{keys: []string{v.Checkpoint.Key}, stamp: time.Unix(0, v.Stamp), version: &v})
+			a.versions = append(a.versions, datedCopy{keys: []string{v.Checkpoint.Key}, stamp: time.Unix(0, v.Stamp), version: &v})
 		}
 	} else if !errors.Is(err, store.ErrDenied) {
 		return nil, err
@@ -62,7 +62,7 @@ func (s *Stack) listCopies(ctx context.Context) (*copyNames, error) {
 		if name := strings.TrimPrefix(backup.Key, s.BackupFolder()); isBackup.MatchString(name) {
 			digits, _, _ := strings.Cut(strings.TrimPrefix(name, s.Name+"."), ".")
 			stamp, _ := strconv.ParseInt(digits, 10, 64) // One that is too long counts as the newest.
-			a.loneBackups = append(a.loneBackups, record{keys: []string{backup.Key}, stamp: time.Unix(0, stamp)})
+			a.loneBackups = append(a.loneBackups, datedCopy{keys: []string{backup.Key}, stamp: time.Unix(0, stamp)})
 		}
 	}
 	a.pairBackups()
@@ -80,14 +80,14 @@ func (s *Stack) listCopies(ctx context.Context) (*copyNames, error) {
 
 // pairBackups gives each version the backup that its writer made. Both stamps are then from one clock.
 func (a *copyNames) pairBackups() {
-	slices.SortFunc(a.loneBackups, func(x, y record) int { return x.stamp.Compare(y.stamp) })
-	byStamp := make([]*record, len(a.versions))
+	slices.SortFunc(a.loneBackups, func(x, y datedCopy) int { return x.stamp.Compare(y.stamp) })
+	byStamp := make([]*datedCopy, len(a.versions))
 	for i := range a.versions {
 		byStamp[i] = &a.versions[i]
 	}
-	slices.SortFunc(byStamp, func(x, y *record) int { return x.stamp.Compare(y.stamp) })
-	var waiting []*record
-	a.loneBackups = slices.DeleteFunc(a.loneBackups, func(backup record) bool {
+	slices.SortFunc(byStamp, func(x, y *datedCopy) int { return x.stamp.Compare(y.stamp) })
+	var waiting []*datedCopy
+	a.loneBackups = slices.DeleteFunc(a.loneBackups, func(backup datedCopy) bool {
 		for len(byStamp) > 0 && !byStamp[0].stamp.After(backup.stamp) {
 			waiting, byStamp = append(waiting, byStamp[0]), byStamp[1:]
 		}
@@ -102,8 +102,8 @@ func (a *copyNames) pairBackups() {
 	slices.Reverse(a.loneBackups)
 }
 
-// readCopy returns nil if no key of the record holds a clean state that parses.
-func (s *Stack) readCopy(ctx context.Context, r record) (*stateCopy, error) {
+// readCopy returns nil if no key of r holds a clean state that parses.
+func (s *Stack) readCopy(ctx context.Context, r datedCopy) (*stateCopy, error) {
 	for _, key := range r.keys {
 		if key == "" {
 			continue
@@ -116,7 +116,7 @@ func (s *Stack) readCopy(ctx context.Context, r record) (*stateCopy, error) {
 			return nil, err
 		}
 		if state, err := head.Checkpoint.State(); err == nil {
-			found := &stateCopy{Head: head, record: r}
+			found := &stateCopy{Head: head, datedCopy: r}
 			if state.Latest != nil {
 				found.made = state.Latest.Manifest.Time
 			}
@@ -126,11 +126,11 @@ func (s *Stack) readCopy(ctx context.Context, r record) (*stateCopy, error) {
 	return nil, nil
 }
 
-// firstGood also returns the records after the one that it found.
-func (s *Stack) firstGood(ctx context.Context, records []record) (found *stateCopy, earlier []record, err error) {
-	for i, r := range records[:min(len(records), maxCopiesTried)] {
+// firstGood also returns the copies that are older than the one that it found.
+func (s *Stack) firstGood(ctx context.Context, dated []datedCopy) (found *stateCopy, earlier []datedCopy, err error) {
+	for i, r := range dated[:min(len(dated), maxCopiesTried)] {
 		if found, err = s.readCopy(ctx, r); found != nil || err != nil {
-			return found, records[i+1:], err
+			return found, dated[i+1:], err
 		}
 	}
 	return nil, nil, nil
@@ -152,7 +152,7 @@ func (s *Stack) rankCopies(ctx context.Context, a *copyNames) ([]*stateCopy, err
 		}
 	}
 	for _, key := range a.baks {
-		if bak, err := s.readCopy(ctx, record{keys: []string{key}}); err != nil {
+		if bak, err := s.readCopy(ctx, datedCopy{keys: []string{key}}); err != nil {
 			return nil, err
 		} else if bak != nil {
 			others = append(others, bak)
@@ -175,16 +175,16 @@ func (s *Stack) rankCopies(ctx context.Context, a *copyNames) ([]*stateCopy, err
 	return slices.Concat(newer, []*stateCopy{anchor}, older), nil
 }
 
-// cameAfter reports whether c is from writes that left no record: another CLI's edits, or its update that was killed.
+// cameAfter reports whether c is from writes that left no version: another CLI's edits, or its update that was killed.
 // In doubt it says no, since a .bak is nearly always the state before the last.
-func (s *Stack) cameAfter(ctx context.Context, c, anchor *stateCopy, earlier []record) (bool, error) {
+func (s *Stack) cameAfter(ctx context.Context, c, anchor *stateCopy, earlier []datedCopy) (bool, error) {
 	hash, isEdit := c.Checkpoint.Hash(), c.made.Equal(anchor.made)
 	if c.made.IsZero() || !isEdit && !c.made.After(anchor.stamp) || !c.stamp.IsZero() && c.stamp.Before(anchor.stamp) ||
 		hash == anchor.Checkpoint.Hash() {
 		return false, nil
 	}
 	if anchor.version != nil {
-		entry := s.entryOf(ctx, anchor.record)
+		entry := s.entryOf(ctx, anchor.datedCopy)
 		// An edit may also be from before a write that kept the state's time, unless that write made the .bak anew.
 		setTheTime := entry.Details.Replaced == "" && anchor.made.Unix() >= entry.StartTime
 		madeTheBak := entry.Details.Replaced != "" && anchor.version.Number > 1
@@ -203,7 +203,7 @@ func (s *Stack) cameAfter(ctx context.Context, c, anchor *stateCopy, earlier []r
 }
 
 // entryOf returns an empty entry for a version whose own cannot be read.
-func (s *Stack) entryOf(ctx context.Context, r record) *history.Entry {
+func (s *Stack) entryOf(ctx context.Context, r datedCopy) *history.Entry {
 	if entry, err := s.optionalHistory().Read(ctx, *r.version); err == nil {
 		return entry
 	}

@@ -57,7 +57,7 @@ func (s *Session) prepareEdit(ctx context.Context, next *checkpoint.Checkpoint, 
 				known.ContinueAfter(edit.Removal.LastVersion)
 			}
 			entry.EndTime = stack.now().Unix()
-			err = s.RecordEntry(ctx, entry)
+			err = s.MakeVersion(ctx, entry)
 		}
 		if err != nil {
 			stack.warnf("the state is saved, but is missing from the stack's history: %v", err)

@@ -38,7 +38,7 @@ type Epoch struct {
 
 	session *Session
 	base    *Head
-	// log and guard are settled once prepared has returned.
+	// log and guard may change until prepared has returned, since a lost stream starts another epoch.
 	log   wal.Log
 	guard checkpoint.Guard
 
@@ -118,7 +118,7 @@ func (e *Epoch) placeGuard(ctx context.Context) (*wal.Sink, error) {
 // Base is the checkpoint that the epoch's records apply to.
 func (e *Epoch) Base() *checkpoint.Checkpoint { return e.base.Checkpoint }
 
-// ID names the epoch. It is settled once a record has been acknowledged.
+// ID names the epoch. It no longer changes once a record has been acknowledged.
 func (e *Epoch) ID() string { return e.guard.Epoch }
 
 // Guarded reports whether the guard was placed. Until it is, no record has been acknowledged.

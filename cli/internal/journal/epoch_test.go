@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/fixture"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
@@ -85,7 +86,7 @@ func TestASuccessorsGuardReachesNoCopy(t *testing.T) {
 	slow.session.Close()
 	r.run("b")
 
-	require.NoError(t, slow.session.Record(ctx, update))
+	require.NoError(t, slow.session.MakeVersion(ctx, history.Entry{UpdateInfo: update}))
 	assert.ErrorIs(t, slow.session.Write(ctx, fixture.State()), ErrChanged)
 	assert.ErrorIs(t, slow.session.Remove(ctx, true), ErrChanged)
 	assert.ErrorIs(t, slow.session.Remove(ctx, false), ErrChanged)

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"golang.org/x/sync/errgroup"
 
@@ -42,7 +41,7 @@ func (s *Stack) optionalHistory() history.Folder {
 	return folder
 }
 
-// LookAhead starts to find the next version's number, so that recording it later waits for nothing.
+// LookAhead starts to find the next version's number, so that making it later waits for nothing.
 func (s *Session) LookAhead(ctx context.Context) {
 	if s.past != nil {
 		return
@@ -54,13 +53,9 @@ func (s *Session) LookAhead(ctx context.Context) {
 	s.past = background(func() (*history.History, error) { return s.stack.optionalHistory().LoadToAppend(ctx, consumed) })
 }
 
-// Record makes a version of the session's checkpoint, for an update of which nothing more is known.
-func (s *Session) Record(ctx context.Context, update backend.UpdateInfo) error {
-	return s.RecordEntry(ctx, history.Entry{UpdateInfo: update})
-}
-
-// RecordEntry writes what upstream writes after an update, and the version's number, all side by side.
-func (s *Session) RecordEntry(ctx context.Context, entry history.Entry) error {
+// MakeVersion makes a version of the session's checkpoint: it writes the history entry, the copies that upstream keeps
+// and the version's number, all side by side.
+func (s *Session) MakeVersion(ctx context.Context, entry history.Entry) error {
 	stack, head := s.stack, s.head
 	suffix := ".json" + head.compression().Ext()
 	entry.Details.Origin = cmp.Or(entry.Details.Origin, stack.Surroundings.Origin)

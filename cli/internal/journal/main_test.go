@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/fixture"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
@@ -111,7 +112,7 @@ func (r *rig) run(names ...string) *Epoch {
 func (r *rig) finish(epoch *Epoch, names ...string) {
 	r.t.Helper()
 	require.NoError(r.t, epoch.Commit(ctx, fixture.State(names...)))
-	require.NoError(r.t, epoch.session.Record(ctx, update))
+	require.NoError(r.t, epoch.session.MakeVersion(ctx, history.Entry{UpdateInfo: update}))
 	epoch.session.Close()
 }
 

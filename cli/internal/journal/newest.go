@@ -41,7 +41,7 @@ func (s *Stack) NewestCopy(ctx context.Context) (*Copy, error) {
 	best, lost := found[0], names.versions
 	good := slices.IndexFunc(found, func(c *stateCopy) bool { return c.version != nil })
 	if good >= 0 {
-		lost = lost[:slices.IndexFunc(lost, func(r record) bool { return r.version == found[good].version })]
+		lost = lost[:slices.IndexFunc(lost, func(r datedCopy) bool { return r.version == found[good].version })]
 	}
 	if s.undoesMove(ctx, best, lost) {
 		return nil, ErrUndoesMove
@@ -61,7 +61,7 @@ func (s *Stack) NewestCopy(ctx context.Context) (*Copy, error) {
 }
 
 // undoesMove looks for a move among the versions whose states are lost, down to the one that c is known to follow.
-func (s *Stack) undoesMove(ctx context.Context, c *stateCopy, lost []record) bool {
+func (s *Stack) undoesMove(ctx context.Context, c *stateCopy, lost []datedCopy) bool {
 	hash := c.Checkpoint.Hash()
 	for _, r := range lost[:min(len(lost), maxCopiesTried)] {
 		if c.version == nil && c.made.After(r.stamp) {

@@ -69,7 +69,7 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	s.head = head
 	s.Recovered = append(s.Recovered, recovery)
 	s.cleanup.delete(ctx, log, contents.Keys)
-	if err := s.RecordEntry(ctx, recovery.historyEntry()); err != nil {
+	if err := s.MakeVersion(ctx, recovery.historyEntry()); err != nil {
 		stack.warnf("the update was recovered, but is missing from the stack's history: %v", err)
 	}
 	return nil

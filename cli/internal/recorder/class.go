@@ -16,8 +16,8 @@ const (
 	lazy
 	// refreshed entries protect no side effect. They are written soon, in the background.
 	refreshed
-	// settled entries are durable before the engine goes on.
-	settled
+	// awaited entries are durable before the engine goes on.
+	awaited
 	// intent must be durable before a provider is asked to act.
 	intent
 	// result must be durable before the program or a dependent step sees it.
@@ -29,11 +29,11 @@ func (r *Recorder) classify(entry engine.JournalEntry) class {
 	class := classify(entry)
 	if class == intent && mustNotFail(entry.Operation.Resource) {
 		r.unfailing.Store(entry.OperationID, true)
-		return settled
+		return awaited
 	}
 	if class == result {
 		if _, ok := r.unfailing.Load(entry.OperationID); ok || entry.State != nil && mustNotFail(entry.State) {
-			return settled
+			return awaited
 		}
 	}
 	return class
@@ -49,22 +49,22 @@ func mustNotFail(state *resource.State) bool {
 var classes = map[engine.JournalEntryKind]class{
 	engine.JournalEntryBegin:                 intent,
 	engine.JournalEntrySuccess:               result,
-	engine.JournalEntryFailure:               settled,
-	engine.JournalEntryRefreshSuccess:        settled,
-	engine.JournalEntryOutputs:               settled,
+	engine.JournalEntryFailure:               awaited,
+	engine.JournalEntryRefreshSuccess:        awaited,
+	engine.JournalEntryOutputs:               awaited,
 	engine.JournalEntryWrite:                 lazy,
-	engine.JournalEntrySecretsManager:        settled,
+	engine.JournalEntrySecretsManager:        awaited,
 	engine.JournalEntryRebuiltBaseState:      lazy,
 	engine.JournalEntryExtensionParameterize: lazy,
-	engine.JournalEntrySnippets:              settled,
-	engine.JournalEntryStateMigration:        settled,
+	engine.JournalEntrySnippets:              awaited,
+	engine.JournalEntryStateMigration:        awaited,
 }
 
 func classify(entry engine.JournalEntry) class {
 	usual, known := classes[entry.Kind]
 	switch {
 	case !known:
-		return settled // Replay refuses it, which ends the run.
+		return awaited // Replay refuses it, which ends the run.
 	case entry.Kind == engine.JournalEntryBegin && entry.Operation == nil:
 		return noise
 	case entry.Kind == engine.JournalEntryBegin:
@@ -78,7 +78,7 @@ func classify(entry engine.JournalEntry) class {
 	}
 }
 
-func (c class) waits() bool { return c >= settled }
+func (c class) waits() bool { return c >= awaited }
 
 // mayFail reports whether the engine can be given an error. For any other entry it may panic or hang under
 // --continue-on-error, so the error is kept until the run ends.

@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/fixture"
@@ -74,7 +75,7 @@ func updater(name string, resources int, commits bool) role {
 			if !commits {
 				epoch.Abandon(ctx)
 			} else if u.commit() {
-				a.report(session.Record(ctx, info))
+				a.report(session.MakeVersion(ctx, history.Entry{UpdateInfo: info}))
 			}
 		})
 	}}

@@ -22,7 +22,7 @@ func (l Log) Seal(ctx context.Context, check func(Contents) error) (Contents, er
 	}
 	streamSealed := false
 	for races := 0; ; races++ {
-		contents, at, err := scan.settle(ctx)
+		contents, at, err := scan.parseConfirmed(ctx)
 		if err == nil && races == 0 {
 			err = check(contents)
 		}

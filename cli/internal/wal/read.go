@@ -58,7 +58,7 @@ func (l Log) Read(ctx context.Context) (Contents, error) {
 	if err != nil {
 		return Contents{}, err
 	}
-	contents, _, err := scan.settle(ctx)
+	contents, _, err := scan.parseConfirmed(ctx)
 	return contents, err
 }
 
@@ -210,9 +210,9 @@ type lostSlotError struct {
 
 func (e lostSlotError) Unwrap() error { return e.DamageError }
 
-// settle parses the scan. A listing is not a snapshot of a live log, so a slot counts as lost only if it is
-// still absent after the segment that vouches for it has been read.
-func (s *Scan) settle(ctx context.Context) (Contents, end, error) {
+// parseConfirmed is parse, but reads a slot again before it calls it lost. A listing of a live log can miss a slot
+// and yet show a later segment that says that it was written.
+func (s *Scan) parseConfirmed(ctx context.Context) (Contents, end, error) {
 	for {
 		contents, at, err := s.parse()
 		lost, isLost := errors.AsType[lostSlotError](err)

@@ -324,15 +324,15 @@ func TestListingFetchesAValueOnceAndNoneBelowAFolder(t *testing.T) {
 		scans := `SELECT pg_stat_get_numscans(indexrelid) FROM pg_index JOIN pg_class c ON indrelid = c.reltoastrelid
 			WHERE c.relname = '` + tableOf(u) + `'`
 		// A session has reported its statistics by the time that it has ended.
-		settle := func() {
+		endSessions := func() {
 			require.NoError(t, s.Close())
 			execute(t, `SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'listing'`)
 		}
-		settle()
+		endSessions()
 		before := queryText(t, `SELECT (`+scans+`)::text`)
 		s = open(t, u)
 		require.Len(t, listKeys(t, s, prefix, store.Shallow), 1)
-		settle()
+		endSessions()
 		return queryText(t, `SELECT ((`+scans+`) - `+before+`)::text`)
 	}
 	assert.Equal(t, "0", fetchesBy(""))

@@ -15,7 +15,7 @@ import (
 // Copy may return ErrUnsupported, since the reliable layer then copies for it.
 func Run(t *testing.T, open func(t *testing.T) store.Store) { RunWithRounds(t, rounds, open) }
 
-// RunWithRounds is Run with a given number of rounds in each race, for a server that is slow to settle them.
+// RunWithRounds is Run with a given number of rounds in each race, for a server that is slow to decide them.
 func RunWithRounds(t *testing.T, raceRounds int, open func(t *testing.T) store.Store) {
 	type testCase struct {
 		name string
