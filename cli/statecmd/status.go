@@ -20,6 +20,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 // exitCodes rise with the need for a person, and keep clear of upstream's own.
@@ -33,7 +34,7 @@ func (e exitStatus) Unwrap() error       { return result.BailErrorf("the stack i
 func (e exitStatus) CustomExitCode() int { return int(e) }
 
 type runJSON struct {
-	Epoch     string    `json:"epoch"`
+	Epoch     wal.ID    `json:"epoch"`
 	Kind      string    `json:"kind"`
 	User      string    `json:"user"`
 	Host      string    `json:"host"`

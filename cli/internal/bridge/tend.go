@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 // RecoverOptions are the flags of `state journal recover`.
@@ -77,7 +78,7 @@ func (s *Stack) UseRescueFile(path string) (*journal.Rescued, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Journal.FindRescued = func(epoch string) *journal.Rescued {
+	s.Journal.FindRescued = func(epoch wal.ID) *journal.Rescued {
 		if epoch == given.Epoch {
 			return given
 		}

@@ -50,7 +50,7 @@ var (
 // Guard says which journal a guarded checkpoint waits for.
 type Guard struct {
 	Format     int    `json:"format"`
-	Epoch      string `json:"epoch"`
+	Epoch      wal.ID `json:"epoch"`
 	BodySHA256 string `json:"bodySha256"`
 	// Version and Features are those of the clean checkpoint that the body came from.
 	Version   int                `json:"version"`
@@ -69,8 +69,9 @@ type Checkpoint struct {
 	Body     json.RawMessage
 
 	Guard *Guard
-	// Consumed names the epoch whose work a clean checkpoint holds. It also makes each write's bytes unique.
-	Consumed string
+	// Consumed names the epoch whose work a clean checkpoint holds. An edit gets a new ID, so that no two writes have
+	// the same bytes. It is zero if upstream's code wrote the checkpoint.
+	Consumed wal.ID
 	// ConsumedEntries is how many of that epoch's entries it holds, or zero if that is not known.
 	ConsumedEntries int
 	// ConvertedFrom names the sibling object of which this is a copy under another compression.
@@ -94,7 +95,7 @@ type header struct {
 	Version       int             `json:"version"`
 	Features      []string        `json:"features,omitempty"`
 	Guard         json.RawMessage `json:"unfinishedJournal,omitempty"`
-	Consumed      string          `json:"consumedJournal,omitempty"`
+	Consumed      wal.ID          `json:"consumedJournal,omitzero"`
 	Entries       int             `json:"consumedEntries,omitempty"`
 	ConvertedFrom string          `json:"convertedFrom,omitempty"`
 	Moving        bool            `json:"moving,omitempty"`
@@ -142,12 +143,11 @@ func decodeGuard(h header, body json.RawMessage) (*Checkpoint, error) {
 	guard := &Guard{}
 	err := json.Unmarshal(h.Guard, guard)
 	c := &Checkpoint{Version: guard.Version, Features: guard.Features, Body: body, Guard: guard}
-	_, validEpoch := wal.ParseID(guard.Epoch)
 	switch {
 	// A later format names itself in both places. In one alone, it is damage.
 	case guard.Format > Format && !slices.Contains(h.Features, guardFeature):
 		return nil, fmt.Errorf("%w (it is in format %d)", ErrNewerFormat, guard.Format)
-	case err != nil || guard.Format != Format || !validEpoch ||
+	case err != nil || guard.Format != Format || guard.Epoch.IsZero() ||
 		h.Version != guardVersion || !slices.Equal(h.Features, []string{guardFeature}):
 		return nil, &GuardError{Reason: "the record of its unfinished update is not readable", Checkpoint: c}
 	case c.Hash() != guard.BodySHA256:

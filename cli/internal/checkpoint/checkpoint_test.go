@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
@@ -21,8 +22,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 const (
 	deployment = `{"resources":[{"urn":"urn:pulumi:dev::app::a:b:C::<é>", "type":"a:b:C"}]}`
 	body       = `{"stack":"dev","latest":` + deployment + `}`
-	epoch      = "0123456789abcdef0123456789abcdef"
+	epochText  = "0123456789abcdef0123456789abcdef"
 )
+
+var epoch, _ = wal.ParseID(epochText)
 
 var compressions = []encoding.Compression{encoding.CompressionNone, encoding.CompressionGzip, encoding.CompressionZstd}
 
@@ -58,6 +61,25 @@ func TestUpstreamReadsACleanCheckpointAndRefusesAGuard(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, c, decoded)
 		}
+	}
+}
+
+func TestAnEpochIsStoredAsItsDigits(t *testing.T) {
+	assert.Equal(t, `{"version":4,"features":["taint"],"consumedJournal":"`+epochText+`","checkpoint":`+body+`}`, string(clean().plain()))
+	assert.Equal(t, `{"version":4,"features":["taint"],"checkpoint":`+body+`}`, string(clean().Unguarded().plain()))
+	assert.Contains(t, string(guarded().plain()), `"unfinishedJournal":{"format":1,"epoch":"`+epochText+`","bodySha256":"`)
+}
+
+func TestADamagedEpochHidesNothingElse(t *testing.T) {
+	for _, damage := range []string{"", "0123", "not hex", epochText + "00", strings.ToUpper(epochText)} {
+		c, err := Decode(bytes.Replace(clean().plain(), []byte(epochText), []byte(damage), 1))
+		require.NoError(t, err)
+		assert.Equal(t, clean().Unguarded(), c)
+
+		_, err = Decode(bytes.Replace(guarded().plain(), []byte(epochText), []byte(damage), 1))
+		var torn *GuardError
+		require.ErrorAs(t, err, &torn)
+		assert.Equal(t, guarded().Hash(), torn.Checkpoint.Guard.BodySHA256)
 	}
 }
 

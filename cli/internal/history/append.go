@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 const (
@@ -23,12 +24,12 @@ const (
 // LoadToAppend is Load for a writer, who needs only the newest versions. consumed is the mark of the present
 // checkpoint. If the last version has it too, no other CLI has written the state since, and a long history is not
 // listed whole: another can then have added only the entry of a run that failed before it wrote.
-func (f Folder) LoadToAppend(ctx context.Context, consumed string) (*History, error) {
+func (f Folder) LoadToAppend(ctx context.Context, consumed wal.ID) (*History, error) {
 	h := &History{Folder: f}
 	if err := h.readIndex(ctx); err != nil {
 		return nil, err
 	}
-	if x := h.index; consumed != "" && x.Consumed == consumed && len(x.Numbers) > onePage && x.Last%fullListingEvery != 0 {
+	if x := h.index; !consumed.IsZero() && x.Consumed == consumed && len(x.Numbers) > onePage && x.Last%fullListingEvery != 0 {
 		last, now := h.latestStamp(), time.Now().UnixNano()
 		digits := sharedDigits(min(last, now)-int64(recent), max(last, now)+int64(recent))
 		listed, err := f.Store.List(ctx, f.Prefix+f.Stack+"-"+digits, store.Shallow)
@@ -69,7 +70,7 @@ func (h *History) latestStamp() (latest int64) {
 func (h *History) ContinueAfter(last int) { h.index.Last = max(h.index.Last, last) }
 
 // Append names and numbers the next version. The caller writes its objects, and calls Save.
-func (h *History) Append(now time.Time, suffix, consumed string) Version {
+func (h *History) Append(now time.Time, suffix string, consumed wal.ID) Version {
 	v := h.Unnumbered(time.Unix(0, max(now.UnixNano(), h.latestStamp()+1)), suffix)
 	v.Number = h.index.Last + 1
 	h.index.give(v.ID, v.Number)

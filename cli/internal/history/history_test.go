@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 type rig struct {
@@ -33,9 +34,9 @@ func (r rig) foreign(stamps ...int64) {
 }
 
 func (r rig) ours(now int64) Version {
-	h, err := r.LoadToAppend(r.t.Context(), "mark")
+	h, err := r.LoadToAppend(r.t.Context(), wal.ID{1})
 	require.NoError(r.t, err)
-	v := h.Append(time.Unix(0, now), ".json", "mark")
+	v := h.Append(time.Unix(0, now), ".json", wal.ID{1})
 	r.put(v.Entry.Key, fmt.Sprintf(`{"version":%d}`, v.Number))
 	require.NoError(r.t, h.Save(r.t.Context()))
 	return v
@@ -98,7 +99,7 @@ func TestTwoWritersGetTwoNumbers(t *testing.T) {
 	slow, err := r.Load(t.Context())
 	require.NoError(t, err)
 	r.ours(10)
-	r.put(slow.Append(time.Unix(0, 5), ".json", "").Entry.Key, `{"version":1}`)
+	r.put(slow.Append(time.Unix(0, 5), ".json", wal.ID{}).Entry.Key, `{"version":1}`)
 	require.ErrorIs(t, slow.Save(t.Context()), store.ErrConflict)
 	_, err = r.Pin(t.Context())
 	require.NoError(t, err)

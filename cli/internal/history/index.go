@@ -12,6 +12,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 const (
@@ -24,8 +25,8 @@ const (
 
 type index struct {
 	Last int `json:"last"`
-	// Consumed is the mark of the checkpoint that the last version holds, if this CLI wrote it.
-	Consumed string         `json:"consumedJournal,omitempty"`
+	// Consumed is [checkpoint.Checkpoint.Consumed] of the last version's checkpoint, if this CLI wrote that.
+	Consumed wal.ID         `json:"consumedJournal,omitzero"`
 	Numbers  map[string]int `json:"numbers"`
 }
 
@@ -33,7 +34,7 @@ func (x *index) give(id string, number int) {
 	if x.Numbers == nil {
 		x.Numbers = map[string]int{}
 	}
-	x.Numbers[id], x.Last, x.Consumed = number, max(x.Last, number), ""
+	x.Numbers[id], x.Last, x.Consumed = number, max(x.Last, number), wal.ID{}
 }
 
 // forgetBefore keeps later entries that are absent, since they may be on their way.

@@ -96,7 +96,7 @@ func (s *Stack) findSource(ctx context.Context, head *Head, logs []wal.Log) (*So
 		return nil, &Doubt{"the newest copy, " + last.Key + ", is in none of the stack's history, so it may be the state " +
 			"of an earlier stack of this name that was removed or renamed"}
 	}
-	last.State.Consumed = wal.NewID().String()
+	last.State.Consumed = wal.NewID()
 	return &Source{Key: last.Key, replacement: last.State}, nil
 }
 

@@ -88,7 +88,7 @@ func TestDamageIsRefusedUntilItIsDiscarded(t *testing.T) {
 		"guard cut short":         func(r *rig, _ *Epoch, _ []string) string { r.put(stateKey, r.get(stateKey)[:99]); return stateKey },
 		"guard's epoch changed": func(r *rig, e *Epoch, _ []string) string {
 			other := wal.NewID()
-			r.edit(stateKey, e.guard.Epoch, other.String())
+			r.edit(stateKey, e.guard.Epoch.String(), other.String())
 			return r.log(other).ManifestKey()
 		},
 	} {

@@ -83,7 +83,7 @@ func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
 		}
 	}
 	if !isClean || result.Salvaged != nil {
-		restored.Consumed = doomed[0].Epoch.String()
+		restored.Consumed = doomed[0].Epoch
 		message := "Discarded an unfinished update"
 		if result.Salvaged != nil {
 			message = "Salvaged what could be read of an unfinished update"
@@ -130,8 +130,7 @@ func (s *Stack) chooseDoomed(ctx context.Context, head *Head, logs []wal.Log) ([
 	var doomed []wal.Log
 	v := vouched{hashes: map[string]bool{}}
 	if guard := head.Guard(); guard != nil {
-		epoch, _ := wal.ParseID(guard.Epoch)
-		doomed, logs = append(doomed, s.log(epoch)), without(logs, epoch)
+		doomed, logs = append(doomed, s.log(guard.Epoch)), without(logs, guard.Epoch)
 		v.hashes[guard.BodySHA256] = true
 	}
 	torn, isTorn := errors.AsType[*checkpoint.GuardError](head.Unreadable)

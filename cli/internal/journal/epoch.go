@@ -89,7 +89,7 @@ func (e *Epoch) prepare(ctx context.Context, update backend.UpdateInfo, loads fu
 
 func (e *Epoch) createLog(ctx context.Context, update backend.UpdateInfo) (*wal.Sink, error) {
 	e.log = e.session.stack.log(wal.NewID())
-	e.guard.Epoch = e.log.Epoch.String()
+	e.guard.Epoch = e.log.Epoch
 	m := manifest{Guard: e.guard, Update: update}
 	if e.base.IsEmpty() {
 		m.Base = e.base.Checkpoint.Body
@@ -119,7 +119,7 @@ func (e *Epoch) placeGuard(ctx context.Context) (*wal.Sink, error) {
 func (e *Epoch) Base() *checkpoint.Checkpoint { return e.base.Checkpoint }
 
 // ID names the epoch. It no longer changes once a record has been acknowledged.
-func (e *Epoch) ID() string { return e.guard.Epoch }
+func (e *Epoch) ID() wal.ID { return e.guard.Epoch }
 
 // Guarded reports whether the guard was placed. Until it is, no record has been acknowledged.
 func (e *Epoch) Guarded() bool { return e.guarded.Load() != nil }
@@ -150,7 +150,7 @@ func (e *Epoch) Commit(ctx context.Context, clean *checkpoint.Checkpoint) error 
 		e.Abandon(ctx)
 		return err
 	}
-	clean.Consumed = e.log.Epoch.String()
+	clean.Consumed = e.log.Epoch
 	head, err := e.replaceOwn(ctx, clean)
 	if err != nil {
 		e.Abandon(ctx)

@@ -51,11 +51,11 @@ func (h *Head) Same(other *Head) bool { return h.Key == other.Key && h.Version =
 func (h *Head) Identity() *Head { return &Head{Key: h.Key, Version: h.Version, siblings: h.siblings} }
 
 func (h *Head) guards(epoch wal.ID) bool {
-	return h.Guard() != nil && h.Guard().Epoch == epoch.String()
+	return h.Guard() != nil && h.Guard().Epoch == epoch
 }
 
 func (h *Head) consumed(epoch wal.ID) bool {
-	return h.Checkpoint != nil && h.Checkpoint.Consumed == epoch.String()
+	return h.Checkpoint != nil && h.Checkpoint.Consumed == epoch
 }
 
 func (h *Head) compression() encoding.Compression {

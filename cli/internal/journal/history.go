@@ -46,7 +46,7 @@ func (s *Session) LookAhead(ctx context.Context) {
 	if s.past != nil {
 		return
 	}
-	consumed := ""
+	var consumed wal.ID
 	if s.head.Checkpoint != nil {
 		consumed = s.head.Checkpoint.Consumed
 	}
@@ -120,8 +120,7 @@ func (s *Stack) now() time.Time {
 
 // KeepRecovered archives the state that a recovery has just committed, before it is overwritten on purpose.
 func (s *Session) KeepRecovered(ctx context.Context) (key string, err error) {
-	epoch, _ := wal.ParseID(s.head.Checkpoint.Consumed)
-	key = s.stack.archiveFolder(epoch) + "recovered.json" + s.head.compression().Ext()
+	key = s.stack.archiveFolder(s.head.Checkpoint.Consumed) + "recovered.json" + s.head.compression().Ext()
 	return key, s.stack.duplicate(ctx, s.head, key)
 }
 

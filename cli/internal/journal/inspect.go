@@ -122,7 +122,7 @@ func (s *Stack) inspectLog(ctx context.Context, found *Inspection, logs []wal.Lo
 		return nil
 	}
 
-	epoch, _ := wal.ParseID(found.Guard.Epoch)
+	epoch := found.Guard.Epoch
 	log := s.log(epoch)
 	contents, err := log.Read(ctx)
 	if err == nil {

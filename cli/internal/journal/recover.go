@@ -58,7 +58,7 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	if err != nil {
 		return err
 	}
-	clean.Consumed, clean.ConsumedEntries = epoch.String(), recovery.Entries
+	clean.Consumed, clean.ConsumedEntries = epoch, recovery.Entries
 	if recovery.Rescued != nil {
 		clean.ConsumedEntries = recovery.Rescued.Entries
 	}

@@ -19,7 +19,7 @@ var ErrNewerState = errors.New("the stack's state has changed since that run, an
 type Rescued struct {
 	// File is where it was found.
 	File  string
-	Epoch string
+	Epoch wal.ID
 	// Entries is how many of the run's entries the state holds.
 	Entries int
 	apitype.TypedDeployment
@@ -81,7 +81,7 @@ func (s *Stack) completeWithRescued(epoch wal.ID, recovery *Recovery) {
 	if s.FindRescued == nil {
 		return
 	}
-	if rescued := s.FindRescued(epoch.String()); rescued != nil && rescued.Entries > recovery.Entries {
+	if rescued := s.FindRescued(epoch); rescued != nil && rescued.Entries > recovery.Entries {
 		recovery.TypedDeployment, recovery.Rescued = rescued.TypedDeployment, rescued
 		recovery.Integrity = snapshot.VerifyIntegrity(rescued.Deployment)
 	}

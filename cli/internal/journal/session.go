@@ -83,7 +83,7 @@ func (s *Session) open(ctx context.Context, policy Policy) error {
 		if policy == RecoverNothing {
 			return s.stack.Unfinished()
 		}
-		recovered, _ = wal.ParseID(guard.Epoch)
+		recovered = guard.Epoch
 		if err := s.recover(ctx, recovered); err != nil {
 			return err
 		}
@@ -155,7 +155,7 @@ func (s *Session) Write(ctx context.Context, next *checkpoint.Checkpoint) error 
 
 // WriteAs is Write with a description for the version.
 func (s *Session) WriteAs(ctx context.Context, next *checkpoint.Checkpoint, edit Edit) error {
-	next.Consumed = wal.NewID().String()
+	next.Consumed = wal.NewID()
 	return s.write(ctx, next, edit)
 }
 
@@ -179,7 +179,7 @@ func (s *Session) write(ctx context.Context, next *checkpoint.Checkpoint, edit E
 
 // Receive writes a state that was copied from another backend. It is its own .bak, as the newest copy there.
 func (s *Session) Receive(ctx context.Context, next *checkpoint.Checkpoint) error {
-	next.Consumed = wal.NewID().String()
+	next.Consumed = wal.NewID()
 	head, err := s.stack.replace(ctx, s.head, next)
 	if err != nil {
 		return err

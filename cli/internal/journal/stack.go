@@ -39,7 +39,7 @@ type Stack struct {
 	// Warn is told of trouble that does not stop the work. It may be called from any goroutine.
 	Warn func(message string)
 	// FindRescued returns the state that the run of an epoch saved outside the store, or nil. It may be nil.
-	FindRescued func(epoch string) *Rescued
+	FindRescued func(epoch wal.ID) *Rescued
 }
 
 // FullName is the name that --stack takes in any folder.

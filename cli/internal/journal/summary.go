@@ -11,6 +11,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 // smallCheckpoint is the stored size up to which reading a checkpoint costs about as much as reading its summary.
@@ -20,7 +21,7 @@ const smallCheckpoint = 8 << 10
 type Summary struct {
 	checkpoint.Summary
 	Guarded         bool   `json:"-"`
-	Consumed        string `json:"consumedJournal"`
+	Consumed        wal.ID `json:"consumedJournal"`
 	ConsumedEntries int    `json:"consumedEntries"`
 }
 

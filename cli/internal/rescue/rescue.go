@@ -21,11 +21,12 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 type origin struct {
 	Stack   tokens.QName `json:"stack"`
-	Epoch   string       `json:"epoch"`
+	Epoch   wal.ID       `json:"epoch"`
 	Entries int          `json:"entries"`
 }
 
@@ -49,7 +50,7 @@ func Folders(chosen string) []string {
 	return slices.DeleteFunc([]string{chosen, home, os.TempDir(), "."}, func(folder string) bool { return folder == "" })
 }
 
-func (s Shelf) name(epoch string) string {
+func (s Shelf) name(epoch wal.ID) string {
 	return url.PathEscape(fmt.Sprintf("%s.%s.%s.rescue.json", s.Stack.Project, s.Stack.Name, epoch))
 }
 
@@ -96,7 +97,7 @@ func writePrivate(folder, name string, data []byte) (string, error) {
 }
 
 // Find returns the furthest state that this user's run of an epoch left here, or nil.
-func (s Shelf) Find(epoch string) (best *journal.Rescued) {
+func (s Shelf) Find(epoch wal.ID) (best *journal.Rescued) {
 	for _, path := range s.paths(epoch) {
 		if state, err := s.Read(path); err == nil && state.Epoch == epoch && (best == nil || state.Entries > best.Entries) {
 			best = state
@@ -106,14 +107,14 @@ func (s Shelf) Find(epoch string) (best *journal.Rescued) {
 }
 
 // Remove deletes an epoch's files, which the store no longer needs. One that stays does no harm.
-func (s Shelf) Remove(epoch string) {
+func (s Shelf) Remove(epoch wal.ID) {
 	for _, path := range s.paths(epoch) {
 		_ = os.Remove(path)
 	}
 }
 
 // paths passes over what another user has put in a shared folder.
-func (s Shelf) paths(epoch string) (paths []string) {
+func (s Shelf) paths(epoch wal.ID) (paths []string) {
 	for _, folder := range s.Folders {
 		path, _ := filepath.Abs(filepath.Join(folder, s.name(epoch)))
 		if info, err := os.Lstat(path); err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
@@ -138,7 +139,7 @@ func (s Shelf) Read(path string) (*journal.Rescued, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s is not a rescue file: %w", path, err)
-	case f.Rescue == nil || f.Deployment == nil:
+	case f.Rescue == nil || f.Rescue.Epoch.IsZero() || f.Deployment == nil:
 		return nil, fmt.Errorf("%s does not say which run it is from, so it could overwrite newer state. It is an export, or "+
 			"a rescue file of the first release: compare it with `pulumi stack export --stack %s`", path, s.Stack.FullName())
 	case f.Rescue.Stack != s.Stack.FullName():

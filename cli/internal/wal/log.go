@@ -39,7 +39,7 @@ type DamageError struct {
 
 func (e *DamageError) Error() string { return e.Key + ": " + e.Reason }
 
-// ID is a random identifier: of an epoch, or of the process that wrote a segment.
+// ID is a random identifier: of an epoch, or of the process that wrote a segment. The zero ID names nothing.
 type ID [16]byte
 
 // NewID returns an ID that no other has.
@@ -54,10 +54,31 @@ func ParseID(text string) (ID, bool) {
 	var id ID
 	raw, err := hex.DecodeString(text)
 	copy(id[:], raw)
-	return id, err == nil && id.String() == text
+	return id, err == nil && id.String() == text && !id.IsZero()
 }
 
 func (id ID) String() string { return hex.EncodeToString(id[:]) }
+
+// IsZero reports whether the ID names nothing.
+func (id ID) IsZero() bool { return id == ID{} }
+
+// MarshalText writes the zero ID as no text.
+func (id ID) MarshalText() ([]byte, error) {
+	if id.IsZero() {
+		return nil, nil
+	}
+	return []byte(id.String()), nil
+}
+
+// UnmarshalText gives the zero ID for text that is not one. An error would stop the decoding of the whole object, and
+// a checkpoint with a damaged epoch must still give its state.
+func (id *ID) UnmarshalText(text []byte) error {
+	*id = ID{}
+	if parsed, ok := ParseID(string(text)); ok {
+		*id = parsed
+	}
+	return nil
+}
 
 // Log names one epoch's log.
 type Log struct {
