@@ -3,7 +3,7 @@
 // A log is a folder of numbered slots, each written once by create-if-absent. Slot 0 is the manifest. A
 // [Writer] fills the slots after it, several at a time, and acknowledges only a prefix with no gap. Whoever
 // takes the log over creates a fence in the first empty slot ([Log.Seal]), and the writer can then never
-// acknowledge anything past it.
+// acknowledge anything past it. fence.go has the steps.
 //
 // Every slot holds one segment. Integers are big-endian, and checksums are CRC-32C:
 //
