@@ -28,7 +28,7 @@ const (
 type Catalog struct {
 	backend *Backend
 	entries []store.Entry
-	// large has a place for each large checkpoint that may be in memory.
+	// large is a semaphore, which bounds the large checkpoints that are in memory at once.
 	large chan struct{}
 }
 
@@ -84,7 +84,7 @@ type Activity struct {
 	logged  map[[2]string]bool
 }
 
-// Activity takes two listings. If the role may not make them, it knows of no stack that is quiet.
+// Activity takes two listings. If the role is denied either, every stack counts as one that may be active.
 func (b *Backend) Activity(ctx context.Context) (Activity, error) {
 	a := Activity{locked: map[string]bool{}, logged: map[[2]string]bool{}}
 	var listings errgroup.Group

@@ -7,5 +7,5 @@
 //
 // A [Stack] (stack.go) reads, and never locks or recovers to do so. [Stack.Lock] (locked.go) recovers, and gives the
 // only type that writes. A [Run] (run.go, journaled.go) is one pass of the engine. Beneath a [Locked] is a tenure
-// (tenure.go): the lease, the signals that are held off for it, and the patience that it buys.
+// (tenure.go): the lease, with the handling of signals and the longer wait for a failing store that go with it.
 package bridge

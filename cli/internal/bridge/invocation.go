@@ -17,7 +17,8 @@ type Invocation struct {
 	traits  command.Traits
 	process Process
 
-	// engineStarted is set once a program may be reading other stacks, which must never be locked for that.
+	// engineStarted is set once the program may be running. A stack that is selected after that is a stack reference,
+	// and must not be locked.
 	engineStarted atomic.Bool
 	// signalled is set once a signal was held off for a lock's sake. The command may take no further lock.
 	signalled atomic.Bool

@@ -231,7 +231,7 @@ func (r *journaledRun) Finish(update backend.UpdateInfo, engineErr error) (bool,
 	versionErr := r.makeVersion(update)
 	switch {
 	case r.trouble != nil:
-		// The engine's error is then only an echo of this one, and would keep it from being shown.
+		// The engine's error is left out. It follows from this one, and upstream would show only that.
 		return true, fmt.Errorf("the %s was cut short. What it did is saved in the stack's state, so it is safe to run again: %w",
 			r.kind, r.trouble)
 	case engineErr != nil:

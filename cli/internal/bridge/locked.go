@@ -25,7 +25,7 @@ type Locked struct {
 	rescued *journal.Rescued
 	// lastsForCommand makes Unlock wait for the end of the invocation.
 	lastsForCommand bool
-	// hasSettled is set once pending creates have been seen to.
+	// hasSettled is set once settleFirst has run, which it does once for each lock.
 	hasSettled bool
 }
 
@@ -41,7 +41,8 @@ func (s *Stack) LockToOverwrite(ctx context.Context) (*Locked, error) {
 	if s.backend.Invocation.traits.Forced {
 		policy = journal.RecoverRestored
 	}
-	// An import reads nothing, and would erase the very update that it waits for.
+	// An import does not read the state. If it waits for the lock, it would then erase the update that it waited for.
+	// Reading now lets mayOverwrite see that the state has changed.
 	if s.lock.Timeout > 0 && s.Held() == nil && s.believed().head == nil {
 		if _, err := s.peek(ctx); err != nil {
 			return nil, err
@@ -125,7 +126,7 @@ func (l *Locked) stillExists() error {
 		return backenderr.StackNotFoundError{StackName: l.stack.Journal.Name}
 	}
 	if l.stack.backend.Invocation.traits.Tends {
-		return nil // It is bringing that stack back.
+		return nil // The command is one that brings a lost stack back.
 	}
 	// Deleting the checkpoint is one way in which people remove a stack, so creating it again is not refused.
 	if found, err := l.stack.Journal.Inspect(l.signals.durable); err == nil && found.Source != nil {
@@ -135,6 +136,8 @@ func (l *Locked) stillExists() error {
 	return nil
 }
 
+// mayOverwrite refuses if the state has changed since this command read it. If a forced import has just recovered an
+// update, it archives that state instead.
 func (l *Locked) mayOverwrite() error {
 	if len(l.session.Recovered) == 0 {
 		if seen := l.stack.believed().head; seen != nil && !seen.Same(l.session.Head()) {
@@ -163,8 +166,9 @@ func (l *Locked) release() {
 	l.stack.believe(func(b *belief) {
 		switch {
 		case !l.Journals():
-			*b = belief{} // Upstream's writes do not say what they made.
+			*b = belief{} // Upstream's code may have written, and does not tell us the new version.
 		case b.head == nil || !l.opened.Same(head):
+			// An earlier read stays the one to compare with, unless this command has written since.
 			b.head = head.Identity()
 			fallthrough
 		default:
@@ -192,7 +196,8 @@ func (l *Locked) Read(ctx context.Context) (*State, error) {
 	}
 	state, err := l.stack.Read(ctx)
 	if err == nil && state.Guard != nil {
-		// A run that lost the lock has placed it since, and upstream's next write would erase it.
+		// A run that lost the lock has placed a guard since this one opened the stack. Upstream's next write would
+		// erase it.
 		return nil, l.stack.Explain(ctx, l.stack.Journal.Unfinished())
 	}
 	return state, err

@@ -45,7 +45,8 @@ func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 		return false, nil
 	}
 	if err == nil {
-		// Two commands that each kept one stack while they waited for the other would never end.
+		// A command on two stacks must not keep the first while it waits for the second: two such commands could
+		// deadlock.
 		locked.lastsForCommand = !in.traits.TwoStacks
 		locked.Unlock()
 	}
@@ -55,7 +56,7 @@ func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 // selectAbsent keeps a stack that has lost its checkpoint from passing for one that was never there.
 func (s *Stack) selectAbsent(ctx context.Context) (exists bool, err error) {
 	tends := s.backend.Invocation.traits.Tends
-	// A reader's role may not reach the journal, and is then told no less than upstream would tell it.
+	// A reader's role may be denied the journal. It is then told that there is no stack, as upstream would tell it.
 	if hasLog, _ := s.Journal.AsReader().HasLog(ctx); !hasLog && !tends && !s.backend.Invocation.traits.Locks {
 		return false, nil
 	}

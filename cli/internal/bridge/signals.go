@@ -34,7 +34,8 @@ const (
 // signals keeps a signal from killing a process that holds a lock. Upstream handles them only while its engine
 // runs, and one just before or after leaves the lock behind.
 type signals struct {
-	// waiting ends at the first signal. durable outlives any signal that comes before the commit.
+	// waiting ends at the first signal. durable is for writes: it ends only commitGrace after a further signal during
+	// the commit.
 	waiting, durable context.Context
 	stopWaiting      context.CancelCauseFunc
 	stopWriting      context.CancelFunc

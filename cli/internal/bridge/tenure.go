@@ -29,7 +29,7 @@ func (s *Stack) acquire(ctx context.Context, lock lease.Lock) (*tenure, error) {
 	}
 	t := &tenure{stack: s, signals: watchSignals(ctx, b.Invocation.process, b.Store.Hurry)}
 	defer t.timing.measure("lock")()
-	// The lock file can be in the store long before a slow store says so.
+	// A signal may come after the lock file has landed and before the store has said so, and must still remove it.
 	t.signals.beforeExit(func() { t.unlockInHaste(lock.Withdraw) })
 	var err error
 	if t.held, err = lock.Acquire(t.signals.waiting); err != nil {

@@ -76,7 +76,8 @@ type Checkpoint struct {
 	ConsumedEntries int
 	// ConvertedFrom names the sibling object of which this is a copy under another compression.
 	ConvertedFrom string
-	// Moving marks a copy that loses ConvertedFrom as soon as it counts. The first release left that to the next write.
+	// Moving marks a copy that will be written again without ConvertedFrom once its original is deleted. The first
+	// release did not do that, so its copies lack the mark.
 	Moving bool
 
 	// canonical is set by New.

@@ -55,7 +55,8 @@ func (s Subject) Check(ctx context.Context) Results {
 	}
 	probes.Wait()
 
-	// A key that was removed explains one accepted write, but not two: the first has made the key again.
+	// If someone removed the key, one of these two writes is accepted with good reason, and makes the key again. So one
+	// that was accepted alone is sent once more before the store is blamed.
 	create, replace := results[store.CreatePresent], results[store.ReplaceStale]
 	if (create.Answer == store.Accepted) != (replace.Answer == store.Accepted) {
 		suspect := store.CreatePresent
@@ -104,9 +105,10 @@ func (r Results) Err() error {
 		case result.Answer == store.Accepted:
 			accepted = append(accepted, "a "+string(kind))
 		case kind == store.CopyStale:
-			// Unless it was refused, copies pass through this process.
+			// No failure of this probe matters: unless it was refused, the CLI copies by reading and writing.
 		case kind == store.ReplaceAbsent && errors.Is(result.Err, store.ErrDenied):
-			// A role may be held to the subject's own folder. A store that doubts its server goes on doubting it.
+			// The role may be denied the scratch folder. The S3 store then keeps looking for a key before it replaces
+			// it.
 		case failure == nil && result.Err != nil:
 			failure = fmt.Errorf("checking the store's conditional writes: %w", result.Err)
 		}

@@ -76,7 +76,8 @@ func (e *examination) judgeUnmarked(ctx context.Context, check Check) Check {
 // tableMaker is a store whose first request makes its table.
 type tableMaker interface{ MadeTable() (name string) }
 
-// noteNewTable tells of the one thing that is not removed, since a login may have begun to use it.
+// noteNewTable reports a table that the examination has made. It is not removed, since a login may have begun to use
+// it.
 func (e *examination) noteNewTable() []Check {
 	service, ok := e.Service.(tableMaker)
 	if !ok || service.MadeTable() == "" {

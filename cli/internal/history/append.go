@@ -21,9 +21,9 @@ const (
 	recent = 24 * time.Hour
 )
 
-// LoadToAppend is Load for a writer, who needs only the newest versions. consumed is the mark of the present
-// checkpoint. If the last version has it too, no other CLI has written the state since, and a long history is not
-// listed whole: another can then have added only the entry of a run that failed before it wrote.
+// LoadToAppend is Load for a writer, who needs only the newest versions. consumed is that of the present checkpoint. If
+// the index has the same, no other CLI has written the state since the last version, and only the recent part of a long
+// history is listed. That still finds the entry of another CLI's run that failed before it wrote.
 func (f Folder) LoadToAppend(ctx context.Context, consumed wal.ID) (*History, error) {
 	h := &History{Folder: f}
 	if err := h.readIndex(ctx); err != nil {
@@ -118,7 +118,7 @@ func (h *History) Follow(source *History) {
 	h.unsaved = h.unsaved || h.index.Last != last
 }
 
-// Become is Follow for a folder that has nothing of its own. What it holds of the source keeps its number too.
+// Become replaces the numbers with the source's, for a rename. The folder holds at most what an earlier try copied.
 func (h *History) Become(source *History) {
 	h.index = index{Last: source.index.Last, Numbers: maps.Clone(source.index.Numbers)}
 	// Entries that were pruned since an earlier try would otherwise count as new.

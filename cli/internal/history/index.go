@@ -18,7 +18,8 @@ import (
 const (
 	// plainIndexSize is the size above which the index is compressed.
 	plainIndexSize = 4 << 10
-	// probed is how many of the newest entries are asked whether there once was an index.
+	// probed is how many of the newest entries are read when there is no index. If none holds a number, there never was
+	// one.
 	probed      = 3
 	maxAttempts = 4
 )
@@ -37,7 +38,8 @@ func (x *index) give(id string, number int) {
 	x.Numbers[id], x.Last, x.Consumed = number, max(x.Last, number), wal.ID{}
 }
 
-// forgetBefore keeps later entries that are absent, since they may be on their way.
+// forgetBefore drops the numbers below oldest. A higher one stays even if its entry is absent, since that may still be
+// being written.
 func (x *index) forgetBefore(oldest int) (changed bool) {
 	before := len(x.Numbers)
 	maps.DeleteFunc(x.Numbers, func(_ string, number int) bool { return number < oldest })

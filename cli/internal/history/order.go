@@ -11,9 +11,9 @@ const writeTime = 5 * time.Second
 
 func byName(a, b Version) int { return cmp.Or(cmp.Compare(a.Stamp, b.Stamp), cmp.Compare(a.ID, b.ID)) }
 
-// trustedFrom returns the time from which the store's times are those of the entries' own writers, or zero. They
-// mean nothing once a tool has copied the folder. A copy is stored later than its name says, so they count from the
-// first entry that was not.
+// trustedFrom returns the time from which the store's modification times show the order of writing, or zero. A tool
+// that copies the folder gives old entries new times, far later than their stamps. So the times count from the first
+// entry that was stored about when it was stamped.
 func trustedFrom(found []Version) (trusted time.Time) {
 	for _, v := range found {
 		at := v.Entry.ModTime

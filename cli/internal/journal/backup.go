@@ -53,7 +53,7 @@ func (s *Stack) keepDamaged(ctx context.Context, to store.Store, head *Head) (ke
 	return key, to.Put(ctx, key, head.stored)
 }
 
-// Doubt is why the newest copy is not put back unless a person has looked at it.
+// Doubt says why the newest copy needs a person to look at it before it is put back.
 type Doubt struct{ Reason string }
 
 func (d *Doubt) Error() string { return d.Reason }
@@ -100,7 +100,8 @@ func (s *Stack) findSource(ctx context.Context, head *Head, logs []wal.Log) (*So
 	return &Source{Key: last.Key, replacement: last.State}, nil
 }
 
-// mayHaveBeenGuard allows for damage to any one field of a guard that can still be read.
+// mayHaveBeenGuard reports whether head may have been the guard that a manifest repeats. If head is still a guard, its
+// hash must agree, and either its epoch or its time, since one of those may be what is damaged.
 func mayHaveBeenGuard(head *Head, vouched checkpoint.Guard) bool {
 	guard := head.Guard()
 	return guard == nil || guard.BodySHA256 == vouched.BodySHA256 &&

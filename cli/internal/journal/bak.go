@@ -34,8 +34,8 @@ func (h *Head) IsEmpty() bool {
 	return err == nil && (state.Latest == nil || len(state.Latest.Resources)+len(state.Latest.PendingOperations) == 0)
 }
 
-// saveBak copies a checkpoint that is about to be replaced. A state that does not load, or is empty, overwrites no
-// earlier copy. Nor does one that has moved on, since the .bak then belongs to another run.
+// saveBak copies a checkpoint that is about to be replaced. An existing .bak stays if the state is empty or does not
+// load. It also stays if the checkpoint has changed, since another run has then written it.
 func (s *Stack) saveBak(ctx context.Context, head *Head, loads bool) (err error) {
 	key := head.Key + bakSuffix
 	if !loads || head.IsEmpty() {

@@ -20,7 +20,8 @@ type cleanup struct {
 	stranded atomic.Bool
 }
 
-// delete marks a log that it cannot delete, or a later checkpoint would make it look like lost work.
+// delete marks the log as finished if it cannot delete it. Unmarked, it would look like lost work once the checkpoint
+// no longer names it as consumed.
 func (c *cleanup) delete(ctx context.Context, log wal.Log, keys []string) {
 	log.Store = c.stack.optional()
 	c.run(log, func() error {

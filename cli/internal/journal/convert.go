@@ -9,19 +9,22 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-// A change of compression moves the checkpoint to another key, which no store can do in one request:
+// The compression is part of a checkpoint's key, as in dev.json and dev.json.gz. So a change of compression moves the
+// checkpoint, which no store can do in one request:
 //
-//  1. Create a copy, marked as one. It does not count while an original is there.
-//  2. Check that there is no third checkpoint.
-//  3. Delete the original, if it is unchanged. This is the move.
-//  4. Write the copy again as an original, so that it counts even if a mirror of the store still has the old one.
+//  1. Create the new key as a copy: it names the old key in ConvertedFrom. Readers prefer an original to a copy.
+//  2. List the keys, and give up if there is a third.
+//  3. Delete the original, if it is unchanged. Readers now use the copy, so this is the moment of the move.
+//  4. Write the copy again as an original. A mirror of the store may keep the deleted key, and must not prefer it.
 //
-// A stalled process can take step 1 long after its original has moved on. Step 2 means that such a stale copy is
-// always newer than the copy that counts.
+// A stalled process can take step 1 late, and so leave a copy of an old state. Step 2 lets no move finish beside such
+// a copy. So when only copies are left, the oldest is the real state.
 
 func (h *Head) isCopy() bool { return h.Checkpoint != nil && h.Checkpoint.ConvertedFrom != "" }
 
-// outlived reports whether h, which is newer, is a copy whose move ended without step 4, beside an older state.
+// outlived reports whether h is a copy that is the real state, although an older original is there. The first release
+// skipped step 4 and set no Moving, so a mirror of its store can hold such a copy beside an original of an earlier
+// write.
 func (h *Head) outlived(original *Head) bool {
 	return h.isCopy() && !h.Checkpoint.Moving && !original.isCopy() && original.Checkpoint != nil &&
 		original.Guard() == nil && original.Checkpoint.Consumed != h.Checkpoint.Consumed
@@ -45,7 +48,8 @@ func choose(newestFirst []*Head) *Head {
 	return chosen
 }
 
-// deleteIfUnchanged is the only way to delete a checkpoint: by the time a request lands, its key may be the stack's.
+// deleteIfUnchanged is the only way to delete a checkpoint. A delete can be delayed, and by then the key may hold newer
+// state.
 func (s *Stack) deleteIfUnchanged(ctx context.Context, heads ...*Head) error {
 	for _, head := range heads {
 		if err := s.Store.DeleteVersion(ctx, head.Key, head.Version); err != nil && !errors.Is(err, store.ErrConflict) {
@@ -58,7 +62,8 @@ func (s *Stack) deleteIfUnchanged(ctx context.Context, heads ...*Head) error {
 // convert moves a clean checkpoint that this process has just written to the key for its compression.
 // It returns the head that stands, which is the old one if it fails.
 func (s *Stack) convert(ctx context.Context, head *Head) (*Head, error) {
-	// Only now are they safe to delete: the write to head means that no stalled process will delete that instead.
+	// The siblings can go now that head has a new version. Before that, a stalled move's delete of head could have
+	// landed, and left one of them as the only state.
 	if err := s.deleteIfUnchanged(ctx, head.siblings...); err != nil {
 		return head, err
 	}
@@ -79,7 +84,7 @@ func (s *Stack) convert(ctx context.Context, head *Head) (*Head, error) {
 	if len(keys) == 2 && slices.Contains(keys, head.Key) && slices.Contains(keys, moved.Key) {
 		err = s.deleteIfUnchanged(ctx, head)
 	}
-	// No reply says who deleted the original, or which state it held by then.
+	// The delete's reply does not prove that the move happened, so see which checkpoint a reader now gets.
 	current, loadErr := s.Load(ctx)
 	switch {
 	case loadErr != nil:
@@ -88,7 +93,7 @@ func (s *Stack) convert(ctx context.Context, head *Head) (*Head, error) {
 		if original, err := s.replace(ctx, current, head.Checkpoint); err == nil {
 			return original, nil
 		}
-		return current, nil // It counts as it is, and the next write finishes the job.
+		return current, nil // The copy is the state already. The next write makes it an original.
 	case current.Same(head) && err != nil:
 		return head, err // The delete may yet land, so the copy must stay.
 	}

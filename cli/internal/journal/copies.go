@@ -61,7 +61,7 @@ func (s *Stack) listCopies(ctx context.Context) (*copyNames, error) {
 	for _, backup := range backups {
 		if name := strings.TrimPrefix(backup.Key, s.BackupFolder()); isBackup.MatchString(name) {
 			digits, _, _ := strings.Cut(strings.TrimPrefix(name, s.Name+"."), ".")
-			stamp, _ := strconv.ParseInt(digits, 10, 64) // One that is too long counts as the newest.
+			stamp, _ := strconv.ParseInt(digits, 10, 64) // On overflow it is the largest, and so the newest.
 			a.loneBackups = append(a.loneBackups, datedCopy{keys: []string{backup.Key}, stamp: time.Unix(0, stamp)})
 		}
 	}
@@ -78,7 +78,8 @@ func (s *Stack) listCopies(ctx context.Context) (*copyNames, error) {
 	return a, nil
 }
 
-// pairBackups gives each version the backup that its writer made. Both stamps are then from one clock.
+// pairBackups moves each backup to the version that was stamped just before it. One process writes both, so the stamps
+// are from one clock. The backups that are left have no version.
 func (a *copyNames) pairBackups() {
 	slices.SortFunc(a.loneBackups, func(x, y datedCopy) int { return x.stamp.Compare(y.stamp) })
 	byStamp := make([]*datedCopy, len(a.versions))
@@ -175,8 +176,9 @@ func (s *Stack) rankCopies(ctx context.Context, a *copyNames) ([]*stateCopy, err
 	return slices.Concat(newer, []*stateCopy{anchor}, older), nil
 }
 
-// cameAfter reports whether c is from writes that left no version: another CLI's edits, or its update that was killed.
-// In doubt it says no, since a .bak is nearly always the state before the last.
+// cameAfter reports whether c is newer than anchor, the newest good version or backup. That happens after writes that
+// leave no version: another CLI's edits, or its update that was killed. In doubt it says no, since a .bak is nearly
+// always the state before the last.
 func (s *Stack) cameAfter(ctx context.Context, c, anchor *stateCopy, earlier []datedCopy) (bool, error) {
 	hash, isEdit := c.Checkpoint.Hash(), c.made.Equal(anchor.made)
 	if c.made.IsZero() || !isEdit && !c.made.After(anchor.stamp) || !c.stamp.IsZero() && c.stamp.Before(anchor.stamp) ||
@@ -185,14 +187,15 @@ func (s *Stack) cameAfter(ctx context.Context, c, anchor *stateCopy, earlier []d
 	}
 	if anchor.version != nil {
 		entry := s.entryOf(ctx, anchor.datedCopy)
-		// An edit may also be from before a write that kept the state's time, unless that write made the .bak anew.
+		// An edit keeps the state's time, so c could be an edit from before the anchor too. That is ruled out if the
+		// anchor's own run set that time, or if the anchor is an edit of ours, which overwrote any earlier .bak.
 		setTheTime := entry.Details.Replaced == "" && anchor.made.Unix() >= entry.StartTime
 		madeTheBak := entry.Details.Replaced != "" && anchor.version.Number > 1
 		if hash == entry.Details.Replaced || isEdit && !setTheTime && !madeTheBak {
 			return false, nil
 		}
 	}
-	// A clock that is ahead makes an earlier state look late, but cannot change which state it is.
+	// A writer whose clock is ahead makes an old state look new. So c must not match any earlier copy either.
 	for _, r := range earlier[:min(len(earlier), maxCopiesTried)] {
 		before, err := s.readCopy(ctx, r)
 		if err != nil || before != nil && (hash == before.Checkpoint.Hash() || !isEdit && c.made.Equal(before.made)) {

@@ -119,7 +119,8 @@ func (s *Stack) salvage(base *checkpoint.Checkpoint, remains *wal.Scan, result *
 	return clean, err
 }
 
-// vouched is what a guard and the manifests say of the last clean state.
+// vouched identifies the state from before the update: its hash as the guard and the manifest give it, and the state
+// itself if the manifest holds it.
 type vouched struct {
 	hashes map[string]bool
 	bases  []*Head

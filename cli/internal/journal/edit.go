@@ -26,7 +26,7 @@ type Edit struct {
 // write has succeeded, and with false if it has not.
 func (s *Session) prepareEdit(ctx context.Context, next *checkpoint.Checkpoint, edit Edit) (finish func(written bool)) {
 	stack, old := s.stack, s.head
-	// A stack's first versions are not the empty states that `stack init` writes.
+	// The empty states that `stack init` writes do not become versions.
 	staysEmpty := (&Head{Checkpoint: next}).IsEmpty() && (!old.Exists() || old.IsEmpty()) && edit == Edit{}
 	if staysEmpty && !old.Exists() {
 		return func(written bool) { s.retainOrWarn(ctx, written) }
@@ -51,7 +51,8 @@ func (s *Session) prepareEdit(ctx context.Context, next *checkpoint.Checkpoint, 
 			s.retainOrWarn(ctx, written)
 			return
 		}
-		// An entry without the configuration would hide the one that upstream restores it from.
+		// Upstream restores configuration from the newest entry. So if it could not be read, no entry is better than
+		// one without it.
 		if err == nil {
 			if edit.Removal != nil {
 				known.ContinueAfter(edit.Removal.LastVersion)

@@ -156,7 +156,7 @@ func (e *Epoch) Commit(ctx context.Context, clean *checkpoint.Checkpoint) error 
 		e.Abandon(ctx)
 		return err
 	}
-	// A fence among these slots may go too: this process is the writer that it was there to stop.
+	// This may delete a fence, which is safe: it was there to stop this writer, which is closed.
 	e.session.cleanup.running.Go(func() {
 		sink.Close(ctx)
 		e.session.cleanup.delete(ctx, e.log, sink.Keys(segments))
@@ -191,7 +191,8 @@ func (e *Epoch) Abandon(ctx context.Context) {
 		sink.Close(ctx)
 		keys = sink.Keys(0)
 	}
-	// A role that may not write a manifest has left nothing, and is refused enough already.
+	// Once a guard may have landed, a recovery needs the log. If the role was denied the manifest, there is nothing to
+	// delete.
 	if !e.guardSent.Load() && !errors.Is(err, ErrJournalDenied) {
 		e.session.cleanup.delete(ctx, e.log, keys)
 	}

@@ -112,7 +112,8 @@ func (s *Stack) Load(ctx context.Context) (*Head, error) {
 		if errors.Is(err, store.ErrNotFound) {
 			continue
 		}
-		// A copy counts only if a listing between two reads of it shows nothing better.
+		// A listing made during a move can miss the original. So a copy is believed only if two loads in a row choose
+		// it.
 		if err != nil || !head.isCopy() || previous != nil && previous.Same(head) {
 			return head, err
 		}
@@ -136,7 +137,8 @@ func (s *Stack) Peek(ctx context.Context) (*Head, error) {
 	return nil, err
 }
 
-// PeekListed is Peek with no listing of its own, where a recent one leaves no doubt about the key.
+// PeekListed is Peek for a caller that has just listed. It lists again only if there is more than one original to
+// choose from, or none.
 func (s *Stack) PeekListed(ctx context.Context, listing Listing) (*Head, error) {
 	if keys := s.KeysIn(listing); len(keys) == 1 {
 		head, err := s.read(ctx, keys[0])
@@ -147,7 +149,7 @@ func (s *Stack) PeekListed(ctx context.Context, listing Listing) (*Head, error) 
 	return s.Peek(ctx)
 }
 
-// loadForRole is Load, or Peek where no more than upstream's rights can be counted on.
+// loadForRole is Load, or Peek if the role may lack the right to list.
 func (s *Stack) loadForRole(ctx context.Context) (*Head, error) {
 	if s.Options.UpstreamsRole {
 		return s.Peek(ctx)

@@ -30,7 +30,8 @@ type Inspection struct {
 	CanDiscard bool
 }
 
-// IsOnlyTheCheckpointLost reports a problem that a copy cures as well as anything, since no journal is involved.
+// IsOnlyTheCheckpointLost reports that the problem involves no journal, so that restoring a copy loses no more than any
+// other cure.
 func (i *Inspection) IsOnlyTheCheckpointLost() bool {
 	return i.Guard == nil && !i.CanDiscard && !i.Head.foreign() && (i.Source == nil || !i.Source.Vouched)
 }
@@ -97,7 +98,8 @@ func (s *Stack) inspectAbsence(ctx context.Context, found *Inspection, logs []wa
 		return nil
 	}
 	copies, err := s.copies(ctx, found.Head)
-	// A removal that was cut short leaves the history too, but has made the last state the .bak.
+	// A removal that was cut short leaves the history too, but it first made the last state the .bak. So a .bak that is
+	// older than the newest copy shows that nobody removed the stack.
 	bak := slices.IndexFunc(copies, func(c *Head) bool { return strings.HasSuffix(c.Key, bakSuffix) })
 	if bak > 0 && !copies[0].IsEmpty() && copies[0].Checkpoint.Hash() != copies[bak].Checkpoint.Hash() {
 		found.Problem = s.unreadable(found.Head)

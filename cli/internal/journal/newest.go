@@ -60,7 +60,8 @@ func (s *Stack) NewestCopy(ctx context.Context) (*Copy, error) {
 	return newest, nil
 }
 
-// undoesMove looks for a move among the versions whose states are lost, down to the one that c is known to follow.
+// undoesMove reports whether restoring c would undo a `state move`. lost are the versions, newest first, whose states
+// cannot be read. Only those that came after c matter.
 func (s *Stack) undoesMove(ctx context.Context, c *stateCopy, lost []datedCopy) bool {
 	hash := c.Checkpoint.Hash()
 	for _, r := range lost[:min(len(lost), maxCopiesTried)] {

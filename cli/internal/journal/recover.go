@@ -75,8 +75,8 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	return nil
 }
 
-// confirm passes damage on only if the checkpoint has not moved. If it has, the log was whole, and whoever
-// committed it is deleting it.
+// confirm returns [ErrChanged] in place of damage if the checkpoint has changed. Another process has then committed the
+// log, which only looks damaged because it is being deleted.
 func (s *Stack) confirm(ctx context.Context, head *Head, cause error) error {
 	if _, isDamage := errors.AsType[*DamagedError](cause); !isDamage {
 		return cause

@@ -103,7 +103,8 @@ func (s *Stack) findLogs(ctx context.Context) func() ([]wal.Log, error) {
 			logs, err := wal.Find(ctx, s.Store, s.logRoot())
 			return logs, journalDenied(err)
 		}
-		// A guard shows an unfinished update without this, and only stray logs go unseen.
+		// The role may not list the journal. An unfinished update still shows by its guard, so only stray logs are
+		// missed.
 		logs, err := wal.Find(ctx, s.optional(), s.logRoot())
 		if errors.Is(err, store.ErrDenied) {
 			return nil, nil
@@ -177,7 +178,8 @@ func (s *Session) write(ctx context.Context, next *checkpoint.Checkpoint, edit E
 	return nil
 }
 
-// Receive writes a state that was copied from another backend. It is its own .bak, as the newest copy there.
+// Receive writes a state that was copied from another backend. It also writes it as the .bak, so that no older .bak can
+// pass for the newest copy.
 func (s *Session) Receive(ctx context.Context, next *checkpoint.Checkpoint) error {
 	next.Consumed = wal.NewID()
 	head, err := s.stack.replace(ctx, s.head, next)
@@ -220,7 +222,7 @@ func (s *Session) Remove(ctx context.Context, keepBak bool) error {
 	if err := s.stack.deleteIfUnchanged(ctx, append(head.siblings, head)...); err != nil {
 		return err
 	}
-	// No reply tells a delete that landed from a checkpoint that has moved to another key.
+	// The delete also succeeds if another process has just moved the checkpoint to another key, so look for one.
 	listing, err := s.stack.List(ctx)
 	if err != nil {
 		return err

@@ -25,8 +25,8 @@ type Summary struct {
 	ConsumedEntries int    `json:"consumedEntries"`
 }
 
-// storedSummary lies beside the checkpoint. It is written after it and with no condition, so it may be absent, stale
-// or damaged. Seal tells: it holds only for the very object that the summary was made from.
+// storedSummary lies beside the checkpoint. It is written after it and with no condition, so it may be absent, stale or
+// damaged. It is believed only if Seal matches the checkpoint's key, version and size.
 type storedSummary struct {
 	Summary json.RawMessage `json:"summary"`
 	Seal    string          `json:"seal"`
@@ -76,7 +76,8 @@ func (s *Session) takeSummary(head *Head) func() (*checkpoint.Summary, error) {
 	return summarizing(head.Checkpoint)
 }
 
-// summarized returns the checkpoint's entry if a summary could stand for it: it is large, and has no rival.
+// summarized returns the checkpoint's entry if it is large, is the stack's only checkpoint, and has a summary beside
+// it.
 func (s *Stack) summarized(listing Listing) (entry store.Entry, ok bool) {
 	entries := s.checkpointsIn(listing)
 	if len(entries) != 1 || entries[0].Size <= smallCheckpoint {

@@ -82,7 +82,7 @@ func (h *Held) renew() error {
 	return err
 }
 
-// rewrite needs the turn.
+// rewrite renews the lock file. The caller holds turn.
 func (h *Held) rewrite(ctx context.Context, s store.Store) error {
 	if !h.unsure {
 		h.file.Lease.Renewals++
@@ -99,7 +99,8 @@ func (h *Held) rewrite(ctx context.Context, s store.Store) error {
 	return nil
 }
 
-// Witness repeats, once, a request that the store accepted when the lock was taken.
+// Witness sends once a request that the store accepted when the lock was taken: a renewal, or else a listing. If that
+// works while another request is refused, the credentials are good and the role lacks a right.
 func (h *Held) Witness(ctx context.Context) error {
 	h.mu.Lock()
 	mayWrite := h.lock.Lease > 0 && !h.releasing
@@ -215,7 +216,8 @@ func (h *Held) Release(ctx context.Context) error {
 		return ctx.Err()
 	}
 	err := h.lock.Withdraw(ctx)
-	// A renewal is a request that the store has accepted before, so it waits for credentials that are being rotated.
+	// The denial may be credentials that are being rotated. A refused renewal is retried through that, and a refused
+	// delete is not, so renew first and then delete again.
 	if errors.Is(err, store.ErrDenied) && h.lock.Lease > 0 && h.rewrite(ctx, h.lock.Store) == nil {
 		err = h.lock.Withdraw(ctx)
 	}

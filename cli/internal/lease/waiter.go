@@ -72,7 +72,8 @@ func (l Lock) wait(ctx context.Context) (*Held, error) {
 			return held, nil
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
-		// A ticket shows that the role may write here, so whatever fails after it will pass, but for a lack of conditions.
+		// Once a ticket has been written, the role is known to work, so a failure is taken for an outage and waited
+		// out. A store without conditional writes never gets better.
 		case err != nil && (isLast || !w.queue.joined()), errors.Is(err, store.ErrUnsupported):
 			return nil, err
 		case isLast:
@@ -113,7 +114,7 @@ func (w *waiter) poll(ctx context.Context, failures int64, isLast bool) (*Held, 
 			return nil, err
 		}
 	}
-	// Tickets that were never seen to hold the lock are no reason to give up.
+	// The last poll goes out of turn if only tickets were ever in the way, since there is no holder to report.
 	if len(holders) == 0 && (ahead == 0 || isLast && len(w.holders) == 0) {
 		var held *Held
 		if held, holders, err = w.claim(ctx); held != nil || err != nil {
@@ -154,10 +155,11 @@ func (w *waiter) outwait(ctx context.Context, holders []Holder) (rest []Holder, 
 				continue
 			}
 		}
-		// The replace is what a holder that wakes now loses to. Its lease covers this process dying before the delete.
+		// Replacing the lock first makes a holder that wakes fail its renewal. The new file has a lease too, in case
+		// this process dies before it deletes it.
 		usurper := Self()
 		usurper.Lease = &Terms{Seconds: holder.File.Lease.Seconds, Machine: machine()}
-		// One attempt, or it could outlast an outage and beat the holder's own retry.
+		// It is not retried: after an outage, a retry could land before the live holder's own.
 		_, err := w.Once.Replace(ctx, holder.Key, usurper.encode(), holder.version)
 		if errors.Is(err, store.ErrConflict) {
 			rest = append(rest, holder)

@@ -115,8 +115,8 @@ func (s idScheme) ids(state apitype.ResourceV3) (ids []resource.ID) {
 	return ids
 }
 
-// isElsewhere finds an input that places the resource where no example is. The pattern may lack a part for it, or
-// have the examples' place, respelled, as text.
+// isElsewhere reports an input, such as a region, that puts the resource where no example is. Its id may then differ in
+// a way that the pattern could not learn.
 func (s idScheme) isElsewhere(p pattern, state apitype.ResourceV3) bool {
 	return slices.ContainsFunc(leaves(state.Inputs), func(l leaf) bool {
 		isPlace := isScope(l.key()) && (len(l.path) == 1 || l.name() == "metadata.namespace")

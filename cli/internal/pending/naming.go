@@ -12,8 +12,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
-// The state holds inputs as the provider's Check left them, and does not say which the program gave. So Check is asked
-// again with the input left out. If it then draws names of just the recorded one's shape, it drew that one too.
+// The state holds inputs as the provider's Check left them, and does not say which the program gave. So Check is called
+// again, several times, with the input left out. If it fills in random names of the same shape as the recorded one,
+// that one was generated too.
 
 // origin is where an input's value came from.
 type origin int

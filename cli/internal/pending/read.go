@@ -20,7 +20,7 @@ type reading struct {
 	inputs, outputs     resource.PropertyMap
 	initErrors          []string
 	refreshBeforeUpdate bool
-	// isUnprompted says that the provider was not told what to expect, and so cannot be repeating it.
+	// isUnprompted says that Read was given the id alone, so the provider cannot just be repeating the recorded inputs.
 	isUnprompted bool
 }
 
@@ -93,8 +93,8 @@ func (s *Session) find(ctx context.Context, state *pkgresource.State, id resourc
 	return nil, err
 }
 
-// sight is whether a provider can find what the state says that it has. One with the credentials of another account
-// finds nothing, and so proves nothing absent.
+// sight is whether a provider can find the resources that the state already has. One with the credentials of another
+// account finds nothing, so its "not found" is no evidence.
 type sight int
 
 const (

@@ -129,7 +129,8 @@ func (r *round) tryCandidate(ctx context.Context, found *search, c candidate, ce
 	if h.generated != "" {
 		h.comparison = compare(state.Inputs, read)
 	} else {
-		// The id proves little, so the rest must not be an echo of the question.
+		// The id does not show whose the resource is, so the inputs must. A Read that is given them may only repeat
+		// them, so read without.
 		shown := read
 		if !read.isUnprompted {
 			if unprompted, _ := r.cloud.readUnprompted(ctx, state, c.id); unprompted != nil {
@@ -162,7 +163,7 @@ func (r *round) noteHolder(found *search, id resource.ID, certain []resource.ID)
 	switch {
 	case holder == nil:
 	case slices.Contains(certain, id) && holder == r.records.live(stored) && holder.Provider == stored.Provider:
-		found.missing = append(found.missing, id) // As anything new, that is.
+		found.missing = append(found.missing, id) // The create made nothing that the state lacks.
 		found.isRecorded = !slices.ContainsFunc(certain, func(other resource.ID) bool { return other != id })
 		found.note("its id would be %s, which the state has for it", id)
 	default:

@@ -183,8 +183,9 @@ func (s *Session) judgeOne(ctx context.Context, found *search, claims map[claime
 	return f
 }
 
-// isReplacement is [replaces] for a resource that is adopted. The old one may have been refreshed or updated since.
-// It is then safer to keep that, except where the next update would make the spare's id again, and then delete it.
+// isReplacement reports whether an adopted resource takes the place of the one that has its URN. If that one has been
+// modified since, it stays and the adopted one becomes a spare. A fixed id is the exception: the next update would
+// create that id again, and then delete it as the spare.
 func (f Finding) isReplacement(created, modified, oldCreated, oldModified *time.Time) bool {
 	return sameTime(created, oldCreated) && (f.Repeatable || sameTime(modified, oldModified))
 }

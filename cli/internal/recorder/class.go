@@ -24,7 +24,8 @@ const (
 	result
 )
 
-// classify never lets an entry for a view or a provider fail. Neither step changes anything in the cloud by itself.
+// classify makes the intent and the result of a view or a provider awaited, so that the engine gets no error for them.
+// Neither step changes anything in the cloud by itself.
 func (r *Recorder) classify(entry engine.JournalEntry) class {
 	class := classify(entry)
 	if class == intent && mustNotFail(entry.Operation.Resource) {

@@ -114,8 +114,8 @@ func (journal) Close() error { return nil }
 func (r *Recorder) add(entry engine.JournalEntry) error {
 	class := r.classify(entry)
 	if class == noise || entry.Kind == engine.JournalEntrySecretsManager && r.config.Snapshot != nil {
-		// Either the base has this manager, or New writes both in one record. Apart, a crash between the two
-		// would leave state that nothing can decrypt.
+		// The base has this manager already, or New writes the manager and the state in one record. In two records, a
+		// crash between them would leave state that nothing can decrypt.
 		return nil
 	}
 	if class == intent {

@@ -60,7 +60,7 @@ func (s *stash) hide(state *apitype.ResourceV3) {
 	}
 }
 
-// conceal makes a state's aliases ones that nothing refers to and no other state has.
+// conceal replaces the aliases that upstream sees with a tag that matches no URN and no other state's alias.
 func (s *stash) conceal(index int) (tag string) {
 	tag = tagPrefix + strconv.Itoa(index)
 	for i := range s.states[index].shown {

@@ -49,7 +49,8 @@ type Replayer struct {
 	base *apitype.DeploymentV3
 	// producers are the operations that left a resource. Upstream takes any other for the first resource.
 	producers map[int64]bool
-	// byteString is sticky, since an encrypted secret hides whether it still needs the feature.
+	// byteString stays set once any entry has needed that feature, since an encrypted secret hides whether it still
+	// does.
 	byteString bool
 	// setSnippets says that the run has chosen the snippets, so that a new base does not bring the old ones back.
 	setSnippets bool
@@ -220,7 +221,7 @@ func (r *Replayer) Finish() (Result, error) { return r.result(len(r.stash.states
 // Peek returns the state that the records so far describe. More may follow: it has no effect on them, nor they on it.
 func (r *Replayer) Peek() (Result, error) { return r.result(true) }
 
-// result makes its own copy of the state if it normalizes, which it need not do where there is no alias.
+// result builds the state. Normalizing copies it, and may be skipped at the end of a run that had no alias.
 func (r *Replayer) result(normalize bool) (result Result, err error) {
 	defer catch(&err)
 	deployment, err := r.generate()

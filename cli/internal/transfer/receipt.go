@@ -14,7 +14,8 @@ import (
 // ErrMovedOn means that the target holds work that the source does not.
 var ErrMovedOn = errors.New("the stack at the target has moved on, or is another stack, and was not overwritten")
 
-// receipt is how a copy knows its own work at the target. It is written first, so it names two states.
+// receipt lets the next copy recognise the target's state as one that a copy wrote. It is written before the state, and
+// the copy may be cut short, so it names both the old state and the new.
 type receipt struct {
 	// States are the hashes of the state that the last copy found there, and of the one that it brought.
 	States []string `json:"states"`

@@ -113,7 +113,7 @@ func (l Log) slotOf(key string) (uint64, bool) {
 	return slot, err == nil && l.slotKey(slot) == key
 }
 
-// Find lists the logs under root. It passes over logs that hold nothing but fences, which costs no read.
+// Find lists the logs under root, with one listing and no read. It leaves out those that hold nothing but fences.
 func Find(ctx context.Context, s store.Store, root string) ([]Log, error) {
 	entries, err := s.List(ctx, root, store.Deep)
 	if err != nil {
@@ -140,7 +140,7 @@ func Find(ctx context.Context, s store.Store, root string) ([]Log, error) {
 	return logs, nil
 }
 
-// isContent tells by a listing alone whether an object is a part of the log, and no fence.
+// isContent reports whether a listed object is a manifest, records or the stream. A fence is known by its size.
 func (l Log) isContent(entry store.Entry) bool {
 	slot, isSlot := l.slotOf(entry.Key)
 	return isSlot && (slot == 0 || entry.Size != fenceSize) || entry.Key == l.streamKey()
@@ -148,7 +148,7 @@ func (l Log) isContent(entry store.Entry) bool {
 
 func (l Log) finishedKey() string { return l.Folder() + finishedName }
 
-// MarkFinished stands in for a delete that has failed.
+// MarkFinished marks a log that could not be deleted, so that no later run takes it for lost work.
 func (l Log) MarkFinished(ctx context.Context) error {
 	return l.Store.Put(ctx, l.finishedKey(), []byte("This journal is no longer needed.\n"))
 }

@@ -202,7 +202,7 @@ type end struct {
 	inStream bool
 }
 
-// lostSlotError is the damage of a gap that a later segment knows was filled.
+// lostSlotError reports an empty slot that a later segment records as acknowledged.
 type lostSlotError struct {
 	*DamageError
 	slot uint64

@@ -42,7 +42,7 @@ func (l Log) Create(ctx context.Context, manifest []byte) (*Sink, error) {
 	return sink, nil
 }
 
-// window is how many segments may be unacknowledged at once.
+// window is how many segments may be unacknowledged at once. A stream takes one append at a time.
 func (s *Sink) window() int {
 	if s.stream != nil {
 		return 1
@@ -50,6 +50,7 @@ func (s *Sink) window() int {
 	return maxSegmentsInFlight
 }
 
+// write stores one segment. A conflict can only be a fence, since nobody else writes records to this log.
 func (s *Sink) write(ctx context.Context, slot, durable uint64, records [][]byte) error {
 	data := segment{
 		kind: kindRecords, epoch: s.log.Epoch, nonce: s.nonce, slot: slot, durable: durable, records: records,
@@ -66,7 +67,7 @@ func (s *Sink) write(ctx context.Context, slot, durable uint64, records [][]byte
 	return err
 }
 
-// Close releases the sink. It changes nothing that was acknowledged, so it has no failure to report.
+// Close seals the stream, if there is one. A failure loses no acknowledged record, so it is not reported.
 func (s *Sink) Close(ctx context.Context) {
 	if s.stream != nil {
 		_ = s.stream.Close(ctx)

@@ -34,7 +34,7 @@ var ErrClosed = errors.New("the journal is closed")
 // Position counts records: the first has position 1.
 type Position uint64
 
-// flight is a segment that is cut and not yet acknowledged.
+// flight is a segment that has been cut, that is, given its records and its slot, and is not yet acknowledged.
 type flight struct {
 	slot        uint64
 	first, last Position
@@ -63,6 +63,7 @@ type Writer struct {
 	queue    [][]byte  // appended and not yet cut
 	flights  []*flight // in slot order
 
+	// These are the last record that was appended, asked to be durable, put in a segment, and acknowledged.
 	appended, wanted, cut, durable Position
 	cutSlot, durableSlot           uint64
 	bytesInFlight                  int
@@ -71,10 +72,10 @@ type Writer struct {
 	lastCut   time.Time
 	pace      *time.Timer
 
-	// stopped ends cutting at once. err is set only when no more records can become durable.
+	// stopped means that no further segment is cut. Those in flight may still land, and err is set once none can.
 	stopped bool
 	err     error
-	// firstStall is kept after the segment has landed.
+	// firstStall is the first failure of a segment, even if a later attempt wrote it.
 	firstStall error
 }
 
@@ -240,7 +241,7 @@ func (w *Writer) cutSegment(count, size int) {
 		for mayPass(err) && w.stall(f, err) {
 			err = w.sink.write(w.ctx, f.slot, durable, records)
 		}
-		clear(records) // The queue's array would keep them alive.
+		clear(records) // They share the queue's array, which would keep them in memory.
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.land(f, err, time.Since(started))

@@ -37,8 +37,8 @@ type appender struct {
 	lasting context.Context
 	release context.CancelFunc
 	created atomic.Bool
-	// cutStream is set once a stream was abandoned. Its opening may arrive late and cut off its successor, so one
-	// fence is then put to the test by reconnecting. A sealed stream refuses again.
+	// cutStream is set once a gRPC stream was abandoned. Its opening may still arrive and cut off the next one, which
+	// looks like a fence. So the first fence after that is checked by reconnecting: a real one refuses again.
 	cutStream atomic.Bool
 
 	// The writer sends to failures, and then is held until it receives from retry.

@@ -66,7 +66,7 @@ func (s *Store) Hurry() {
 	}
 }
 
-// temper is what a connection has lately been through, which sets how long its operations wait.
+// temper is a connection's recent failures and grants, from which its operations decide how long to retry.
 type temper struct {
 	mu       sync.Mutex
 	patience []*Patience
@@ -132,7 +132,8 @@ func (t *temper) wasGranted(r right) bool {
 	return t.granted[r]
 }
 
-// noteDenial remembers a listing, since callers that can do without one ask again before each read.
+// noteDenial remembers a denied listing, so that it is not retried each time. Callers that can do without one ask again
+// before each read.
 func (t *temper) noteDenial(r right) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -17,7 +17,7 @@ type Store struct {
 	manner manner
 }
 
-// manner is how hard one view of a connection tries.
+// manner is which failures a Store retries: see [Store.Optional] and [Store.Once].
 type manner int
 
 const (

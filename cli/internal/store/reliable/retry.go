@@ -20,7 +20,8 @@ type operation struct {
 	timeouts  int
 	// failingSince is when its first failed request last moved, and refusedSince when a run of refusals began.
 	failingSince, refusedSince time.Time
-	// cornered is set when the store has refused this operation and accepted the witness.
+	// cornered is set when the store has refused this operation and yet accepted [Patience.Witness]. One more refusal
+	// then shows that the role lacks the right.
 	cornered bool
 	waiting  bool
 }
