@@ -30,6 +30,9 @@ func TestOnlyAnUnreachableGitHubIsDoneWithout(t *testing.T) {
 	}
 	hangUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 	breakOff := func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "10") }
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	unreachable := http.RedirectHandler(gone.URL, http.StatusFound).ServeHTTP
 	const always = 100
 	for name, c := range map[string]struct {
 		fault   http.HandlerFunc
@@ -41,6 +44,8 @@ func TestOnlyAnUnreachableGitHubIsDoneWithout(t *testing.T) {
 		"one hang-up":      {hangUp, 1, true, "read"},
 		"one short reply":  {breakOff, 1, true, "read"},
 		"a failing GitHub": {status(503), always, false, "failed"},
+		"GitHub hangs up":  {hangUp, always, false, "failed"},
+		"no connection":    {unreachable, always, false, "done without"},
 		"a blocked GitHub": {status(403), always, false, "done without"},
 		"a blocked mirror": {status(403), always, true, "failed"},
 	} {

@@ -8,10 +8,12 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/textfile"
@@ -30,7 +32,7 @@ type faltering struct{ error }
 
 func (f faltering) Unwrap() error { return f.error }
 
-// Faltered reports whether a server was reached, and then failed or broke off.
+// Faltered reports whether a server was reached, and then failed, stalled or broke off.
 func Faltered(err error) bool {
 	_, ok := errors.AsType[faltering](err)
 	return ok
@@ -98,6 +100,12 @@ func open(ctx context.Context, location string, patience time.Duration) (io.Read
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	body := &watchedBody{cancel: cancel, patience: patience, timer: time.AfterFunc(patience, func() { cancel(errStalled) })}
+	// Each redirect asks for a connection of its own. For HTTPS, one is had only after the handshake.
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { connected.Store(false) },
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
 	if err != nil {
 		body.stop()
@@ -108,7 +116,10 @@ func open(ctx context.Context, location string, patience time.Duration) (io.Read
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		body.stop()
-		return nil, errors.Unwrap(err)
+		if err = errors.Unwrap(err); connected.Load() {
+			err = faltering{err}
+		}
+		return nil, err
 	}
 	if response.StatusCode != http.StatusOK {
 		response.Body.Close()
@@ -154,7 +165,7 @@ func (b *watchedBody) stop() {
 func Bytes(ctx context.Context, location string, limit int64) ([]byte, error) {
 	for delays := retryDelays; ; delays = delays[1:] {
 		data, err := readOnce(ctx, location, limit)
-		if len(delays) == 0 || !mayPass(err) {
+		if len(delays) == 0 || !worthRetrying(err) {
 			return data, err
 		}
 		select {
@@ -165,7 +176,7 @@ func Bytes(ctx context.Context, location string, limit int64) ([]byte, error) {
 	}
 }
 
-func mayPass(err error) bool {
+func worthRetrying(err error) bool {
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		return !lookup.IsNotFound
 	}

@@ -41,5 +41,6 @@ func TestStalledServerIsGivenUp(t *testing.T) {
 			require.NoError(t, body.Close())
 		}
 		assert.ErrorIs(t, err, errStalled, path)
+		assert.True(t, worthRetrying(err), path)
 	}
 }
