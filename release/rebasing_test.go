@@ -88,6 +88,13 @@ func TestRebaseRepeatsUpstreamsReplacements(t *testing.T) {
 	assert.NotContains(t, c.read("go.mod"), "replace")
 }
 
+func TestRebaseSaysWhenTheReleasesGoIsTooOld(t *testing.T) {
+	c := miniature(t)
+	assert.NotContains(t, c.ok("rebase", shifted, "--check").stderr, project.GoVersionFile)
+	c.write(project.GoVersionFile, "1.25.9\n")
+	assert.Contains(t, c.ok(onto(t, shifted)...).stderr, "needs Go 1.26: raise "+project.GoVersionFile)
+}
+
 func TestRebaseConflict(t *testing.T) {
 	const conflict, file = "first.patch conflicts in " + mainFile, rebase.MergeDir + "/" + mainFile
 	c := miniature(t)

@@ -56,7 +56,7 @@ func (m merge) amend(ctx context.Context, patch string) error {
 			continue
 		}
 		if changes, err := m.Uncommitted(ctx); err != nil || changes == "" {
-			return err // The cure may have been in cli/.
+			return err // Nothing to add, if the maintainer mended cli/ instead.
 		}
 		if err := m.Git().Run(ctx, "add", "--all", "--force"); err != nil {
 			return err
@@ -87,8 +87,8 @@ func (m merge) buildAdvice(ctx context.Context, log string) string {
 		MergeDir, place[1], place[2], patch, continueCommand)
 }
 
-// renamedLog passes on what the trial's compiler prints, and keeps it. The compiler names the trial's own copy of
-// upstream, whose path in the checkout is another copy, of the old version. The one to edit is the merge.
+// renamedLog shows and keeps what the trial's compiler prints, with paths under build/upstream rewritten to MergeDir.
+// As printed they would lead to the checkout's copy of the old version, where an edit has no effect on the rebase.
 type renamedLog struct {
 	show    func(format string, args ...any)
 	pending string

@@ -3,6 +3,7 @@ package rebase
 import (
 	"context"
 	"errors"
+	"go/version"
 	"os"
 	"path/filepath"
 
@@ -52,6 +53,19 @@ func follow(ctx context.Context, p *project.Project, dir string, from, to *modfi
 		return err
 	}
 	return run.Go(dir).Show(ctx, p.Log, "mod", "tidy")
+}
+
+// warnOfOldGo matters because a maintainer's go command fetches a newer Go unasked, and the workflows' does not.
+func warnOfOldGo(p *project.Project) error {
+	pinned, errPinned := p.GoVersion()
+	mod, errMod := tree.ReadModfile(p.Path("go.mod"))
+	if err := errors.Join(errPinned, errMod); err != nil {
+		return err
+	}
+	if version.Compare(pinned, "go"+mod.Go.Version) < 0 {
+		p.Logf("warning: go.mod now needs Go %s: raise %s, or no workflow can build", mod.Go.Version, project.GoVersionFile)
+	}
+	return nil
 }
 
 func requirements(mod *modfile.File) map[string]string {

@@ -50,6 +50,9 @@ func trial(ctx context.Context, p *project.Project, dir string, job job, s serie
 	if err := compile.YAMLHost(ctx, copied, copied.Path("bin")); err != nil {
 		return nil, err
 	}
+	if err := warnOfOldGo(copied); err != nil {
+		return nil, err
+	}
 	result, err := deps.Compare(ctx, copied)
 	if err == nil && result.Err() != nil {
 		p.Logf("warning: `go run ./release deps` fails on %s:\n%v", job.To.Version, result.Err())
