@@ -21,7 +21,7 @@ runs:
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action/install.sh"
       env:
-        # The first is empty for `uses: ./`.
+        # action_repository is empty for `uses: ./`.
         PULUMI_JOURNALING_REPOSITORY: ${{ github.action_repository || github.repository }}
         PULUMI_JOURNALING_SHA256: ${{ inputs.sha256 }}
         PULUMI_JOURNALING_MIRROR: ${{ inputs.mirror || env.PULUMI_JOURNALING_MIRROR }}

@@ -11,7 +11,7 @@ fail() {
   exit 1
 }
 
-# The job has no Go for the release tool's reader. A misreading cannot pass, since the CLI must print the result.
+# The release tool's reader needs Go, which a job may lack. Dropping all but ASCII reads UTF-16 too.
 lock_value() {
   LC_ALL=C tr '\r' '\n' <"$root/upstream.lock" | LC_ALL=C tr -cd '\t\n -~' |
     awk -v key="$1" '$1 == key { print tolower($2) }'
@@ -45,7 +45,7 @@ sha256_of() {
   if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi <"$1" | cut -d ' ' -f 1
 }
 
-# A commit after the release has the release's manifest.
+# A release's manifest is committed after its tag, so only a later commit of the action has one.
 recorded_sha256() {
   local manifest=$root/checksums/$python_version.json
   [ ! -f "$manifest" ] || awk -F '"' -v name="$bundle" '$2 == name { found = 1 } found && $2 == "sha256" { print $4; exit }' "$manifest"

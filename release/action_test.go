@@ -18,8 +18,6 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/assets"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/bundle"
-	"github.com/pulumi-journaling/pulumi-journaling/release/internal/hub"
-	"github.com/pulumi-journaling/pulumi-journaling/release/internal/hub/hubtest"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/lock"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/provenance/signtest"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/run"
@@ -44,13 +42,13 @@ func newJob(r *candidate) *job {
 		tools.write(name, "#!/bin/sh\n"+script+"\n")
 		require.NoError(r.t, os.Chmod(tools.path(name), 0o755))
 	}
-	for name := range strings.FieldsSeq("awk bash cp curl cut dirname grep gzip mktemp rm sha256sum tar tr uname") {
+	for name := range strings.FieldsSeq("awk bash cp curl cut dirname grep gzip mkdir mktemp rm sha256sum tar tr uname") {
 		require.NoError(r.t, os.Symlink(must(exec.LookPath(name)), tools.path(name)))
 	}
 	j.shell = run.Cmd{Program: tools.path("bash"), Dir: j.dir, Env: []string{
 		"PATH=" + tools.root, "HOME=" + j.dir, "TMPDIR=" + j.dir, "RUNNER_TEMP=" + j.dir, "GITHUB_ACTION_PATH=" + r.root,
 		"GITHUB_SERVER_URL=" + r.github.Site(), "PULUMI_JOURNALING_REPOSITORY=" + repository,
-		"HTTPS_PROXY=http://127.0.0.1:1", "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0", "DO_NOT_TRACK=1",
+		"CI=true", "GITHUB_ACTIONS=true", "HTTPS_PROXY=http://127.0.0.1:1", "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0", "DO_NOT_TRACK=1",
 	}}
 	for _, name := range []string{"GITHUB_PATH", "GITHUB_ENV", "GITHUB_OUTPUT"} {
 		j.shell = j.shell.With(name + "=" + filepath.Join(j.dir, name))
@@ -68,8 +66,7 @@ func publishedJob(t *testing.T, spoil func(*candidate)) *job {
 		spoil(r)
 	}
 	r.upload()
-	client := must(hub.New(r.github.API, repository, hubtest.Token))
-	require.NoError(t, client.Publish(t.Context(), must(client.Find(t.Context(), r.tag))))
+	r.publishByHand()
 	return newJob(r)
 }
 
@@ -214,10 +211,16 @@ func TestInstallingWithoutPython(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			j := publishedJob(t, spoil)
 			j.shell = j.shell.With("repository="+repository, "tag="+j.tag, "version="+j.lock().PythonVersion(), "platform="+host.String())
+			// Many repositories keep their program in a folder of the bundle's name.
+			current := filepath.Join(j.dir, "project")
+			require.NoError(t, os.MkdirAll(filepath.Join(current, "pulumi"), 0o755))
+			j.shell.Dir = current
 			steps := codeBlocks("docs/install.md", "## Without Python", "sh")[1]
 			out := must(j.nextStep(strings.Replace(steps, "release=https://github.com", "release="+j.github.Site(), 1) + "pulumi up"))
 			assert.Equal(t, j.bundleName()+": OK", strings.Split(out, "\n")[0])
 			assert.True(t, strings.HasSuffix(out, "\n"+want), out)
+			assert.Len(t, must(os.ReadDir(current)), 1)
+			assert.Empty(t, must(os.ReadDir(filepath.Join(current, "pulumi"))))
 		})
 	}
 }

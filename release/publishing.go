@@ -104,15 +104,10 @@ func addVerifyFlags(cmd *cobra.Command) *verifyFlags {
 func (f *verifyFlags) options(ctx context.Context, p *project.Project) (verify.Options, error) {
 	repository, err := f.repository(p)
 	options := verify.Options{Repository: repository, TrustedRoot: f.trustedRoot, Prebuilt: f.prebuilt}
-	if err == nil && f.rebuild {
-		options.Rebuild, err = f.rebuilder(ctx, p, repository)
+	if err != nil || !f.rebuild {
+		return options, err
 	}
-	return options, err
-}
-
-// rebuilder compares Go's version at once, since with another nothing that follows could match.
-func (f *verifyFlags) rebuilder(ctx context.Context, p *project.Project, repository string) (verify.Rebuild, error) {
-	return func(ctx context.Context, dir string) error {
+	options.Rebuild = func(ctx context.Context, dir string) error {
 		for _, target := range platform.All() {
 			if _, err := bundle.ForRelease(ctx, p, target, f.archive(), dir); err != nil {
 				return err
@@ -120,7 +115,9 @@ func (f *verifyFlags) rebuilder(ctx context.Context, p *project.Project, reposit
 		}
 		_, err := python.Build(ctx, p, dir, repository)
 		return err
-	}, p.CheckGo(ctx)
+	}
+	// Before anything is downloaded, since another Go builds other bytes.
+	return options, p.CheckGo(ctx)
 }
 
 func (f *verifyFlags) show(cmd *cobra.Command, report *verify.Report) error {
@@ -193,13 +190,15 @@ func promoteCommand() *cobra.Command {
 Only then write the verified wheel and sdist to a folder, for PyPI, and the manifest to checksums/.
 On a release that is already public, it verifies and writes the same files.
 
-A draft is promoted only with its tag checked out. With --prebuilt, it is also rebuilt and compared.` + tokenHelp,
+A draft is promoted only with its tag checked out. With --prebuilt, the assets are always rebuilt and compared.` + tokenHelp,
 		Args: cobra.NoArgs,
 	}
 	flags := addVerifyFlags(cmd)
 	out := cmd.Flags().String("python-out", "", "`folder` for the wheel and the sdist (default dist/pypi)")
 	dryRun := cmd.Flags().Bool("dry-run", false, "verify, and change nothing")
 	cmd.RunE = exclusively(func(cmd *cobra.Command, p *project.Project, _ []string) error {
+		// Only a rebuild vouches for assets with no attestation. Being public does not: a draft can be published by hand.
+		flags.rebuild = flags.rebuild || flags.prebuilt
 		options, errOptions := flags.options(cmd.Context(), p)
 		dir, errDir := folder(p, *out, "dist/pypi")
 		if err := errors.Join(errOptions, errDir); err != nil {
@@ -211,8 +210,7 @@ A draft is promoted only with its tag checked out. With --prebuilt, it is also r
 		}
 		return promote.Run(cmd.Context(), p, client, promote.Options{
 			Options: options, PythonDir: dir, DryRun: *dryRun, Ref: os.Getenv("GITHUB_REF"),
-			Rebuilder: func(ctx context.Context) (verify.Rebuild, error) { return flags.rebuilder(ctx, p, options.Repository) },
-			Show:      func(report *verify.Report) error { return flags.show(cmd, report) },
+			Show: func(report *verify.Report) error { return flags.show(cmd, report) },
 		})
 	})
 	return cmd

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/assets"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/bundle"
+	"github.com/pulumi-journaling/pulumi-journaling/release/internal/hub"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/hub/hubtest"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/platform"
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/project"
@@ -88,6 +89,12 @@ func (r *candidate) upload() {
 	for name, data := range r.files {
 		r.github.Put(r.tag, name, data)
 	}
+}
+
+// publishByHand makes the draft public with no checks, as GitHub's own button does.
+func (r *candidate) publishByHand() {
+	client := must(hub.New(r.github.API, repository, hubtest.Token))
+	require.NoError(r.t, client.Publish(r.t.Context(), must(client.Find(r.t.Context(), r.tag))))
 }
 
 func (r *candidate) attest(change func(*signtest.Claim)) {
@@ -312,6 +319,11 @@ func TestOnlyARebuildCatchesAConsistentForgery(t *testing.T) {
 	r.ok("verify", "--prebuilt")
 	r.refuses(bundle.Name(r.lock(), platform.All()[0])+": differs from a rebuild", "promote", "--prebuilt")
 	assert.False(t, r.github.Public(r.tag))
+
+	r.publishByHand()
+	r.refuses("differs from a rebuild", "promote", "--prebuilt")
+	assert.NoDirExists(t, r.path("dist/pypi"))
+	assert.Empty(t, r.changes())
 }
 
 func TestARebuildComparesGoFirst(t *testing.T) {

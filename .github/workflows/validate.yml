@@ -36,7 +36,6 @@ jobs:
         with:
           micromamba-binary-path: /home/runner/.local/bin/micromamba
           init-shell: none
-      - run: sudo apt-get update && sudo apt-get install --yes quilt
       - run: .ci/run
 
   # Apart from .ci/run, since it needs Go's vulnerability database, and can fail with no change of ours.

@@ -76,7 +76,7 @@ def _environment(bundle: Bundle) -> dict[str, str]:
     # execve refuses the nameless variable that some parents pass on.
     environment = {name: value for name, value in os.environ.items() if name}
     if not environment.setdefault("PULUMI_DIY_BACKEND_JOURNALING", "true").strip(" \t\r\n\"'"):
-        # Empty means off, but is more often an undefined CI variable. The CLI knows which commands should say so.
+        # Empty means off, but is usually an undefined CI variable. This makes the CLI warn of it.
         environment["PULUMI_JOURNALING_LAUNCHED"] = "1"
     # The CLI prefers a language host on PATH to the one beside it, so ours must come first.
     environment["PATH"] = bundle.programs + os.pathsep + (environment.get("PATH") or os.defpath)

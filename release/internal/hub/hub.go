@@ -103,7 +103,8 @@ func (c *Client) Get(ctx context.Context, id int64) (Release, error) {
 	return c.withAssets(ctx, r)
 }
 
-// Find returns the release for a tag. Only the list has drafts, and it lags, so its word is checked by ID.
+// Find returns the release for a tag. A draft can be found only in the list of releases, which can be out of date,
+// so each match is read again by its ID.
 func (c *Client) Find(ctx context.Context, tag string) (Release, error) {
 	published, response, err := c.api.Repositories.GetReleaseByTag(ctx, c.owner, c.name, tag)
 	if err == nil {

@@ -23,9 +23,7 @@ type Options struct {
 	verify.Options
 	PythonDir string // receives the wheel and the sdist once the release is public
 	DryRun    bool
-	Ref       string // the ref that a workflow runs on, if one does
-	// Rebuilder returns the Rebuild for a draft with no attestation, which nothing else vouches for.
-	Rebuilder func(context.Context) (verify.Rebuild, error)
+	Ref       string                     // the ref that a workflow runs on, if one does
 	Show      func(*verify.Report) error // called before anything changes
 }
 
@@ -44,12 +42,6 @@ func Run(ctx context.Context, p *project.Project, client *hub.Client, options Op
 	release, err := client.Await(ctx, tag)
 	if err != nil {
 		return err
-	}
-	if release.Draft && options.Prebuilt && options.Rebuild == nil {
-		p.Logf("There is no attestation, so the assets will be built again and compared")
-		if options.Rebuild, err = options.Rebuilder(ctx); err != nil {
-			return err
-		}
 	}
 	dir, err := os.MkdirTemp("", "promote-")
 	if err != nil {

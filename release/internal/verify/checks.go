@@ -129,7 +129,7 @@ func (c checker) compareManifest(text []byte, readErr error) error {
 	return nil
 }
 
-// checkSums passes over a release that lacks a listed asset, which has failed already.
+// checkSums is skipped if an asset is missing, which checkPresence has reported.
 func (c checker) checkSums() {
 	if !slices.ContainsFunc(c.names.Built(), func(name string) bool { return !c.has(name) }) {
 		c.add("checksum", c.names.Sums, c.compareText(c.names.Sums, c.names.FormatSums(c.Assets)))
@@ -235,7 +235,7 @@ func (c checker) checkRebuild(ctx context.Context) error {
 	if err := c.options.Rebuild(ctx, dir); err != nil {
 		return fmt.Errorf("rebuilding: %w", err)
 	}
-	// The checksum file has been held to these already.
+	// SHA256SUMS is left out: checkSums has matched it to these assets.
 	for _, name := range c.names.Summed() {
 		path := filepath.Join(dir, name)
 		rebuilt, err := assets.HashFile(path)

@@ -23,7 +23,7 @@ type Topic struct {
 type Spot struct {
 	Module string // "pkg" or "sdk"
 	Path   string
-	// Selectors narrow it to the declarations with these names, and to those that call a NAME( among them.
+	// Selectors narrow it: NAME takes the declaration of that name, and NAME( every one that calls it.
 	Selectors []string
 }
 
