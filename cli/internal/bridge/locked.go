@@ -139,6 +139,10 @@ func (l *Locked) stillExists() error {
 // mayOverwrite refuses if the state has changed since this command read it. If a forced import has just recovered an
 // update, it archives that state instead.
 func (l *Locked) mayOverwrite() error {
+	// After an edit the rescue file would no longer fit, and nothing would tell of it. An import may be of that file.
+	if l.stack.backend.Invocation.traits.ReadsFirst && l.stack.Journal.RescuedAhead(l.session.Head()) != nil {
+		return l.stack.Journal.Unfinished()
+	}
 	if len(l.session.Recovered) == 0 {
 		if seen := l.stack.believed().head; seen != nil && !seen.Same(l.session.Head()) {
 			return journal.ErrChanged
