@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -139,4 +141,29 @@ func TestOneForbiddenStackHidesNoOtherFromAListing(t *testing.T) {
 	pruned := s.fail(ours, "state", "prune", "--all", "--keep", "1", "--dry-run")
 	assert.Regexp(t, "(?s)dev: 0 history.*open: 0 history", pruned.Stdout)
 	assert.Contains(t, pruned.Stderr, "organization/project/shut cannot be read")
+}
+
+func TestOneForbiddenProjectHidesNoOtherInAFolder(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Files, deployed)
+	newStackOn(t, s.backend, testbed.StackOptions{Project: "shut"})
+	shut := filepath.Join(strings.TrimPrefix(s.backend.URL(), "file://"), ".pulumi/stacks/shut")
+	require.NoError(t, os.Chmod(shut, 0))
+	t.Cleanup(func() { assert.NoError(t, os.Chmod(shut, 0o700)) })
+	ours, upstream := ours, upstream
+	if os.Geteuid() == 0 {
+		ours.Wrapper = []string{"setpriv", "--bounding-set=-dac_override,-dac_read_search"}
+		upstream.Wrapper = ours.Wrapper
+	}
+
+	const warning = "the stacks of project shut cannot be listed"
+	listed := s.succeed(ours, "stack", "ls", "--all", "--json")
+	assert.Equal(t, s.succeed(upstream, "stack", "ls", "--all", "--json").Stdout, listed.Stdout)
+	assert.Contains(t, listed.Stdout, `"resourceCount"`)
+	assert.Contains(t, listed.Stderr, warning)
+	for _, args := range [][]string{{"journal", "status"}, {"verify"}, {"prune", "--keep", "1", "--dry-run"}} {
+		result := s.fail(ours, append(append([]string{"state"}, args...), "--all")...)
+		assert.Contains(t, result.Stdout, s.FullName(), args)
+		assert.Contains(t, result.Stderr, warning, args)
+	}
 }

@@ -90,9 +90,8 @@ func (s *upstreamsStore) List(ctx context.Context, prefix string, depth store.De
 		}
 		return s.listLegacy(ctx)
 	}
-	entries, err := s.Store.List(ctx, prefix, depth)
-	if prefix == bridge.StacksFolder && err == nil {
-		s.backend.bridge.NoteStacks(entries)
+	if prefix == bridge.StacksFolder {
+		return s.backend.bridge.ListStacks(ctx)
 	}
-	return entries, err
+	return s.Store.List(ctx, prefix, depth)
 }

@@ -49,11 +49,16 @@ type invocation struct {
 	*cobra.Command
 	stackName      string
 	json, yes, all bool
+	// incomplete fails a command whose --all has not reached every project.
+	incomplete error
 }
 
 func newInvocation(cmd *cobra.Command, run func(*invocation) error) *invocation {
 	in := &invocation{Command: cmd}
-	cmd.RunE = func(*cobra.Command, []string) error { return terminal.Error(run(in)) }
+	cmd.RunE = func(*cobra.Command, []string) error {
+		err := run(in)
+		return terminal.Error(cmp.Or(err, in.incomplete))
+	}
 	constrictor.AttachArguments(cmd, constrictor.NoArgs)
 	cmd.Flags().StringVarP(&in.stackName, "stack", "s", "",
 		"The name of the stack to operate on. Defaults to the current stack")
@@ -127,6 +132,9 @@ func (in *invocation) stacks() ([]*bridge.Stack, error) {
 	refs, _, err := b.ListStackNames(in.Context(), backend.ListStackNamesFilter{}, nil)
 	if err := cmp.Or(err, tracing.Wait()); err != nil {
 		return nil, err
+	}
+	if fork.SkippedAProject() {
+		in.incomplete = errors.New("not every project could be listed, as the warnings say; run this as a user who may read them all")
 	}
 	var stacks []*bridge.Stack
 	for _, ref := range refs {

@@ -39,7 +39,8 @@ type Config struct {
 type Backend struct {
 	Config
 
-	listed atomic.Pointer[[]store.Entry]
+	listed         atomic.Pointer[[]store.Entry]
+	skippedProject atomic.Bool
 
 	mu     sync.Mutex
 	stacks map[string]*Stack

@@ -32,16 +32,13 @@ type Catalog struct {
 	large chan struct{}
 }
 
-// NoteStacks is given a deep listing of [StacksFolder] that upstream has made, for the next Catalog to use.
-func (b *Backend) NoteStacks(entries []store.Entry) { b.listed.Store(&entries) }
-
 // Catalog lists the stacks, unless upstream has just done so.
 func (b *Backend) Catalog(ctx context.Context) (c *Catalog, err error) {
 	c = &Catalog{backend: b, large: make(chan struct{}, cmp.Or(b.Parallel, parallelLarge))}
 	if noted := b.listed.Swap(nil); noted != nil {
 		c.entries = *noted
 	} else {
-		c.entries, err = b.Store.List(ctx, StacksFolder, store.Deep)
+		c.entries, err = b.listStacks(ctx)
 	}
 	return c, err
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // List implements store.Store. As in a bucket, a folder exists only while a key is in it. An unreadable folder is
-// an error, not an empty one.
+// never an empty one: it is an error, unless a shallow listing has only to name it.
 func (s *Store) List(ctx context.Context, prefix string, depth store.Depth) ([]store.Entry, error) {
 	folder, start := path.Split(keyescape.Prefix(prefix, needsEscape))
 	if !filepath.IsLocal("./" + folder) {
@@ -33,11 +33,18 @@ func (s *Store) List(ctx context.Context, prefix string, depth store.Depth) ([]s
 			entries = append(entries, entry)
 			return depth == store.Deep // One key proves a folder.
 		})
-		if err != nil {
+		if depth == store.Shallow && errors.Is(err, store.ErrDenied) && s.isFolder(folder+name) {
+			entries = append(entries, store.Entry{Key: keyescape.Unescape(folder+name) + "/"})
+		} else if err != nil {
 			return nil, err
 		}
 	}
 	return store.Arrange(entries, prefix, depth), nil
+}
+
+func (s *Store) isFolder(name string) bool {
+	info, err := os.Stat(filepath.Join(s.root, name))
+	return err == nil && info.IsDir()
 }
 
 // walk visits the files at and below name until visit returns false. It follows symbolic links, as reads do.
