@@ -239,3 +239,16 @@ func TestTheDoctorsVerdictOnEachFileSystemIsWhatUpDoes(t *testing.T) {
 		s.assertUpBearsOut(cli, found.Verdict)
 	})
 }
+
+func TestWhatAKilledDoctorLeavesIsNoStack(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Files, deployed)
+	for _, project := range []string{"project", "pulumi-doctor"} {
+		for _, area := range []string{"history", "journal", "backups"} {
+			s.put(".pulumi/"+area+"/"+project+"/pulumi-doctor/~doctor-0123/scratch.json", []byte("{}"))
+		}
+	}
+	for _, command := range []string{"verify", "prune --keep 1 --dry-run", "journal status"} {
+		assert.NotContains(t, s.succeed(ours.Bare(), strings.Fields("state "+command+" --all --json")...).Output(), "doctor")
+	}
+}

@@ -205,6 +205,17 @@ func TestARoleThatMayNotWriteTheJournalChangesNothing(t *testing.T) {
 	})
 }
 
+func TestARoleThatMayNotListStacksIsToldTheGrantAndTheOffSwitch(t *testing.T) {
+	t.Parallel()
+	s := stageOnMinIO(t, deployed)
+	r := role{mayList("locks/*", "journal/*", "history/*", "backups/*"), onObjects("Allow", "Get Put Delete", "*")}
+	s.Program = sceneProgram(3)
+	output := s.fail(ours.With(s.assume(r.policy())...), "up").Output()
+	assert.Regexp(t, `Grant the role list on \S+/\.pulumi/stacks/\.`, output)
+	assert.Equal(t, 1, strings.Count(output, journalingOff), output)
+	s.assertAtRest("r0", "r1")
+}
+
 func TestARoleThatDeletesOnlyLocksGetsOneNote(t *testing.T) {
 	t.Parallel()
 	s := stageOnMinIO(t, deployed)

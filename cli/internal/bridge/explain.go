@@ -57,6 +57,8 @@ func (s *Stack) Explain(ctx context.Context, err error) error {
 	case errors.Is(err, journal.ErrJournalDenied):
 		err = fmt.Errorf("%w\nNothing was changed. Grant the role list, read, write and delete on %s/, as it has on "+
 			".pulumi/stacks/.\n%s", err, s.backend.locate(journal.Root), offSwitch)
+	case errors.Is(err, journal.ErrListingDenied):
+		err = fmt.Errorf("%w\nNothing was changed. Grant the role list on %s/.\n%s", err, s.backend.locate(StacksFolder), offSwitch)
 	case errors.Is(err, wal.ErrNoConditions), errors.Is(err, store.ErrUnsupported):
 		err = fmt.Errorf("%w\nJournaling needs conditional writes. No resource was changed. %s", err, offSwitch)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
@@ -46,7 +47,7 @@ type area struct {
 func (e *examination) areas() []*area {
 	newArea := func(name, below, afterStack string, needs map[Right]need) *area {
 		a := &area{name: name, grant: name, needs: needs, tried: map[Right]error{}}
-		stack := name + below + e.project() + "/" + cmp.Or(e.Stack, "pulumi-doctor") + afterStack
+		stack := name + below + e.project() + "/" + cmp.Or(e.Stack, journal.ScratchName) + afterStack
 		if e.Stack != "" {
 			a.grant = strings.TrimSuffix(stack, "json") // A stack's tags are in a file beside its checkpoint.
 		}
@@ -91,8 +92,8 @@ func (e *examination) areas() []*area {
 			Delete: {Nothing, pruning},
 		}),
 		newArea(".pulumi/backups/", "", "/", map[Right]need{
-			List:   {Nothing, "backups cannot be pruned, and with journaling on `stack rename` fails"},
-			Read:   {Nothing, "backups cannot be restored, and with journaling on `stack rename` fails"},
+			List:   {Nothing, "backups cannot be pruned, and `stack rename` leaves them under the old name"},
+			Read:   {Nothing, "backups cannot be restored, and `stack rename` leaves them under the old name"},
 			Write:  backupWrite,
 			Delete: {Nothing, pruning},
 		}),
@@ -153,7 +154,7 @@ func (e *examination) tryTags(ctx context.Context, stacks *area) []Check {
 		return nil
 	}
 	check := Check{Group: Rights, Name: string(Read) + " " + stacksFolder + "*" + tagsExtension, Result: OK}
-	_, err := store.Stat(ctx, e.store, stacksFolder+e.project()+"/"+cmp.Or(e.Stack, "pulumi-doctor")+tagsExtension)
+	_, err := store.Stat(ctx, e.store, stacksFolder+e.project()+"/"+cmp.Or(e.Stack, journal.ScratchName)+tagsExtension)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		check.Detail = "no update can load the stack's tags"
 		check = check.fail(Updates, err, e.grant(stacks.grant, allRights))

@@ -14,6 +14,10 @@ var ErrChanged = errors.New("another process changed the stack's state")
 // ErrJournalDenied means that the role lacks a right under [Root].
 var ErrJournalDenied = errors.New("this role may not use the journal")
 
+// ErrListingDenied means that the role may read the checkpoint, and may not list its folder. A conditional write
+// needs the listing, to be sure that no copy with another compression is newer.
+var ErrListingDenied = errors.New("this role may not list the stack's checkpoints, which journaling needs")
+
 func journalDenied(err error) error {
 	if errors.Is(err, store.ErrDenied) {
 		return fmt.Errorf("%w: %w", ErrJournalDenied, err)

@@ -129,12 +129,20 @@ func (s *Stack) Peek(ctx context.Context) (*Head, error) {
 	if !errors.Is(err, store.ErrDenied) {
 		return head, err
 	}
-	for _, compression := range slices.Concat([]encoding.Compression{s.Options.Compression}, compressions) {
-		if head, readErr := s.read(ctx, s.checkpointKey(compression)); readErr == nil {
-			return head, nil
-		}
+	if head := s.readUnlisted(ctx); head != nil {
+		return head, nil
 	}
 	return nil, err
+}
+
+// readUnlisted tries each key that the checkpoint can have. It returns nil if none can be read.
+func (s *Stack) readUnlisted(ctx context.Context) *Head {
+	for _, compression := range slices.Concat([]encoding.Compression{s.Options.Compression}, compressions) {
+		if head, err := s.read(ctx, s.checkpointKey(compression)); err == nil {
+			return head
+		}
+	}
+	return nil
 }
 
 // PeekListed is Peek for a caller that has just listed. It lists again only if there is more than one original to
@@ -154,7 +162,11 @@ func (s *Stack) loadForRole(ctx context.Context) (*Head, error) {
 	if s.Options.UpstreamsRole {
 		return s.Peek(ctx)
 	}
-	return s.Load(ctx)
+	head, err := s.Load(ctx)
+	if errors.Is(err, store.ErrDenied) && s.readUnlisted(ctx) != nil {
+		return nil, fmt.Errorf("%w: %w", ErrListingDenied, err)
+	}
+	return head, err
 }
 
 func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (*Head, error) {

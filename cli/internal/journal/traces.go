@@ -10,6 +10,9 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
+// ScratchName stands for the project and the stack in the doctor's scratch keys, which a kill can leave behind.
+const ScratchName = "pulumi-doctor"
+
 // Logged returns the project and name of each stack that has a log.
 func Logged(ctx context.Context, s store.Store) (names [][2]string, err error) {
 	entries, err := s.List(ctx, Root, store.Deep)
@@ -38,7 +41,7 @@ func Traces(ctx context.Context, s store.Store) ([][2]string, error) {
 		stacks, err := listing()
 		failures = append(failures, err)
 		for _, stack := range stacks {
-			if stack.IsFolder {
+			if stack.IsFolder && path.Base(stack.Key) != ScratchName {
 				names = append(names, [2]string{path.Base(projects[i].Key), path.Base(stack.Key)})
 			}
 		}
