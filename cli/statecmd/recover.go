@@ -44,7 +44,7 @@ func newRecover() *cobra.Command {
 		}
 		return runRecover(in, stack, options)
 	})
-	in.offerYes()
+	in.Flags().BoolP("yes", "y", false, "Has no effect, since this command never asks")
 	in.offerTakeOver(&options.TakeOver)
 	in.Flags().BoolVar(&dryRun, "dry-run", false, "Say what would be recovered, and write nothing")
 	in.Flags().BoolVar(&options.FromBackup, "from-backup", false,

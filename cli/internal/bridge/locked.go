@@ -13,6 +13,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
 )
 
 // Locked is a stack whose lock this process holds, and which has no unfinished update. Its writers take turns.
@@ -74,7 +75,11 @@ func (s *Stack) lockAnd(ctx context.Context, policy journal.Policy, check func(*
 		return nil, s.Explain(ctx, err)
 	}
 	for _, recovery := range locked.session.Recovered {
-		s.backend.warn(report.Recovered(s.Journal.FullName(), recovery))
+		if s.backend.Invocation.traits.SettlesFirst && s.backend.Settings.OnPendingCreates() != settings.Continue {
+			s.backend.warn(report.Applied(s.Journal.FullName(), recovery))
+		} else {
+			s.backend.warn(report.Recovered(s.Journal.FullName(), recovery))
+		}
 	}
 	if locked.rescued != nil {
 		s.backend.warn(report.Rescued(s.Journal.FullName(), locked.rescued))

@@ -28,6 +28,8 @@ type Traits struct {
 	TwoStacks bool
 	// Tends: it is meant for a stack that has lost its checkpoint, too.
 	Tends bool
+	// SettlesFirst: it deals with pending creates before it runs, unless the setting says to continue.
+	SettlesFirst bool
 	// Forced: its import may replace an unfinished update.
 	Forced bool
 }
@@ -41,8 +43,9 @@ var table = []struct {
 	Traits
 	commands []string
 }{
+	{Traits{Locks: true, ReadsFirst: true, SettlesFirst: true}, []string{"up", "destroy"}},
 	{writes, []string{
-		"up", "refresh", "destroy", "import", "do",
+		"refresh", "import", "do",
 		"state edit", "state promote", "state protect", "state remove", "state rename", "state repair",
 		"state taint", "state unprotect", "state untaint",
 	}},

@@ -79,7 +79,7 @@ var upstreamFixtures = rapid.Custom(func(t *rapid.T) (f fixture) {
 	f.provider = fuzzing.GeneratedProviderSpec(f.program, fuzzing.ProviderSpecOptions{}).Draw(t, "provider")
 	f.plan = fuzzing.GeneratedPlanSpec(f.snapshot, fuzzing.PlanSpecOptions{}).Draw(t, "plan")
 	if fuzzing.DefaultExclusionRules().ShouldExclude(f.snapshot, f.program, f.provider, f.plan) {
-		t.Skip("draw again")
+		t.Skip("draw again") //nolint:forbidigo // The generator draws another case in its place.
 	}
 	return f
 })

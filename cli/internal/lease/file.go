@@ -135,13 +135,17 @@ func (h Holder) Liveness() Liveness {
 	}
 }
 
+func (h Holder) origin() string {
+	return fmt.Sprintf("created by %s@%s (pid %d) at %s",
+		terminal.Text(h.File.Username), terminal.Text(h.File.Hostname), h.File.PID, h.File.Timestamp.Format(time.RFC3339))
+}
+
 // String starts with upstream's words, and adds what the lease tells.
 func (h Holder) String() string {
 	if h.File == nil {
 		return "it is empty or not readable, as a killed process can leave it"
 	}
-	who := fmt.Sprintf("created by %s@%s (pid %d) at %s",
-		terminal.Text(h.File.Username), terminal.Text(h.File.Hostname), h.File.PID, h.File.Timestamp.Format(time.RFC3339))
+	who := h.origin()
 	silence := max(h.Silence, 0).Round(time.Second)
 	switch {
 	case h.Liveness() == Unknown:

@@ -171,7 +171,7 @@ func (w *waiter) outwait(ctx context.Context, holders []Holder) (rest []Holder, 
 		if err != nil {
 			return nil, err
 		}
-		w.Notify(fmt.Sprintf("Took over a lock %s: %s.", why, holder))
+		w.Notify(fmt.Sprintf("Took over a lock %s: %s.", why, holder.origin()))
 	}
 	return rest, nil
 }

@@ -65,15 +65,19 @@ func Pending(state *apitype.DeploymentV3) []replay.Step {
 	return steps
 }
 
-// Recovered says what a recovery applied, what is pending, and how to settle it.
-func Recovered(stack tokens.QName, r *journal.Recovery) string {
-	var out strings.Builder
-	fmt.Fprintf(&out, "Recovered %s from the %s: %s.\n", stack, Run(r.Guard), Summary(r))
+// Applied says what a recovery applied.
+func Applied(stack tokens.QName, r *journal.Recovery) string {
+	text := fmt.Sprintf("Recovered %s from the %s: %s.\n", stack, Run(r.Guard), Summary(r))
 	if r.Rescued != nil {
-		fmt.Fprintf(&out, "That includes the results in the rescue file %s.\n", terminal.Text(r.Rescued.File))
+		text += fmt.Sprintf("That includes the results in the rescue file %s.\n", terminal.Text(r.Rescued.File))
 	}
-	if len(r.Deployment.PendingOperations) > 0 {
-		out.WriteString("\n" + Unsettled(stack, r.Deployment))
+	return text
+}
+
+// Recovered is Applied, with what is pending and how to settle it.
+func Recovered(stack tokens.QName, r *journal.Recovery) string {
+	if len(r.Deployment.PendingOperations) == 0 {
+		return Applied(stack, r)
 	}
-	return out.String()
+	return Applied(stack, r) + "\n" + Unsettled(stack, r.Deployment)
 }

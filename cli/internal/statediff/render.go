@@ -14,7 +14,6 @@ import (
 // Render has upstream's display show the changes, as it does those of `pulumi preview --diff`.
 func (d *Diff) Render(color colors.Colorization, properties bool) string {
 	var out strings.Builder
-	options := display.Options{Color: color, SummaryDiff: true}
 	seen := map[resource.URN]engine.StepEventMetadata{}
 	for _, change := range d.Changes {
 		urn := resource.URN(terminal.Text(change.URN))
@@ -37,6 +36,8 @@ func (d *Diff) Render(color colors.Colorization, properties bool) string {
 		if step.Res = step.New; step.Res == nil {
 			step.Res = step.Old
 		}
+		// A summary hides what is unchanged, which is wanted, and also all that a removed resource had, which is not.
+		options := display.Options{Color: color, SummaryDiff: step.New != nil}
 		out.WriteString(display.RenderDiffEvent(engine.NewEvent(engine.ResourcePreEventPayload{Metadata: step}), 0, 0, seen, options))
 	}
 	return out.String()
