@@ -68,7 +68,7 @@ lint-workflows: $(ACTIONLINT) $(ZIZMOR)
 	awk '/^```/ { inside = 0 } inside; /^```yaml/ && !blocks++ { inside = 1 }' docs/ci.md | $(ACTIONLINT) -
 	$(ZIZMOR) --offline --quiet --persona=pedantic --config .github/zizmor.yml .github action.yml
 
-test-release: $(GH)
+test-release: quilt $(GH)
 	go test ./release/...
 
 # A real release of this platform's CLI, from goreleaser to `pip install` and `pulumi up`.

@@ -21,9 +21,11 @@ $(TOOLS)/azurite/installed-$(AZURITE_VERSION):
 		azurite@$(AZURITE_VERSION)
 	touch $@
 
+lacks-server = ! { test -x $(TOOLS)/$(1)/bin/$(2) || command -v $(2) >/dev/null; }
+
 # $(call optional-server,FOLDER,PROGRAM,PACKAGE,NAME) installs a server from conda-forge. Only CI fails without it.
 define optional-server
-@test -x $(TOOLS)/$(1)/bin/$(2) || command -v $(2) >/dev/null || \
+@$(call lacks-server,$(1),$(2)) || exit 0; \
 { command -v micromamba >/dev/null && micromamba create --quiet --yes --prefix "$$PWD/$(TOOLS)/$(1)" \
 	--override-channels --channel conda-forge $(3); } || \
 { echo "*** $(4) WILL NOT BE TESTED: install micromamba, or put $(2) on the PATH ***" >&2; test "$(CI)" != true; }

@@ -1,12 +1,22 @@
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := $(TOOLS)/golangci-lint/bin/golangci-lint
 
-.PHONY: test test-go test-race soak lint lint-go
+.PHONY: test left-out test-go test-race soak lint lint-go
 
 test: test-go test-race test-upstream test-e2e demo test-launcher test-install test-release-route
+	@$(MAKE) --no-print-directory left-out
+
+# The linter forbids a skip in a test, so a new one has to be excused there and listed here.
+left-out:
+	@echo; echo "Left out:"
+	@$(call lacks-server,minio,minio) && echo "  MinIO, and so the tests of restricted roles: install micromamba" || true
+	@$(call lacks-server,seaweedfs,weed) && echo "  SeaweedFS: install micromamba" || true
+	@echo "  Upstream's tests that need Windows or PowerShell, and with journaling on two of its unconditional write"
+	@echo "  The long runs: make soak test-kill test-pending"
+	@echo "  Real builds for the other three platforms: make test-release-full"
 
 # Every Go package but e2e, which needs the built binaries.
-test-go: build build-upstream servers $(GH)
+test-go: build build-upstream servers quilt $(GH)
 	go test -timeout=20m $$(go list ./... | grep -v '/e2e$$')
 
 # The race detector needs cgo, and so a C compiler and a build cache of its own.

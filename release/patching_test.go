@@ -168,10 +168,8 @@ func TestExportRefusals(t *testing.T) {
 }
 
 func TestQuiltAndTheToolAgree(t *testing.T) {
-	if _, err := exec.LookPath("quilt"); err != nil {
-		require.Empty(t, os.Getenv("CI"), "CI must install quilt")
-		t.Skip("quilt is not installed")
-	}
+	_, err := exec.LookPath("quilt")
+	require.NoError(t, err, "run `make quilt`")
 	c := miniature(t)
 	c.ok("prepare")
 	c.git(".", "clone", "--quiet", "--no-checkout", tree.Dir, "build/quilt")

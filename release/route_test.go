@@ -31,7 +31,7 @@ var (
 // and upstream's archives are stand-ins. So are the other platforms' CLIs, without -all-platforms.
 func TestRoute(t *testing.T) {
 	if !*route {
-		t.Skip("`make test-release-route` runs this")
+		t.Skip("`make test-release-route` runs this") //nolint:forbidigo // `make test` runs that target.
 	}
 	source := must(project.Find(".", io.Discard))
 	c := releasable(t, source)

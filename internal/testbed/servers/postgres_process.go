@@ -26,7 +26,7 @@ import (
 const postgresNobody = 65534
 
 // findPostgresProgram also looks where packages put server programs, which is seldom on the PATH.
-// make/postgres.mk has the same list.
+// make/system.mk has the same list.
 func findPostgresProgram(name string) (string, error) {
 	if path, err := exec.LookPath(name); err == nil {
 		return filepath.EvalSymlinks(path)
