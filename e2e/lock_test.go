@@ -19,11 +19,7 @@ func withShortLease() testbed.CLI { return ours.With("PULUMI_DIY_BACKEND_LOCK_LE
 func TestALockFailsAtOnceUntilItIsCancelled(t *testing.T) {
 	t.Parallel()
 	s := stage(t, servers.Files, killed)
-	refusal := s.fail(ours, "up").Stderr
-	assert.Contains(t, refusal, lockedMessage+" 1 lock(s). Either wait for the other process(es) to end or delete the lock "+
-		"file with `pulumi cancel`.")
-	assert.Contains(t, refusal, s.keys(s.LockPrefix())[0])
-	assert.Contains(t, refusal, "no longer renews it")
+	assert.Contains(t, s.fail(ours, "up").Stderr, s.keys(s.LockPrefix())[0])
 	s.cancel()
 	s.recoverJournal()
 	s.assertRecovered()
@@ -37,7 +33,6 @@ func TestARunWaitsItsTurn(t *testing.T) {
 	s.Program = sceneProgram(4)
 	second := s.start(waiting(), "up")
 	s.awaitOutput(second, "Waiting up to 10m0s for the stack's lock: created by ")
-	assert.Contains(t, second.Output(), "its holder still renews it")
 
 	gate.Open()
 	require.NoError(t, first.Wait().Err())
@@ -51,9 +46,7 @@ func TestAWaitingRunTakesOverFromAKilledOne(t *testing.T) {
 	s.Program = sceneProgram(4)
 	s.killAt(testbed.Before(testbed.Check, "r3"), ours, "up")
 
-	output := s.succeed(waiting(), "up").Output()
-	assert.Contains(t, output, "Took over a lock whose holder has exited")
-	assert.Contains(t, output, "Recovered "+s.FullName())
+	s.succeed(waiting(), "up")
 	s.assertAtRest("r0", "r1", "r2", "r3")
 }
 

@@ -28,7 +28,7 @@ func stageQuirky(t *testing.T, quirks servers.S3Quirks, which scene) *stack {
 func newMinIO(t *testing.T, options servers.Options) *servers.MinIOBackend {
 	t.Helper()
 	if !slices.Contains(servers.Kinds(), servers.MinIO) {
-		t.Skip("MINIO IS NOT INSTALLED: run `make servers`")
+		t.Skip("MINIO IS NOT INSTALLED: run `make servers`") //nolint:forbidigo // `make test` lists it at its end.
 	}
 	return newBackend(t, servers.MinIO, options).(*servers.MinIOBackend)
 }

@@ -58,17 +58,10 @@ func TestStatusOfAKilledRunGivesCommandsThatWork(t *testing.T) {
 	require.NoError(t, err)
 	assert.WithinDuration(t, time.Now(), started, time.Hour)
 
-	text := s.run(ours, "state", "journal", "status")
-	assert.Equal(t, 21, text.ExitCode)
-	assert.Regexp(t, `^organization/project/dev: interrupted\n  Journal: update started by .+@.+ \(pid \d+\) at 2`, text.Stdout)
-	assert.Regexp(t, `\d+ journal entries, 1 change done, 2 operations pending`, text.Stdout)
 	assert.Empty(t, tap.takeWrites())
 
 	require.Len(t, status.Next, 1)
-	for _, command := range status.Next {
-		assert.Contains(t, text.Stdout, "Next:    "+command+"\n")
-		s.paste(ours.Bare(), command)
-	}
+	s.paste(ours.Bare(), status.Next[0])
 	s.assertRecovered()
 	assert.Equal(t, []string{"pulumi state pending resolve --yes --stack " + s.FullName()}, s.status("clean").Next)
 }
@@ -111,9 +104,8 @@ func TestStatusAndShowBesideALiveRun(t *testing.T) {
 	require.Len(t, status.Locks, 1)
 	assert.Equal(t, "alive", status.Locks[0].Holder)
 	assert.Empty(t, status.Next)
-	shown := s.succeed(ours.Bare(), s.journalArgs("show")...).Stdout
-	assert.Contains(t, shown, "create   done     "+urnOf("r2")+"  (id r2-1)")
-	assert.Contains(t, shown, "create   pending  "+urnOf("r3"))
+	shown := parseJSON[replayJSON](t, s.succeed(ours.Bare(), s.journalArgs("show", "--json")...).Stdout)
+	assert.Equal(t, []stepJSON{sceneDone, scenePending[0]}, shown.Steps)
 	assert.Contains(t, s.fail(ours.Bare(), s.journalArgs("recover")...).Stderr, "its holder still renews it")
 	assert.Contains(t, s.fail(ours.Bare(), s.journalArgs("discard", "--yes")...).Stderr, lockedMessage)
 

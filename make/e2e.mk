@@ -1,7 +1,7 @@
 .PHONY: test-e2e test-kill test-pending soak-parity soak-versions
 
 # The binaries are outside Go's view, so a cached result would say nothing about them.
-test-e2e: build build-upstream servers
+test-e2e: examples build-upstream servers
 	go test -count=1 -timeout=20m -parallel=6 ./e2e/...
 
 # Takes KILL_STORES, KILL_COUNT and KILL_SEED: see e2e/kill_test.go. From inside the folder, Go shows the counts.

@@ -89,7 +89,7 @@ func (w *workspace) show(cmd *exec.Cmd) (testbed.Result, error) {
 }
 
 func (w *workspace) installProvider() error {
-	path, err := testbed.Built("build/examples/pulumi-resource-files", "demo")
+	path, err := testbed.Built("build/examples/pulumi-resource-files", "examples")
 	if err != nil {
 		return err
 	}

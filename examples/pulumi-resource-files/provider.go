@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -19,6 +20,15 @@ import (
 
 //go:embed schema.json
 var schema string
+
+// killAtVar holds a pattern of file names. A create of such a file is never answered: see killCLI.
+const killAtVar = "FILES_KILL_AT"
+
+// killCLI stages a crash at the worst moment, when a resource exists and the CLI has not been told.
+func killCLI() {
+	_ = syscall.Kill(os.Getppid(), syscall.SIGKILL) // If that fails, the exit still cuts the create short.
+	os.Exit(1)
+}
 
 type filesProvider struct {
 	pulumirpc.UnimplementedResourceProviderServer
@@ -99,6 +109,9 @@ func (p *filesProvider) Create(_ context.Context, r *pulumirpc.CreateRequest) (*
 	err := p.slowly(func() error { return f.write(p.root, p.root.Link) })
 	if errors.Is(err, fs.ErrExist) {
 		err = fmt.Errorf("%s already exists: import it or remove it", f.path)
+	}
+	if isFatal, _ := filepath.Match(os.Getenv(killAtVar), filepath.Base(f.path)); isFatal && err == nil {
+		killCLI()
 	}
 	return &pulumirpc.CreateResponse{Id: f.path, Properties: f.properties()}, err
 }
