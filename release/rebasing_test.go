@@ -147,6 +147,17 @@ func TestRebaseThatMergesButDoesNotBuild(t *testing.T) {
 	}
 }
 
+func TestAPatchThatIsAmendedToNothingIsDropped(t *testing.T) {
+	c := miniature(t)
+	advice := c.refuses("does not build on "+breaking, onto(t, breaking)...)
+	c.git(rebase.MergeDir, "restore", "--source", tree.BaseTag, "cmd")
+	r := c.follow(advice)
+	require.Zero(t, r.code, r.stderr)
+	assert.Contains(t, r.stderr, "Dropping first.patch")
+	assert.Equal(t, "# In order.\nsecond.patch\n", c.read("patches/series"))
+	assert.Equal(t, secondPatch, c.read("patches/second.patch"))
+}
+
 func TestRebaseSendsYouToTheCheckoutForOurOwnCode(t *testing.T) {
 	c := miniature(t)
 	c.write("cli/seam/seam.go", "package seam\n\nvar _ = absent\n")

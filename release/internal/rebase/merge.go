@@ -63,10 +63,22 @@ func (m merge) rebase(ctx context.Context, args ...string) error {
 		return nil
 	}
 	files, err := m.changed(ctx, "--diff-filter=U")
-	if err != nil || len(files) == 0 {
-		return failure
+	switch {
+	case err == nil && len(files) > 0:
+		return m.conflict(ctx, files)
+	case err == nil && m.fixupUndoesItsPatch(ctx):
+		if err := git.Run(ctx, "reset", "--quiet", "--soft", "HEAD^"); err != nil {
+			return err
+		}
+		return m.rebase(ctx, "--continue")
 	}
-	return m.conflict(ctx, files)
+	return failure
+}
+
+// fixupUndoesItsPatch reports whether git has stopped because squashing would leave an empty commit. --empty=drop does
+// not cover that.
+func (m merge) fixupUndoesItsPatch(ctx context.Context) bool {
+	return m.Rebasing() && m.Git().Run(ctx, "diff", "--cached", "--quiet", "HEAD^") == nil
 }
 
 func (m merge) conflict(ctx context.Context, files []string) error {
