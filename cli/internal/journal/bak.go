@@ -57,16 +57,20 @@ func (s *Stack) saveBak(ctx context.Context, head *Head, loads bool) (err error)
 	return err
 }
 
-// keepBeforeReplacing is saveBak for a state that nobody has loaded. It also keeps one that cannot be read.
+// keepBeforeReplacing is saveBak for a state that nobody has loaded. One that does not parse is kept apart: it may be
+// a newer CLI's, and no other copy of it need exist.
 func (s *Stack) keepBeforeReplacing(ctx context.Context, head *Head) error {
-	if head.Unreadable == nil {
-		return s.saveBak(ctx, head, head.loads())
+	loads := head.loads()
+	if !loads && !head.parses() {
+		s.keepDamagedOrWarn(ctx, head)
 	}
-	s.keepDamagedOrWarn(ctx, head)
-	return nil
+	if head.Unreadable != nil {
+		return nil
+	}
+	return s.saveBak(ctx, head, loads)
 }
 
-// keepBeforeRemoving also keeps a state that can be read and does not load, since its history is about to go too.
+// keepBeforeRemoving also keeps a state that parses and fails the integrity check, since its history is about to go too.
 func (s *Stack) keepBeforeRemoving(ctx context.Context, head *Head) error {
 	loads := head.loads()
 	if !loads {

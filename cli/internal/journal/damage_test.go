@@ -172,6 +172,27 @@ func TestDiscardWithNoStateToGoBackToChangesNothing(t *testing.T) {
 	r.requireDiscarded(epoch)
 }
 
+func TestAWriteKeepsAStateThatDoesNotParse(t *testing.T) {
+	for name, stored := range map[string]string{
+		"a newer CLI's": `{"version":4,"features":["of-the-future"],"checkpoint":{"latest":{"resources":[{"id":"only-here"}]}}}`,
+		"a hand edit":   `{"version":3,"checkpoint":{"latest":{"resources":[{"id":"only-here","custom":"yes"}]}}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, memstore.New())
+			r.write("first", "a")
+			bak := r.get(stateKey + bakSuffix)
+			r.put(stateKey, []byte(stored))
+
+			r.write("imported")
+			assert.Equal(t, bak, r.get(stateKey+bakSuffix))
+			kept := r.keys(r.BackupFolder() + "journal-")
+			require.Len(t, kept, 1)
+			assert.Equal(t, stored, string(r.get(kept[0])))
+			assert.Equal(t, []string{"the damaged checkpoint is kept at " + kept[0]}, r.warnings)
+		})
+	}
+}
+
 func TestOtherWritersGuardsAreNeverTouched(t *testing.T) {
 	for want, guard := range map[error]string{
 		checkpoint.ErrForeignGuard: `{"version":4,"features":["pulumiJournalingV1"],"checkpoint":{}}`,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
+	upstream "github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -53,7 +54,12 @@ func Prepare(ctx context.Context, stack *bridge.Stack, version int, keys *keyrin
 	}
 	p := &Plan{Version: version, stack: stack, seen: found.Head.Identity()}
 	if present := found.Head.Checkpoint; present != nil {
-		p.Present, _, _ = present.StateAs(s.Project, s.Name) // One that does not parse is damaged.
+		// One that does not parse is damaged, unless it is only too new. The preview could not say what that would lose.
+		p.Present, _, err = present.StateAs(s.Project, s.Name)
+		if _, isNewer := errors.AsType[*upstream.ErrDeploymentUnsupportedFeatures](err); isNewer {
+			return nil, fmt.Errorf("the present state of %s is from a newer CLI, so nothing was restored; "+
+				"upgrade pulumi-journaling and run the command again: %w", s.FullName(), err)
+		}
 	}
 	if p.past, err = s.History().Load(ctx); err != nil {
 		return nil, err
