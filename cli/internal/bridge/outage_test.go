@@ -114,6 +114,42 @@ func TestARescueFileThatCameAfterTheRecoveryIsUsedToo(t *testing.T) {
 	})
 }
 
+func TestAnEarlierCopyOfARescueFileDoesNotCostTheLaterOne(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		j := w.start(writer)
+		u := j.begin()
+		answerA, answerB := u.ask("a"), u.ask("b")
+		j.cutOff()
+		a := later(answerA)
+		time.Sleep(2 * rescueAfter)
+		earlier := w.copyOfRescueFile(func(text string) string { return text })
+		require.Error(t, answerB())
+		require.Error(t, <-a)
+		require.Error(t, u.end())
+
+		_, err := w.start(command.Traits{}).Recover(ctx, RecoverOptions{TakeOver: true, RescueFile: earlier})
+		require.NoError(t, err)
+		w.requireAtRest("first", "a", "b")
+	})
+}
+
+func TestARescueFileWithNoEpochOverwritesNothing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		require.Error(t, w.strand())
+		file := w.copyOfRescueFile(func(text string) string { return strings.Replace(text, `"epoch":"`, `"epoch":"x`, 1) })
+		_, err := w.start(command.Traits{}).Recover(ctx, RecoverOptions{TakeOver: true, RescueFile: file})
+		require.ErrorContains(t, err, "does not say which run it is from")
+	})
+}
+
+func (w *world) copyOfRescueFile(change func(string) string) (path string) {
+	data, err := os.ReadFile(w.rescueFiles()[0])
+	require.NoError(w.t, err)
+	path = w.t.TempDir() + "/artifact.json"
+	require.NoError(w.t, os.WriteFile(path, []byte(change(string(data))), 0o600))
+	return path
+}
+
 func TestARescueFileFromElsewhereNeverOverwritesNewerState(t *testing.T) {
 	for _, edited := range []bool{false, true} {
 		inWorld(t, func(t *testing.T, w *world) {

@@ -78,6 +78,10 @@ func (s *Stack) UseRescueFile(path string) (*journal.Rescued, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The file may be an early copy of one that is still here, and applying it deletes that one.
+	if own := s.shelf.Find(given.Epoch); own != nil && own.Entries > given.Entries {
+		given = own
+	}
 	s.Journal.FindRescued = func(epoch wal.ID) *journal.Rescued {
 		if epoch == given.Epoch {
 			return given
