@@ -5,11 +5,11 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/statediff"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
 )
 
@@ -20,17 +20,9 @@ func Rescued(stack tokens.QName, rescued *journal.Rescued) string {
 
 // OnlyRescued lists the resources that a rescue file has and a newer state lacks. The state may be nil.
 func OnlyRescued(rescued *journal.Rescued, state *apitype.DeploymentV3) string {
-	managed := map[[2]string]bool{}
-	if state != nil {
-		for _, r := range state.Resources {
-			managed[[2]string{string(r.Type), string(r.ID)}] = true
-		}
-	}
 	var missing []replay.Step
-	for _, r := range rescued.Deployment.Resources {
-		if r.Custom && !providers.IsProviderType(r.Type) && !managed[[2]string{string(r.Type), string(r.ID)}] {
-			missing = append(missing, replay.Step{Operation: "create", Outcome: replay.Done, URN: r.URN, ID: r.ID})
-		}
+	for _, r := range statediff.OnlyIn(rescued.Deployment, state) {
+		missing = append(missing, replay.Step{Operation: "create", Outcome: replay.Done, URN: r.URN, ID: r.ID})
 	}
 	if len(missing) == 0 {
 		return "It has every resource that the rescue file has."
