@@ -50,8 +50,8 @@ func newDoctor() *cobra.Command {
 }
 
 func runDoctor(in *invocation, readOnly bool) error {
-	project, _, err := pkgWorkspace.Instance.ReadProject("")
-	if err != nil && !errors.Is(err, workspace.ErrProjectNotFound) {
+	project, _, err := currentProject()
+	if err != nil {
 		return err
 	}
 	options := doctor.Options{ReadOnly: readOnly, NoBackups: env.DIYBackendDisableCheckpointBackups.Value()}

@@ -10,13 +10,11 @@ import (
 	cmdBackend "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/backend"
 	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/constrictor"
 	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/ui"
-	pkgWorkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/spf13/cobra"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
@@ -171,11 +169,11 @@ func (e *editing) settle(
 
 // pluginsFor uses the current folder's project if the stack belongs to it. Dynamic and local providers need that.
 func pluginsFor(ctx context.Context, stack *bridge.Stack) (pending.Plugins, error) {
-	project, root, err := pkgWorkspace.Instance.ReadProject("")
-	if err != nil && !errors.Is(err, workspace.ErrProjectNotFound) {
+	project, root, err := currentProject()
+	if err != nil {
 		return nil, err
 	}
-	if err != nil || string(project.Name) != stack.Journal.Project {
+	if project != nil && string(project.Name) != stack.Journal.Project {
 		project = nil
 	}
 	return pending.NewPlugins(ctx, project, root)

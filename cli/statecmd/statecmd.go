@@ -18,6 +18,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -95,6 +96,28 @@ func (in *invocation) stack() (*bridge.Stack, error) {
 	return stackOf(fork, found.Ref()), nil
 }
 
+// currentProject returns nil outside a project's folder.
+func currentProject() (project *workspace.Project, root string, err error) {
+	project, root, err = pkgWorkspace.Instance.ReadProject("")
+	if errors.Is(err, workspace.ErrProjectNotFound) {
+		return nil, "", nil
+	}
+	return project, root, err
+}
+
+func (in *invocation) currentBackend() (backend.Backend, *bridge.Backend, error) {
+	project, _, err := currentProject()
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := cmdBackend.CurrentBackend(in.Context(), pkgWorkspace.Instance, cmdBackend.DefaultLoginManager, project, displayOptions())
+	if err != nil {
+		return nil, nil, err
+	}
+	fork, err := forkOf(b)
+	return b, fork, err
+}
+
 func forkOf(b backend.Backend) (*bridge.Backend, error) {
 	if fork := seam.Of(b); fork != nil {
 		return fork.Bridge(), nil
@@ -114,11 +137,7 @@ func (in *invocation) stacks() ([]*bridge.Stack, error) {
 		stack, err := in.stack()
 		return []*bridge.Stack{stack}, err
 	}
-	b, err := in.currentBackend()
-	if err != nil {
-		return nil, err
-	}
-	fork, err := forkOf(b)
+	b, fork, err := in.currentBackend()
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package statecmd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,11 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulumi/pulumi/pkg/v3/backend"
 	cmdBackend "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
-	pkgWorkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/spf13/cobra"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
@@ -28,25 +24,13 @@ func versionCommands() []*cobra.Command {
 	return []*cobra.Command{newLog(), newDiff(), newRestore(), newVerify(), newCopy()}
 }
 
-func (in *invocation) currentBackend() (backend.Backend, error) {
-	project, _, err := pkgWorkspace.Instance.ReadProject("")
-	if err != nil && !errors.Is(err, workspace.ErrProjectNotFound) {
-		return nil, err
-	}
-	return cmdBackend.CurrentBackend(in.Context(), pkgWorkspace.Instance, cmdBackend.DefaultLoginManager, project, displayOptions())
-}
-
 // stackThatMayBeGone is stack for a command that can bring one back.
 func (in *invocation) stackThatMayBeGone() (*bridge.Stack, error) {
 	name := cmp.Or(in.stackName, os.Getenv("PULUMI_STACK"))
 	if name == "" {
 		return in.stack()
 	}
-	b, err := in.currentBackend()
-	if err != nil {
-		return nil, err
-	}
-	fork, err := forkOf(b)
+	b, fork, err := in.currentBackend()
 	if err != nil {
 		return nil, err
 	}

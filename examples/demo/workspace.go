@@ -19,9 +19,9 @@ const neverKill = math.MaxInt
 
 // workspace is build/demo: a copy of the project, a backend, and a home folder in place of the user's.
 type workspace struct {
-	ctx       context.Context
-	cli       testbed.CLI
-	root, dir string
+	ctx context.Context
+	cli testbed.CLI
+	dir string
 }
 
 func newWorkspace(ctx context.Context) (*workspace, error) {
@@ -33,7 +33,7 @@ func newWorkspace(ctx context.Context) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &workspace{ctx: ctx, cli: cli, root: root, dir: filepath.Join(root, "build", "demo")}
+	w := &workspace{ctx: ctx, cli: cli, dir: filepath.Join(root, "build", "demo")}
 	if err := os.RemoveAll(w.dir); err != nil {
 		return nil, err
 	}

@@ -26,7 +26,6 @@ const (
 
 // Catalog is one listing of all stacks, which spares each of them a listing of its own.
 type Catalog struct {
-	backend *Backend
 	entries []store.Entry
 	// large is a semaphore, which bounds the large checkpoints that are in memory at once.
 	large chan struct{}
@@ -34,7 +33,7 @@ type Catalog struct {
 
 // Catalog lists the stacks, unless upstream has just done so.
 func (b *Backend) Catalog(ctx context.Context) (c *Catalog, err error) {
-	c = &Catalog{backend: b, large: make(chan struct{}, cmp.Or(b.Parallel, parallelLarge))}
+	c = &Catalog{large: make(chan struct{}, cmp.Or(b.Parallel, parallelLarge))}
 	if noted := b.listed.Swap(nil); noted != nil {
 		c.entries = *noted
 	} else {

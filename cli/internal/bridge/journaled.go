@@ -57,7 +57,7 @@ func (l *Locked) beginJournaled(ctx context.Context, spec RunSpec) (Run, error) 
 	}
 	// The epoch starts first, so that its requests overlap with loading the state.
 	loads := make(chan bool, 1)
-	epoch, err := l.session.BeginWhileLoading(l.signals.durable,
+	epoch, err := l.session.Begin(l.signals.durable,
 		journal.Author{User: self.Username, Host: self.Hostname, PID: self.PID}, update, func() bool { return <-loads })
 	if err != nil {
 		return nil, l.stack.Explain(ctx, err)

@@ -132,7 +132,7 @@ func (s *testStack) do(r run) *outcome {
 	session, err := s.Open(ctx, journal.RecoverNothing)
 	require.NoError(t, err)
 	defer session.Close()
-	epoch, err := session.Begin(ctx, journal.Author{}, backend.UpdateInfo{Kind: apitype.UpdateUpdate})
+	epoch, err := session.Begin(ctx, journal.Author{}, backend.UpdateInfo{Kind: apitype.UpdateUpdate}, session.Head().Loads)
 	require.NoError(t, err)
 	defer epoch.Close()
 	state, err := epoch.Base().State()

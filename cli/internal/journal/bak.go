@@ -16,8 +16,8 @@ const (
 	maxEmptySize = 16 << 10
 )
 
-// loads reports whether upstream would work on the state.
-func (h *Head) loads() bool {
+// Loads reports whether upstream would work on the state.
+func (h *Head) Loads() bool {
 	if h.Checkpoint == nil {
 		return false
 	}
@@ -60,7 +60,7 @@ func (s *Stack) saveBak(ctx context.Context, head *Head, loads bool) (err error)
 // keepBeforeReplacing is saveBak for a state that nobody has loaded. One that does not parse is kept apart: it may be
 // a newer CLI's, and no other copy of it need exist.
 func (s *Stack) keepBeforeReplacing(ctx context.Context, head *Head) error {
-	loads := head.loads()
+	loads := head.Loads()
 	if !loads && !head.parses() {
 		s.keepDamagedOrWarn(ctx, head)
 	}
@@ -72,7 +72,7 @@ func (s *Stack) keepBeforeReplacing(ctx context.Context, head *Head) error {
 
 // keepBeforeRemoving also keeps a state that parses and fails the integrity check, since its history is about to go too.
 func (s *Stack) keepBeforeRemoving(ctx context.Context, head *Head) error {
-	loads := head.loads()
+	loads := head.Loads()
 	if !loads {
 		s.keepDamagedOrWarn(ctx, head)
 	}

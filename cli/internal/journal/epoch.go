@@ -50,14 +50,8 @@ type Epoch struct {
 }
 
 // Begin starts an epoch on the session's checkpoint. It returns at once, and prepares while the program starts.
-func (s *Session) Begin(ctx context.Context, author Author, update backend.UpdateInfo) (*Epoch, error) {
-	return s.BeginWhileLoading(ctx, author, update, s.head.loads)
-}
-
-// BeginWhileLoading is Begin for a caller that is about to load the state anyway. loads waits to say if it could.
-func (s *Session) BeginWhileLoading(
-	ctx context.Context, author Author, update backend.UpdateInfo, loads func() bool,
-) (*Epoch, error) {
+// loads is [Head.Loads], or waits for the same answer from a caller that is about to load the state anyway.
+func (s *Session) Begin(ctx context.Context, author Author, update backend.UpdateInfo, loads func() bool) (*Epoch, error) {
 	base, err := s.stack.Readable(s.head)
 	if err != nil {
 		return nil, err

@@ -99,7 +99,8 @@ func (r *rig) open(policy Policy) *Session {
 // run begins an update, and has each named resource acknowledged in a segment of its own.
 func (r *rig) run(names ...string) *Epoch {
 	r.t.Helper()
-	epoch, err := r.open(RecoverGuarded).Begin(ctx, Author{}, update)
+	session := r.open(RecoverGuarded)
+	epoch, err := session.Begin(ctx, Author{}, update, session.Head().Loads)
 	require.NoError(r.t, err)
 	r.t.Cleanup(func() { epoch.Close() })
 	for i, name := range names {

@@ -60,7 +60,7 @@ func (s *Session) Rename(ctx context.Context, to *Stack, renamed *checkpoint.Che
 	if err := created.WriteAs(ctx, renamed, edit); err != nil {
 		return err
 	}
-	if err := to.saveBak(ctx, created.head, created.head.loads()); err != nil && !errors.Is(err, ErrChanged) {
+	if err := to.saveBak(ctx, created.head, created.head.Loads()); err != nil && !errors.Is(err, ErrChanged) {
 		to.warnf("the new name has no .bak yet: %v", err)
 	}
 	bak := s.head.Key + bakSuffix

@@ -188,7 +188,7 @@ func (s *Session) Receive(ctx context.Context, next *checkpoint.Checkpoint) erro
 	}
 	s.afterWrite(ctx, head)
 	s.putSummary(ctx, s.head)
-	return s.stack.saveBak(ctx, s.head, s.head.loads())
+	return s.stack.saveBak(ctx, s.head, s.head.Loads())
 }
 
 // Create writes a stack that must not exist, and needs no lock.

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/statediff"
 )
 
 // Operation is a pending operation, as a person needs to see it. It holds no secret.
@@ -133,11 +133,7 @@ func isClaimed(op apitype.OperationV2) bool {
 	return op.Type == "importing" && op.Resource.ID != "" && op.Resource.ID != op.Resource.ImportID
 }
 
-// stateOnlyPackages make values, and nothing outside the state.
-var stateOnlyPackages = []string{"pulumi", "random", "tls", "time", "null"}
-
 // isOnlyInState reports that there is nothing to find in any cloud, as for a component or a provider.
 func isOnlyInState(state apitype.ResourceV3) bool {
-	pkg, _, _ := strings.Cut(string(state.Type), ":")
-	return !state.Custom || providers.IsProviderType(state.Type) || slices.Contains(stateOnlyPackages, pkg)
+	return !state.Custom || strings.HasPrefix(string(state.Type), "pulumi:") || statediff.IsOnlyAValue(state.Type)
 }

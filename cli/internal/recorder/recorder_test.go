@@ -38,7 +38,7 @@ func start(t *testing.T) (*Recorder, func() *epochs.Recovery) {
 	require.NoError(t, stack.Create(ctx, base))
 	session, err := stack.Open(ctx, epochs.RecoverNothing)
 	require.NoError(t, err)
-	epoch, err := session.Begin(ctx, epochs.Author{}, backend.UpdateInfo{})
+	epoch, err := session.Begin(ctx, epochs.Author{}, backend.UpdateInfo{}, session.Head().Loads)
 	require.NoError(t, err)
 	t.Cleanup(func() { epoch.Abandon(ctx); session.Close() })
 	parsed, err := base.State()

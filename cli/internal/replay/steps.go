@@ -39,7 +39,7 @@ func (s Step) IsChange() bool {
 func (s Step) MayHaveActed() bool {
 	done := s
 	done.Outcome = Done
-	return s.Outcome != Failed && s.Operation != "refresh" && done.IsChange()
+	return s.Outcome != Failed && s.Operation != refreshOperation && done.IsChange()
 }
 
 // PendingStep describes a pending operation of a deployment.

@@ -65,7 +65,7 @@ func updater(name string, resources int, commits bool) role {
 				return
 			}
 			info := backend.UpdateInfo{Kind: apitype.UpdateUpdate}
-			epoch, err := session.Begin(ctx, journal.Author{User: a.name}, info)
+			epoch, err := session.Begin(ctx, journal.Author{User: a.name}, info, session.Head().Loads)
 			if err != nil {
 				a.world.consult(func(o *oracle) { o.failf("%s could not begin: %v", a.name, err) })
 				return

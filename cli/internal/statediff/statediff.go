@@ -7,12 +7,14 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	sdktokens "github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 )
 
 // Change is one resource that differs.
@@ -145,6 +147,12 @@ func (d *Diff) Counts() display.ResourceChanges {
 // IsManaged reports whether a resource stands for something in a cloud that its stack would delete.
 func IsManaged(r apitype.ResourceV3) bool {
 	return r.Custom && !r.External && r.ID != "" && !providers.IsProviderType(r.Type)
+}
+
+// IsOnlyAValue reports whether a type's provider makes a value, such as a password, and nothing outside the state.
+func IsOnlyAValue(kind sdktokens.Type) bool {
+	provider, _, _ := strings.Cut(string(kind), ":")
+	return slices.Contains([]string{"random", "tls", "time", "null"}, provider)
 }
 
 // OnlyIn returns what one state manages and the other does not, under any URN.

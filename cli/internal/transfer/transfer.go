@@ -28,10 +28,14 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-// Parallel is how many objects of a size may be in memory at once.
-func Parallel(largest int64) int {
+// Parallel is how many of some objects may be in memory at once.
+func Parallel(objects []store.Entry) int {
+	largest := int64(1)
+	for _, object := range objects {
+		largest = max(largest, object.Size)
+	}
 	const most, budget = 16, 64 << 20
-	return int(min(most, max(1, budget/max(largest, 1))))
+	return int(min(most, max(1, budget/largest)))
 }
 
 // Summary is what a copy of one stack does, or would do.
@@ -184,12 +188,8 @@ func (p *Plan) Apply(ctx context.Context, commit func(*checkpoint.Checkpoint) er
 	var mu sync.Mutex
 	done := 0
 	for _, objects := range p.stages {
-		largest := int64(0)
-		for _, object := range objects {
-			largest = max(largest, object.Size)
-		}
 		copies, ctx := errgroup.WithContext(ctx)
-		copies.SetLimit(Parallel(largest))
+		copies.SetLimit(Parallel(objects))
 		for _, object := range objects {
 			copies.Go(func() error {
 				err := p.copyObject(ctx, object.Key)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
@@ -45,17 +44,12 @@ func claims(state *apitype.DeploymentV3) (found []claim) {
 		if providers.IsProviderType(r.Type) {
 			configurations[string(r.URN)+"::"+string(r.ID)] = configurationOf(r)
 		}
-		if statediff.IsManaged(r) && !livesInTheState(r.Type) {
+		// The ids of mere values repeat: every random password has "none".
+		if statediff.IsManaged(r) && !statediff.IsOnlyAValue(r.Type) {
 			found = append(found, claim{thing{r.Type, r.ID, cmp.Or(globalName(r), configurations[r.Provider])}, r.URN})
 		}
 	}
 	return found
-}
-
-// livesInTheState is true of what no cloud holds. Such IDs repeat: every random password has "none".
-func livesInTheState(kind tokens.Type) bool {
-	provider, _, _ := strings.Cut(string(kind), ":")
-	return slices.Contains([]string{"random", "tls", "time", "null"}, provider)
 }
 
 func globalName(r apitype.ResourceV3) string {

@@ -127,11 +127,7 @@ func (c *checker) checkPast(ctx context.Context) error {
 	c.report.Versions, c.report.Backups = len(past.Versions), len(backups)
 
 	checks, ctx := errgroup.WithContext(ctx)
-	largest := int64(0)
-	for _, object := range slices.Concat(backups, belongings.History) {
-		largest = max(largest, object.Size)
-	}
-	checks.SetLimit(transfer.Parallel(largest))
+	checks.SetLimit(transfer.Parallel(slices.Concat(backups, belongings.History)))
 	done := 0
 	check := func(do func() error) {
 		checks.Go(func() error {

@@ -101,14 +101,6 @@ func (b *MinIOBackend) Role(ctx context.Context, policy string) ([]string, error
 	}, nil
 }
 
-// KeepVersions turns versioning on.
-func (b *MinIOBackend) KeepVersions(ctx context.Context) error {
-	_, err := b.client.PutBucketVersioning(ctx, &s3.PutBucketVersioningInput{
-		Bucket: &b.bucket, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
-	})
-	return err
-}
-
 // LockObjects makes the bucket anew with Object Lock and a default retention. It must be empty.
 func (b *MinIOBackend) LockObjects(ctx context.Context) error {
 	if _, err := b.client.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: &b.bucket}); err != nil {

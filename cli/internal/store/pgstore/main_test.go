@@ -90,14 +90,3 @@ func read(t *testing.T, s store.Store, key string) string {
 	require.NoError(t, err)
 	return string(object.Data)
 }
-
-func listKeys(t *testing.T, s store.Store, prefix string, depth store.Depth) []string {
-	t.Helper()
-	entries, err := s.List(t.Context(), prefix, depth)
-	require.NoError(t, err)
-	var keys []string
-	for _, entry := range entries {
-		keys = append(keys, entry.Key)
-	}
-	return keys
-}

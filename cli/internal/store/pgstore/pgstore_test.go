@@ -53,7 +53,7 @@ func TestWithoutXminOnlyConditionsOnAVersionAreRefused(t *testing.T) {
 	require.ErrorIs(t, s.DeleteVersion(ctx, "a/key", entry.Version), store.ErrUnsupported)
 	assert.Equal(t, "two", read(t, s, "a/key"))
 	require.NoError(t, s.Delete(ctx, "a/key"))
-	assert.Equal(t, []string{"a/copy"}, listKeys(t, s, "a/", store.Shallow))
+	assert.Equal(t, []string{"a/copy"}, storetest.ListKeys(t, s, "a/", store.Shallow))
 }
 
 func TestAMissingTableIsNotAMissingKey(t *testing.T) {
@@ -188,7 +188,7 @@ func TestEachCallIsOneRoundTrip(t *testing.T) {
 	time.Sleep(1100 * time.Millisecond) // Long enough for pgx's default to ping first.
 	writes := writeEveryWay(t, s)
 	assert.Equal(t, "put", read(t, s, "postgres/dir/key"))
-	assert.Equal(t, []string{"postgres/dir/"}, listKeys(t, s, "postgres/", store.Shallow))
+	assert.Equal(t, []string{"postgres/dir/"}, storetest.ListKeys(t, s, "postgres/", store.Shallow))
 	assert.EqualValues(t, writes+2, trips.Load())
 }
 
@@ -231,7 +231,7 @@ func TestRoles(t *testing.T) {
 		s := open(t, readOnly)
 		require.ErrorContains(t, s.Put(ctx, "key", nil), cause)
 		assert.Equal(t, "state", read(t, s, "key"))
-		assert.Equal(t, []string{"key"}, listKeys(t, s, "", store.Shallow))
+		assert.Equal(t, []string{"key"}, storetest.ListKeys(t, s, "", store.Shallow))
 	}
 
 	_, err := open(t, as("INSERT")).Read(ctx, "absent")
@@ -298,11 +298,11 @@ func TestListingIsLiteralAndInByteOrder(t *testing.T) {
 	for _, key := range keys {
 		require.NoError(t, s.Put(t.Context(), key, nil))
 	}
-	assert.Equal(t, keys, listKeys(t, s, "", store.Deep))
-	assert.Equal(t, []string{"a_b.json", "a_b/"}, listKeys(t, s, "a_b", store.Shallow))
-	assert.Equal(t, []string{"a%b/1"}, listKeys(t, s, "a%", store.Deep))
-	assert.Equal(t, []string{`a\b/1`}, listKeys(t, s, `a\`, store.Deep))
-	assert.Equal(t, []string{"é/ü/"}, listKeys(t, s, "é/", store.Shallow))
+	assert.Equal(t, keys, storetest.ListKeys(t, s, "", store.Deep))
+	assert.Equal(t, []string{"a_b.json", "a_b/"}, storetest.ListKeys(t, s, "a_b", store.Shallow))
+	assert.Equal(t, []string{"a%b/1"}, storetest.ListKeys(t, s, "a%", store.Deep))
+	assert.Equal(t, []string{`a\b/1`}, storetest.ListKeys(t, s, `a\`, store.Deep))
+	assert.Equal(t, []string{"é/ü/"}, storetest.ListKeys(t, s, "é/", store.Shallow))
 
 	var group errgroup.Group
 	for range 16 {
@@ -331,7 +331,7 @@ func TestListingFetchesAValueOnceAndNoneBelowAFolder(t *testing.T) {
 		endSessions()
 		before := queryText(t, `SELECT (`+scans+`)::text`)
 		s = open(t, u)
-		require.Len(t, listKeys(t, s, prefix, store.Shallow), 1)
+		require.Len(t, storetest.ListKeys(t, s, prefix, store.Shallow), 1)
 		endSessions()
 		return queryText(t, `SELECT ((`+scans+`) - `+before+`)::text`)
 	}

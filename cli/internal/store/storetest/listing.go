@@ -22,7 +22,7 @@ func names(t *testing.T, s store.Store) {
 	for _, key := range keys {
 		mustCreate(t, s, key, key)
 	}
-	require.Equal(t, slices.Sorted(slices.Values(keys)), listKeys(t, s, "", store.Deep))
+	require.Equal(t, slices.Sorted(slices.Values(keys)), ListKeys(t, s, "", store.Deep))
 	copying := copier(t, s, keys[0], "")
 	for _, key := range keys {
 		requireHolds(t, s, key, key)
@@ -30,7 +30,7 @@ func names(t *testing.T, s store.Store) {
 		requireHolds(t, s, "copy", key)
 	}
 	require.NoError(t, s.Delete(t.Context(), keys...))
-	require.Equal(t, []string{"copy"}, listKeys(t, s, "", store.Deep))
+	require.Equal(t, []string{"copy"}, ListKeys(t, s, "", store.Deep))
 }
 
 func similarPrefixes(t *testing.T, s store.Store) {
@@ -40,10 +40,10 @@ func similarPrefixes(t *testing.T, s store.Store) {
 	}
 	for _, stack := range stacks {
 		for _, depth := range []store.Depth{store.Shallow, store.Deep} {
-			require.Equal(t, []string{"locks/" + stack + "/lock"}, listKeys(t, s, "locks/"+stack+"/", depth))
+			require.Equal(t, []string{"locks/" + stack + "/lock"}, ListKeys(t, s, "locks/"+stack+"/", depth))
 		}
 	}
-	require.Equal(t, []string{"locks/a_b/", "locks/a_bc/"}, listKeys(t, s, "locks/a_", store.Shallow))
+	require.Equal(t, []string{"locks/a_b/", "locks/a_bc/"}, ListKeys(t, s, "locks/a_", store.Shallow))
 }
 
 // ListsNoVersions marks, for the suite, a store that would have to read every object to list their versions.
@@ -76,7 +76,7 @@ func list(t *testing.T, s store.Store) {
 		{"p/absent/", store.Deep, nil},
 		{"q/", store.Shallow, nil},
 	} {
-		require.Equal(t, c.want, listKeys(t, s, c.prefix, c.depth), "prefix %q, deep %v", c.prefix, c.depth)
+		require.Equal(t, c.want, ListKeys(t, s, c.prefix, c.depth), "prefix %q, deep %v", c.prefix, c.depth)
 	}
 
 	entries, err := s.List(t.Context(), "p/", store.Shallow)
@@ -108,8 +108,8 @@ func manyKeys(t *testing.T, s store.Store) {
 		})
 	}
 	require.NoError(t, group.Wait())
-	require.Equal(t, keys, listKeys(t, s, "log/", store.Deep))
-	require.Equal(t, keys, listKeys(t, s, "log/", store.Shallow))
+	require.Equal(t, keys, ListKeys(t, s, "log/", store.Deep))
+	require.Equal(t, keys, ListKeys(t, s, "log/", store.Shallow))
 	require.NoError(t, s.Delete(t.Context(), keys[1:]...))
-	require.Equal(t, keys[:1], listKeys(t, s, "", store.Deep))
+	require.Equal(t, keys[:1], ListKeys(t, s, "", store.Deep))
 }

@@ -16,8 +16,8 @@ import (
 
 func absentKey(t *testing.T, s store.Store) {
 	requireAbsent(t, s, "folder/key")
-	require.Empty(t, listKeys(t, s, "", store.Deep))
-	require.Empty(t, listKeys(t, s, "folder/", store.Shallow))
+	require.Empty(t, ListKeys(t, s, "", store.Deep))
+	require.Empty(t, ListKeys(t, s, "folder/", store.Shallow))
 
 	mustCreate(t, s, "folder/key.bak", "other")
 	requireAbsent(t, s, "folder/key")
@@ -139,7 +139,7 @@ func deleteKeys(t *testing.T, s store.Store) {
 	require.NoError(t, s.Delete(t.Context(), "absent/key"))
 	require.NoError(t, s.Delete(t.Context(), "a/3"))
 	require.NoError(t, s.Delete(t.Context(), "a/1", "a/absent", "b/1"))
-	require.Equal(t, []string{"a/2", "a/30"}, listKeys(t, s, "", store.Deep))
+	require.Equal(t, []string{"a/2", "a/30"}, ListKeys(t, s, "", store.Deep))
 	requireAbsent(t, s, "a/1")
 	mustCreate(t, s, "b/1", "again")
 }

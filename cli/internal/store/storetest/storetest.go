@@ -87,7 +87,8 @@ func requireAbsent(t *testing.T, s store.Store, key string) {
 	require.ErrorIs(t, err, store.ErrNotFound, key)
 }
 
-func listKeys(t *testing.T, s store.Store, prefix string, depth store.Depth) []string {
+// ListKeys returns the keys of a listing.
+func ListKeys(t *testing.T, s store.Store, prefix string, depth store.Depth) []string {
 	t.Helper()
 	entries, err := s.List(t.Context(), prefix, depth)
 	require.NoError(t, err)

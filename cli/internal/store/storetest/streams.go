@@ -24,7 +24,7 @@ func streamAppend(t *testing.T, s store.Store) {
 	ctx := t.Context()
 	appender := mustStart(t, s, "log/stream")
 	requireHolds(t, s, "log/stream", "")
-	require.Equal(t, []string{"log/stream"}, listKeys(t, s, "log/", store.Deep))
+	require.Equal(t, []string{"log/stream"}, ListKeys(t, s, "log/", store.Deep))
 
 	want := ""
 	for _, part := range []string{"one", strings.Repeat("large", 1<<20), "two"} {
