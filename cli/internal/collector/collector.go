@@ -19,13 +19,17 @@ const (
 	defaultPercent         = 100
 )
 
-// Pace starts the pacing, unless the user has set Go's own variables. Later calls do nothing.
+// Pace starts the pacing, unless the user has set Go's own variables or memory is scarce. Later calls do nothing.
 var Pace = sync.OnceFunc(func() {
 	ballast.Drop()
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		afterEachCollection(func() { debug.SetGCPercent(percentFor(liveHeap())) })
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" && !isInSmallContainer(os.DirFS("/sys/fs/cgroup")) {
+		followHeap()
 	}
 })
+
+func followHeap() {
+	afterEachCollection(func() { debug.SetGCPercent(percentFor(liveHeap())) })
+}
 
 func percentFor(live uint64) int {
 	if live == 0 || live >= modestHeap {

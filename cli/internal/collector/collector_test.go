@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -17,9 +18,7 @@ func TestOnlyASmallHeapGetsMoreRoom(t *testing.T) {
 }
 
 func TestThePaceFollowsTheHeap(t *testing.T) {
-	t.Setenv("GOGC", "")
-	t.Setenv("GOMEMLIMIT", "")
-	Pace()
+	followHeap()
 	reaches := func(percent uint64) {
 		require.Eventually(t, func() bool {
 			runtime.GC()
@@ -33,4 +32,13 @@ func TestThePaceFollowsTheHeap(t *testing.T) {
 	reaches(100)
 	runtime.KeepAlive(large)
 	reaches(400)
+}
+
+func TestASmallContainerKeepsTheDefault(t *testing.T) {
+	assert.False(t, isInSmallContainer(fstest.MapFS{}))
+	for _, file := range []string{"memory.max", "memory/memory.limit_in_bytes"} {
+		for limit, isSmall := range map[string]bool{"536870912\n": true, "2147483648\n": false, "max\n": false, "9223372036854771712\n": false} {
+			assert.Equal(t, isSmall, isInSmallContainer(fstest.MapFS{file: {Data: []byte(limit)}}), "%s: %s", file, limit)
+		}
+	}
 }
