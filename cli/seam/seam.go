@@ -26,6 +26,10 @@ const (
 	IssueTracker = "https://github.com/pulumi-journaling/pulumi-journaling/issues"
 	// ChecksForUpdates is false because upstream's check would have users install a CLI that has no journal.
 	ChecksForUpdates = false
+	// ImportHelp ends the help of `pulumi stack import`.
+	ImportHelp = "\n\nIt also reads a DIY backend's own files: a backup, a .bak or a history checkpoint, plain or\n" +
+		"compressed with gzip or zstd. To go back to an earlier state of this stack, prefer\n" +
+		"`pulumi state restore`, which first shows what would change."
 )
 
 var errNotLocked = errors.New("the stack was about to be changed without its lock; please report this at " + IssueTracker)
