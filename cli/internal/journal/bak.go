@@ -57,21 +57,9 @@ func (s *Stack) saveBak(ctx context.Context, head *Head, loads bool) (err error)
 	return err
 }
 
-// keepBeforeReplacing is saveBak for a state that nobody has loaded. One that does not parse is kept apart: it may be
-// a newer CLI's, and no other copy of it need exist.
-func (s *Stack) keepBeforeReplacing(ctx context.Context, head *Head) error {
-	loads := head.Loads()
-	if !loads && !head.parses() {
-		s.keepDamagedOrWarn(ctx, head)
-	}
-	if head.Unreadable != nil {
-		return nil
-	}
-	return s.saveBak(ctx, head, loads)
-}
-
-// keepBeforeRemoving also keeps a state that parses and fails the integrity check, since its history is about to go too.
-func (s *Stack) keepBeforeRemoving(ctx context.Context, head *Head) error {
+// keepCopy is saveBak for a state that nobody has loaded, and that is about to be replaced or removed. One that does
+// not load is kept apart, since no other copy of it need exist.
+func (s *Stack) keepCopy(ctx context.Context, head *Head) error {
 	loads := head.Loads()
 	if !loads {
 		s.keepDamagedOrWarn(ctx, head)

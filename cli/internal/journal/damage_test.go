@@ -172,10 +172,11 @@ func TestDiscardWithNoStateToGoBackToChangesNothing(t *testing.T) {
 	r.requireDiscarded(epoch)
 }
 
-func TestAWriteKeepsAStateThatDoesNotParse(t *testing.T) {
+func TestAWriteKeepsAStateThatDoesNotLoad(t *testing.T) {
 	for name, stored := range map[string]string{
 		"a newer CLI's": `{"version":4,"features":["of-the-future"],"checkpoint":{"latest":{"resources":[{"id":"only-here"}]}}}`,
 		"a hand edit":   `{"version":3,"checkpoint":{"latest":{"resources":[{"id":"only-here","custom":"yes"}]}}}`,
+		"a lost parent": `{"version":3,"checkpoint":{"latest":{"resources":[{"urn":"urn:pulumi:d::p::a:b:C::n","parent":"gone"}]}}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, memstore.New())

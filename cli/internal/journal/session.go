@@ -166,7 +166,7 @@ func (s *Session) write(ctx context.Context, next *checkpoint.Checkpoint, edit E
 	finish := s.prepareEdit(ctx, next, edit)
 	defer func() { finish(err == nil) }()
 	if s.head.Exists() {
-		if err := s.stack.keepBeforeReplacing(ctx, s.head); err != nil {
+		if err := s.stack.keepCopy(ctx, s.head); err != nil {
 			return err
 		}
 	}
@@ -214,7 +214,7 @@ func (s *Session) Remove(ctx context.Context, keepBak bool) error {
 		return errors.New("the stack's finished journal could not be deleted, so the stack was not removed; run the command again")
 	}
 	if keepBak {
-		if err := s.stack.keepBeforeRemoving(ctx, head); err != nil {
+		if err := s.stack.keepCopy(ctx, head); err != nil {
 			return err
 		}
 	}
