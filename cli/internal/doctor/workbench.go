@@ -186,7 +186,7 @@ func (b *workbench) tryStreams(ctx context.Context) []Check {
 	key := b.key("stream")
 	appender, err := streams.Start(ctx, key)
 	if err == nil {
-		defer appender.Close(ctx) //nolint:errcheck // The stream is sealed already.
+		defer appender.Close(ctx)
 		err = appender.Append(ctx, newContent())
 	}
 	if err == nil {

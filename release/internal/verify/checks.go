@@ -239,7 +239,8 @@ func (c checker) checkRebuild(ctx context.Context) error {
 	for _, name := range c.names.Summed() {
 		path := filepath.Join(dir, name)
 		rebuilt, err := assets.HashFile(path)
-		if err == nil && rebuilt != c.Assets[name] && !(slices.Contains(c.names.Python(), name) && python.SameUnpacked(path, c.path(name))) {
+		isSame := rebuilt == c.Assets[name] || slices.Contains(c.names.Python(), name) && python.SameUnpacked(path, c.path(name))
+		if err == nil && !isSame {
 			err = fmt.Errorf("differs from a rebuild, which hashes to %s", rebuilt.SHA256)
 		}
 		c.add("rebuild", name, err)

@@ -50,7 +50,7 @@ func TestPatienceRidesOutEveryKindOfFailureAndSaysSo(t *testing.T) {
 				require.Contains(t, (*told)[0], `create "key"`)
 				require.Equal(t, "back", (*told)[len(*told)-1])
 				require.Equal(t, fault == nil, f.reconnects > 0)
-				require.Equal(t, fault == store.ErrDenied || fault == store.ErrRejected, f.reauthentications > 0)
+				require.Equal(t, errors.Is(fault, store.ErrDenied) || errors.Is(fault, store.ErrRejected), f.reauthentications > 0)
 				require.LessOrEqual(t, f.reauthentications, 31)
 			})
 		})
