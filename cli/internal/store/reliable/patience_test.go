@@ -2,6 +2,7 @@ package reliable_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
