@@ -203,6 +203,13 @@ func TestTheGitLabRecipe(t *testing.T) {
 	assert.Contains(t, must(j.nextStep(script)), j.tag+"\nup --yes --stack prod true")
 }
 
+// installWithoutPython runs the steps in the docs, and then a command in the same shell.
+func (j *job) installWithoutPython(command string) (string, error) {
+	j.shell = j.shell.With("repository="+repository, "tag="+j.tag, "version="+j.lock().PythonVersion(), "platform="+host.String())
+	steps := codeBlocks("docs/install.md", "## Without Python", "sh")[1]
+	return j.nextStep(strings.Replace(steps, "release=https://github.com", "release="+j.github.Site(), 1) + command)
+}
+
 func TestInstallingWithoutPython(t *testing.T) {
 	for want, spoil := range map[string]func(*candidate){
 		"up true":  nil,
@@ -210,13 +217,11 @@ func TestInstallingWithoutPython(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			j := publishedJob(t, spoil)
-			j.shell = j.shell.With("repository="+repository, "tag="+j.tag, "version="+j.lock().PythonVersion(), "platform="+host.String())
 			// Many repositories keep their program in a folder of the bundle's name.
 			current := filepath.Join(j.dir, "project")
 			require.NoError(t, os.MkdirAll(filepath.Join(current, "pulumi"), 0o755))
 			j.shell.Dir = current
-			steps := codeBlocks("docs/install.md", "## Without Python", "sh")[1]
-			out := must(j.nextStep(strings.Replace(steps, "release=https://github.com", "release="+j.github.Site(), 1) + "pulumi up"))
+			out := must(j.installWithoutPython("pulumi up"))
 			assert.Equal(t, j.bundleName()+": OK", strings.Split(out, "\n")[0])
 			assert.True(t, strings.HasSuffix(out, "\n"+want), out)
 			assert.Len(t, must(os.ReadDir(current)), 1)

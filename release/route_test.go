@@ -71,6 +71,9 @@ func TestRoute(t *testing.T) {
 	require.NoError(t, job.install())
 	require.NoError(t, smoke.Deploy(t.Context(), source, filepath.Join(job.file("GITHUB_PATH"), "pulumi"), job.file("GITHUB_ENV")))
 
+	_, found, _ := strings.Cut(must(newJob(r).installWithoutPython("echo found; command -v pulumi")), "found\n")
+	require.NoError(t, smoke.Deploy(t.Context(), source, found, "PULUMI_DIY_BACKEND_JOURNALING=true"))
+
 	venv := t.TempDir()
 	python := run.Cmd{Program: source.Path("build/tools/venv/bin/python")}
 	require.NoError(t, python.Run(t.Context(), "-m", "venv", "--without-pip", venv))

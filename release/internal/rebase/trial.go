@@ -35,7 +35,7 @@ func trial(ctx context.Context, p *project.Project, dir string, job job, s serie
 	if err := errors.Join(errFrom, errTo); err != nil {
 		return nil, err
 	}
-	p.Logf("Moving the Go modules to %s", job.To.Version)
+	p.Logf("Trying %s on a copy of the project, in %s", job.To.Version, dir)
 	for _, module := range []string{copied.Root, copied.Path(compile.YAMLHostDir)} {
 		if err := follow(ctx, copied, module, from, to); err != nil {
 			return nil, err
