@@ -29,6 +29,7 @@ require (
 	github.com/klauspost/compress v1.20.2
 	github.com/lib/pq v1.12.3
 	github.com/mitchellh/go-ps v1.0.0
+	github.com/mitchellh/go-wordwrap v1.0.1
 	github.com/pulumi/pulumi/pkg/v3 v3.275.0
 	github.com/pulumi/pulumi/sdk/v3 v3.275.0
 	github.com/sigstore/sigstore-go v1.3.0
@@ -229,7 +230,6 @@ require (
 	github.com/microcosm-cc/bluemonday v1.0.21 // indirect
 	github.com/mitchellh/copystructure v1.2.0 // indirect
 	github.com/mitchellh/go-homedir v1.1.0 // indirect
-	github.com/mitchellh/go-wordwrap v1.0.1 // indirect
 	github.com/mitchellh/mapstructure v1.5.0 // indirect
 	github.com/mitchellh/reflectwalk v1.0.2 // indirect
 	github.com/moby/term v0.0.0-20210619224110-3f7ff695adc6 // indirect

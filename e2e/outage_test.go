@@ -151,3 +151,21 @@ func aPausedRunSaysSo(t *testing.T) {
 func linesWith(output, text string) []string {
 	return slices.DeleteFunc(slices.Collect(strings.Lines(output)), func(line string) bool { return !strings.Contains(line, text) })
 }
+
+func TestOnATerminalThePauseIsPartOfTheDisplay(t *testing.T) {
+	t.Parallel()
+	s := stageRemote(t, servers.S3, deployed)
+	cli := ours
+	cli.Wrapper = []string{"sh", "-c", `stty cols 80 rows 40; exec "$@"`, "sh"}
+	gate := s.Provider.Hold(testbed.After(testbed.Delete, "r0"))
+	process, _ := s.startOnTerminal(cli, "destroy", "--yes", "--skip-preview")
+	s.await(process, gate.Reached())
+	s.proxy.Begin(unavailable)
+	gate.Open()
+	// What is printed once is erased by the next frame, and what the display holds is drawn again.
+	s.awaitCondition(process, func() bool { return strings.Count(process.Output(), "The state store is failing") >= 3 })
+	assert.Contains(t, process.Output(), "press Ctrl-C to stop")
+	s.proxy.End()
+	require.NoError(t, process.Wait().Err())
+	assert.Empty(t, s.checkpoint().Names())
+}

@@ -195,7 +195,8 @@ func (s *stack) converse(cli testbed.CLI, prompt, answer string, args ...string)
 
 func (s *stack) startOnTerminal(cli testbed.CLI, args ...string) (process *testbed.Process, keyboard *os.File) {
 	s.t.Helper()
-	cli.Wrapper = []string{"python3", "-c", "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])) & 255)"}
+	const spawn = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])) & 255)"
+	cli.Wrapper = append([]string{"python3", "-c", spawn}, cli.Wrapper...)
 	// Under any other name, the CLI waits 5 s for the terminal to tell its colours.
 	cmd := s.Command(cli.With("TERM=screen"), args...)
 	input, keyboard, err := os.Pipe()

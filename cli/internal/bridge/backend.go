@@ -122,7 +122,11 @@ func (b *Backend) patience(limit time.Duration, setting string, witness func(con
 	}
 }
 
-func (b *Backend) inform(message string) { b.Sink.Infoerrf(diag.RawMessage("", message)) }
+func (b *Backend) inform(message string) {
+	if !b.Invocation.screen.show(message) {
+		b.Sink.Infoerrf(diag.RawMessage("", message))
+	}
+}
 
 func (b *Backend) warn(message string) {
 	b.Sink.Warningf(diag.RawMessage("", terminal.Lines(strings.TrimSpace(message))))

@@ -23,6 +23,7 @@ type Invocation struct {
 	// signalled is set once a signal was held off for a lock's sake. The command may take no further lock.
 	signalled atomic.Bool
 	told      sync.Map
+	screen    screen
 
 	mu    sync.Mutex
 	locks map[string]*Locked
