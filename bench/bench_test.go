@@ -59,7 +59,8 @@ func TestOwnBackendIsLeftAsItWas(t *testing.T) {
 
 	var left []string
 	require.NoError(t, filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		// The empty files that writers lock belong to the backend, and stay.
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), "lock-") {
 			left = append(left, strings.TrimPrefix(path, dir))
 		}
 		return err

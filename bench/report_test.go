@@ -76,7 +76,7 @@ func TestChartScalesBarsToTheSlowest(t *testing.T) {
 }
 
 func TestCasesAreSelected(t *testing.T) {
-	for suite, count := range map[string]int{quickSuite: 3, mainSuite: 8, gridSuite: 16, rapidSuite: 16, allSuites: 48} {
+	for suite, count := range map[string]int{quickSuite: 3, mainSuite: 8, gridSuite: 16, rapidSuite: 16, allSuites: 70} {
 		cases, err := selectCases([]string{suite}, "")
 		require.NoError(t, err)
 		assert.Len(t, cases, count, suite)

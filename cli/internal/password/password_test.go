@@ -16,7 +16,7 @@ func TestHide(t *testing.T) {
 	for rawURL, want := range map[string]string{
 		"postgres://me:SECRET@host/db":                      hidden,
 		"postgres://me:SECRET%40%7e@host/db":                hidden,
-		"postgres://me:SECRET@SECRET@host/db":               hidden,
+		"postgres://me:aSECRET@SECRET@host/db":              hidden, // Filters are global, so it must not start as the first does.
 		"postgres://me:SECRET/SECRET@host/db":               hidden,
 		"postgres://me:SECRET#SECRET@host/db":               hidden,
 		"postgres://me:12#SECRET@host/db":                   hidden,
