@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -178,8 +179,9 @@ func TestTheLastStepOfAReleaseWorksAsWritten(t *testing.T) {
 	r.env = append(r.env, "GITHUB_REPOSITORY=", "GITHUB_TOKEN=")
 	step := codeBlocks("docs/releasing.md", "Record the release's manifest", "sh")[0]
 	self := must(os.Executable())
-	step = strings.NewReplacer("v3.275.0+journaling.1", r.tag,
-		"go run ./release promote", fmt.Sprintf("%s=release '%s' promote --trusted-root '%s'", roleVariable, self, r.sigstore.RootFile)).Replace(step)
+	step = regexp.MustCompile(`v[\d.]+\+journaling\.\d+`).ReplaceAllLiteralString(step, r.tag)
+	step = strings.ReplaceAll(step, "go run ./release promote",
+		fmt.Sprintf("%s=release '%s' promote --trusted-root '%s'", roleVariable, self, r.sigstore.RootFile))
 	shell := run.Git(r.root).With(r.env...).With("GITHUB_REF=", "GH_TOKEN=", "GIT_CONFIG_GLOBAL="+os.DevNull,
 		"GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@test.invalid")
 	shell.Program = "sh"
