@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 const (
@@ -62,7 +63,9 @@ func (s *Stack) saveBak(ctx context.Context, head *Head, loads bool) (err error)
 func (s *Stack) keepCopy(ctx context.Context, head *Head) error {
 	loads := head.Loads()
 	if !loads {
-		s.keepDamagedOrWarn(ctx, head)
+		if err := s.keepApart(ctx, head); err != nil {
+			return err
+		}
 	}
 	if head.Unreadable != nil {
 		return nil
@@ -70,11 +73,21 @@ func (s *Stack) keepCopy(ctx context.Context, head *Head) error {
 	return s.saveBak(ctx, head, loads)
 }
 
-func (s *Stack) keepDamagedOrWarn(ctx context.Context, head *Head) {
+// keepApart falls back to the checkpoint's own folder. It goes without a copy only for a role that may not write a
+// .bak there, with which upstream would keep none either.
+func (s *Stack) keepApart(ctx context.Context, head *Head) error {
 	key, err := s.keepDamaged(ctx, s.optional(), head)
 	if err != nil {
-		s.warnf("the damaged checkpoint could not be kept: %v", err)
-	} else {
-		s.warnf("the damaged checkpoint is kept at %s", key)
+		key = head.Key + ".damaged-" + wal.NewID().String() + bakSuffix
+		err = s.optional().Put(ctx, key, head.stored)
 	}
+	switch {
+	case err == nil:
+		s.warnf("the damaged checkpoint is kept at %s", key)
+	case errors.Is(err, store.ErrDenied):
+		s.warnf("the damaged checkpoint could not be kept: %v", err)
+	default:
+		return fmt.Errorf("the damaged checkpoint could not be copied, so it was left as it is: %w", err)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"path"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/fixture"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
@@ -191,6 +193,32 @@ func TestAWriteKeepsAStateThatDoesNotLoad(t *testing.T) {
 			assert.Equal(t, stored, string(r.get(kept[0])))
 			assert.Equal(t, []string{"the damaged checkpoint is kept at " + kept[0]}, r.warnings)
 		})
+	}
+}
+
+func TestADamagedStateIsNotOverwrittenForWantOfABackupFolder(t *testing.T) {
+	const damaged = `{"version":3,"checkpoint":{"latest":{"resources":"only here"}}}`
+	for _, failing := range []string{".pulumi/backups/", ".damaged"} {
+		r := newRig(t, memstore.New()).process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+			if request.Writes() && strings.Contains(request.Key, failing) {
+				return intercept.Reply{Err: store.ErrRejected}
+			}
+			return request.Send()
+		})
+		r.put(stateKey, []byte(damaged))
+		session, err := r.Open(ctx, RecoverNothing)
+		require.NoError(t, err)
+		err = session.Write(ctx, fixture.State("imported"))
+		session.Close()
+
+		kept := stateKey
+		if failing == ".damaged" {
+			require.ErrorContains(t, err, "left as it is")
+		} else {
+			require.NoError(t, err)
+			kept = r.keys(stateKey + ".damaged-")[0]
+		}
+		assert.Equal(t, damaged, string(r.get(kept)))
 	}
 }
 
