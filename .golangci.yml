@@ -5,7 +5,7 @@ linters:
   settings:
     forbidigo:
       forbid:
-        - pattern: ^(t|b|f|tb)\.Skip(f|Now)?$
+        - pattern: \.Skip(f|Now)?$
           msg: list what is left out in make/test.mk
   exclusions:
     presets: [std-error-handling]

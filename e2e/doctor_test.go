@@ -245,7 +245,7 @@ func TestWhatAKilledDoctorLeavesIsNoStack(t *testing.T) {
 	s := stage(t, servers.Files, deployed)
 	for _, project := range []string{"project", "pulumi-doctor"} {
 		for _, area := range []string{"history", "journal", "backups"} {
-			s.put(".pulumi/"+area+"/"+project+"/pulumi-doctor/~doctor-0123/scratch.json", []byte("{}"))
+			s.put(".pulumi/"+area+"/"+project+"/~doctor/~doctor-0123/scratch.json", []byte("{}"))
 		}
 	}
 	for _, command := range []string{"verify", "prune --keep 1 --dry-run", "journal status"} {

@@ -129,7 +129,9 @@ func (b *Backend) inform(message string) {
 }
 
 func (b *Backend) warn(message string) {
-	b.Sink.Warningf(diag.RawMessage("", terminal.Lines(strings.TrimSpace(message))))
+	if message = terminal.Lines(strings.TrimSpace(message)); !b.Invocation.screen.show("warning: " + message) {
+		b.Sink.Warningf(diag.RawMessage("", message))
+	}
 }
 
 func (b *Backend) warnOnce(message string) {

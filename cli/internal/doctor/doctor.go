@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 )
@@ -134,7 +133,7 @@ func (e *examination) removeScratch(ctx context.Context) []string {
 	return append([]string{}, slices.Sorted(maps.Keys(e.written))...)
 }
 
-func (e *examination) project() string { return cmp.Or(e.Project, journal.ScratchName) }
+func (e *examination) project() string { return cmp.Or(e.Project, "pulumi-doctor") }
 
 func sideBySide[T any](items []T, do func(T)) {
 	var group sync.WaitGroup

@@ -10,8 +10,8 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
-// ScratchName stands for the project and the stack in the doctor's scratch keys, which a kill can leave behind.
-const ScratchName = "pulumi-doctor"
+// ScratchName stands for the stack in the doctor's scratch keys, which a kill can leave behind. No stack can have it.
+const ScratchName = "~doctor"
 
 // Logged returns the project and name of each stack that has a log.
 func Logged(ctx context.Context, s store.Store) (names [][2]string, err error) {

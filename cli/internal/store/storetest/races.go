@@ -80,10 +80,12 @@ func readsAreAtomic(t *testing.T, s store.Store) {
 	})
 	var reads []store.Object
 	var readErr error
-	for readErr == nil && len(reads) < 200 && (len(reads) == 0 || writing.Err() == nil) {
+	for readErr == nil && (len(reads) == 0 || writing.Err() == nil) {
 		var object store.Object
 		object, readErr = s.Read(t.Context(), "key")
-		reads = append(reads, object)
+		if last := len(reads) - 1; last < 0 || object.Version != reads[last].Version || !bytes.Equal(object.Data, reads[last].Data) {
+			reads = append(reads, object)
+		}
 	}
 	_ = writer.Wait()
 	require.NoError(t, writeErr)
