@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/display"
 	"github.com/pulumi/pulumi/pkg/v3/engine"
+	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
@@ -26,7 +27,10 @@ func (d *Diff) Render(color colors.Colorization, properties bool) string {
 			}
 			state := &engine.StepEventStateMetadata{URN: urn, Type: urn.Type(), ID: resource.ID(terminal.Text(change.ID))}
 			if properties {
-				state.Inputs = printable(fields).ObjectValue()
+				// Secrets keep their values here, so that a change shows. The display masks them.
+				const keepSecrets = true
+				stored := &pkgresource.State{Inputs: printable(fields).ObjectValue()}
+				state.Inputs = engine.MakeStepEventStateMetadata(stored, keepSecrets).Inputs
 			}
 			return state
 		}
