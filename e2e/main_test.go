@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,6 +30,12 @@ func TestMain(m *testing.M) {
 	if err := errors.Join(oursErr, upstreamErr); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
+	}
+	// Under nohup, or in a script's background, the CLI would inherit these as ignored. One that is handled is not inherited.
+	for _, sent := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sent) {
+			signal.Notify(make(chan os.Signal, 1), sent)
+		}
 	}
 	code := m.Run()
 	if err := pool.Stop(); err != nil {

@@ -65,7 +65,8 @@ func failOnceAFileIsReplaced(sh *shell, isOver func() bool) {
 
 // volatile is what differs from run to run, or from machine to machine, and what takes its place.
 var volatile = []struct{ pattern, replacement string }{
-	{`(?m)^(@ [a-z ]+)?\.*([A-Z]|$)`, "$2"}, // the display's ticks, which a message can follow on the same line
+	{`(?m)^(@ [a-z ]+)?\.*([A-Z]|$)`, "$2"},                    // the display's ticks, which a message can follow on the same line
+	{`warning: using pulumi-language-yaml from \$PATH .*`, ""}, // from upstream's versions that no longer bundle it
 	{`bash: line \d+: +\d+ Killed.*`, "Killed"},
 	{`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\dZ?`, "TIME"},
 	{`[\w.-]+@[\w.-]+`, "USER@HOST"},

@@ -168,7 +168,7 @@ func (s *stack) journalArgs(args ...string) []string {
 // paste runs a line as a person would: in bash, with the CLI on the path.
 func (s *stack) paste(cli testbed.CLI, line string) testbed.Result {
 	s.t.Helper()
-	cli = cli.With("PATH=" + filepath.Dir(cli.Path) + string(os.PathListSeparator) + os.Getenv("PATH"))
+	cli = cli.With(cli.SearchPath())
 	cli.Path = "bash"
 	return s.succeed(cli, "-c", line)
 }

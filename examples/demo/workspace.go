@@ -56,9 +56,7 @@ func (w *workspace) projectDir() string { return filepath.Join(w.dir, "site") }
 func (w *workspace) bare(args ...string) *exec.Cmd {
 	cmd := exec.Command(w.cli.Path, args...)
 	cmd.Dir = w.dir
-	cmd.Env = testbed.Environ(filepath.Join(w.dir, "home"), "PULUMI_BACKEND_URL=file://"+w.stateDir())
-	// A language host of an installed Pulumi would come before the one beside our CLI.
-	cmd.Env = append(cmd.Env, "PULUMI_IGNORE_AMBIENT_PLUGINS=true")
+	cmd.Env = testbed.Environ(filepath.Join(w.dir, "home"), w.cli.SearchPath(), "PULUMI_BACKEND_URL=file://"+w.stateDir())
 	cmd.Env = append(cmd.Env, w.cli.Env...)
 	return cmd
 }

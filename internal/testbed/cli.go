@@ -31,6 +31,12 @@ func Upstream() (CLI, error) {
 	return CLI{Path: path}, err
 }
 
+// SearchPath is a PATH, as NAME=value, that starts with the CLI's folder, as the launcher's does. The YAML host there
+// then comes before that of an installed Pulumi, and is found by versions that do not look beside themselves.
+func (c CLI) SearchPath() string {
+	return "PATH=" + filepath.Dir(c.Path) + string(os.PathListSeparator) + os.Getenv("PATH")
+}
+
 // With adds variables, as NAME=value.
 func (c CLI) With(env ...string) CLI {
 	c.Env = slices.Concat(c.Env, env)

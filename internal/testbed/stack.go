@@ -151,7 +151,7 @@ func (s *Stack) Command(cli CLI, args ...string) *exec.Cmd {
 	line := slices.Concat(cli.Wrapper, []string{cli.Path}, args)
 	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Dir = s.home
-	env := slices.Concat(s.Location.Env(), []string{"PULUMI_BACKEND_URL=" + s.Location.URL()})
+	env := slices.Concat(s.Location.Env(), []string{cli.SearchPath(), "PULUMI_BACKEND_URL=" + s.Location.URL()})
 	if !cli.isBare {
 		cmd.Dir = s.Dir
 		env = append(env,

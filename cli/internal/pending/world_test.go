@@ -165,7 +165,7 @@ func (w *world) Check(_ context.Context, r plugin.CheckRequest) (plugin.CheckRes
 	}
 	checked := r.NewInputs
 	if _, isNamed := checked.GetOk("name"); !isNamed && w.name != nil {
-		for key, value := range properties(w.name(r)).All {
+		for key, value := range properties(w.name(r)).AsMap() {
 			checked = checked.Set(key, value)
 		}
 	}
