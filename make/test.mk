@@ -3,9 +3,10 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint/bin/golangci-lint
 
 .PHONY: test left-out test-go test-race soak lint lint-go
 
-# The two targets that mostly wait, for servers and for installers, share their time.
-test: test-go test-upstream test-e2e demo test-launcher test-release-route
-	@$(MAKE) --no-print-directory --jobs=2 --assume-old=build test-race test-install
+# The first targets keep two cores busy. The rest use about one each, so they run in pairs, longest first.
+test: test-go test-upstream test-e2e
+	@$(MAKE) --no-print-directory --jobs=2 --assume-old=build \
+		test-install test-race test-release-route test-launcher demo
 	@$(MAKE) --no-print-directory left-out
 
 # The linter forbids a skip in a test, so a new one has to be excused there and listed here.
@@ -22,7 +23,7 @@ test-go: build build-upstream servers quilt $(GH)
 	go test -timeout=20m $$(go list ./... | grep -v '/e2e$$')
 
 # The race detector needs cgo, and so a C compiler and a build cache of its own. The two packages that are left
-# out have no goroutines of ours, and would have it compile all of upstream's CLI again.
+# out have no goroutines of ours, and upstreamfaults would have it compile all of upstream's CLI again.
 test-race: build servers
 	CGO_ENABLED=1 go test -race -short -timeout=20m $$(go list ./cli/internal/... | grep -Ev '/(command|upstreamfaults)$$')
 
