@@ -3,7 +3,7 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint/bin/golangci-lint
 
 .PHONY: test left-out test-go test-race soak lint lint-go
 
-# The first targets keep two cores busy. The rest use about one each, so they run in pairs, longest first.
+# The first targets keep two cores busy. The rest use about one each, so they run in pairs.
 test: test-go test-upstream test-e2e
 	@$(MAKE) --no-print-directory --jobs=2 --assume-old=build \
 		test-install test-race test-release-route test-launcher demo
