@@ -172,10 +172,9 @@ func TestContinuingWarnsWithTheSameAdvice(t *testing.T) {
 	assert.NotContains(t, output, "pulumi refresh")
 	assert.Len(t, s.Provider.Things(), 6, "upstream's way makes two of them twice")
 
-	// The spares are adopted, to be deleted.
-	s.paste(resolving(), printedCommands(output)[0])
+	s.run(resolving(), "state", "pending", "resolve", "--yes")
 	s.succeed(ours, "up")
-	s.assertStateIsCloud(4)
+	assert.Len(t, s.Provider.Things(), 6, "only the program deletes")
 }
 
 func TestAJobStopsUntilTheCreatesAreSettled(t *testing.T) {

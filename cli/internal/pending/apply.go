@@ -26,7 +26,7 @@ func (s *Session) Apply(ctx context.Context, findings []Finding) (_ *apitype.Typ
 		op := snapshot.PendingOperations[f.op]
 		switch settled[f.op] = f.Action != Left; f.Action {
 		case Adopted:
-			place(snapshot, op.Resource, f)
+			settled[f.op] = place(snapshot, op.Resource, f)
 		case Refreshed:
 			applyRefresh(snapshot, subjectOf(snapshot, op), f.read)
 		case Cleared, Left:
@@ -98,8 +98,9 @@ func shows(value resource.PropertyValue, text string) bool {
 		slices.ContainsFunc(items, func(item resource.PropertyValue) bool { return shows(item, text) })
 }
 
-// place puts an adopted resource where upstream would have.
-func place(snapshot *deploy.Snapshot, pending *pkgresource.State, f Finding) {
+// place puts an adopted resource where upstream would have. It is false if another resource has the URN, since only
+// the program can say which of the two is to go.
+func place(snapshot *deploy.Snapshot, pending *pkgresource.State, f Finding) bool {
 	state := adopted(pending, f)
 	pruneReferences(snapshot, state)
 	i := slices.IndexFunc(snapshot.Resources, func(other *pkgresource.State) bool {
@@ -108,7 +109,7 @@ func place(snapshot *deploy.Snapshot, pending *pkgresource.State, f Finding) {
 	if i < 0 {
 		state.Aliases = nil
 		snapshot.Resources = append(snapshot.Resources, state)
-		return
+		return true
 	}
 	old := snapshot.Resources[i]
 	if old.URN == state.URN {
@@ -118,13 +119,10 @@ func place(snapshot *deploy.Snapshot, pending *pkgresource.State, f Finding) {
 	case old.PendingReplacement: // It was deleted first.
 		snapshot.Resources[i] = state
 	case old.ID == state.ID && old.Provider == state.Provider && !old.External: // The state has it already.
-	case f.isReplacement(pending.Created, pending.Modified, old.Created, old.Modified):
-		old.Delete = true
-		snapshot.Resources = slices.Insert(snapshot.Resources, i, state)
-	default: // A later run made another, which stays.
-		state.Delete, state.Aliases = true, nil
-		snapshot.Resources = append(snapshot.Resources, state)
+	default:
+		return false
 	}
+	return true
 }
 
 // pruneReferences drops those to resources that have left the state since the create began, as a refresh would.

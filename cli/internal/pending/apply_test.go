@@ -3,7 +3,6 @@ package pending
 import (
 	"encoding/json"
 	"testing"
-	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -23,7 +22,7 @@ func TestWhereAnOperationEndsUp(t *testing.T) {
 		want  []string
 		stage func(*world)
 	}{
-		"a replacement": {[]string{"web " + drawn, "web " + old + " to delete", "user u after web"}, func(w *world) {
+		"a replacement": {[]string{"web " + old, "user u after web", "creating web"}, func(w *world) {
 			withUser(w, "web")
 			w.replacing("web", named(drawn))
 		}},
@@ -33,21 +32,21 @@ func TestWhereAnOperationEndsUp(t *testing.T) {
 			delete(w.things, old)
 			w.replacing("web", named(drawn))
 		}},
-		"a replacement under a new name": {[]string{"web " + drawn, "web " + old + " to delete", "user u after web"}, func(w *world) {
+		"a replacement under a new name": {[]string{"former " + old, "user u after former", "creating web"}, func(w *world) {
 			withUser(w, "former")
 			w.replacing("web", named(drawn)).Aliases = []resource.URN{urnPrefix + "former"}
 		}},
-		"a replacement that needs a later resource": {[]string{"web " + old + " to delete", "db db-77c01ab", "web " + drawn + " after db"}, func(w *world) {
+		"a replacement that needs a later resource": {[]string{"web " + old, "db db-77c01ab", "creating web"}, func(w *world) {
 			w.has("web", old, named(old))
 			withSibling(w)
 			w.exists(drawn, named(drawn))
 			w.replacing("web", named(drawn)).Dependencies = []resource.URN{urnPrefix + "db"}
 		}},
-		"a create that a later run repeated": {[]string{"web " + old, "user u after web", "web " + drawn + " to delete"}, func(w *world) {
+		"a create that a later run repeated": {[]string{"web " + old, "user u after web", "creating web"}, func(w *world) {
 			withUser(w, "web")
 			w.creating("web", named(drawn))
 		}},
-		"two creates of one URN": {[]string{"web " + old, "web " + drawn + " to delete"}, func(w *world) {
+		"two creates of one URN": {[]string{"web " + old, "creating web"}, func(w *world) {
 			made(w, "web", old, named(old))
 			made(w, "web", drawn, named(drawn))
 		}},
@@ -79,28 +78,6 @@ func TestWhereAnOperationEndsUp(t *testing.T) {
 			assert.ElementsMatch(t, c.want, outline(after))
 		})
 	}
-}
-
-// As a spare it would be deleted just after the next update had made it again, under the same id.
-func TestARefreshDoesNotMakeASpareOfAReplacementWithAFixedID(t *testing.T) {
-	w := newWorld(t)
-	w.has("web", "first", named("first")).Modified = new(time.Now())
-	w.replacing("web", named("second"))
-	w.exists("second", named("second"))
-	session := w.open()
-	findings, err := session.Resolve(t.Context())
-	require.NoError(t, err)
-	findings[0].Accept()
-	assert.Contains(t, Explain(findings), "it replaces first")
-	assert.Equal(t, []string{"web second", "web first to delete"}, outline(w.apply(session, findings)))
-
-	session = w.open()
-	findings, err = session.Adopt(t.Context(), []Pair{{"web", "second"}})
-	require.NoError(t, err)
-	assert.Equal(t, []string{"web second", "web first to delete"}, outline(w.apply(session, findings)))
-
-	_, err = w.open().Adopt(t.Context(), []Pair{{"web", "first"}})
-	assert.ErrorContains(t, err, "the one that was being replaced")
 }
 
 func TestASecretStaysSecretWhereverTheProviderPutsIt(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
@@ -183,22 +182,10 @@ func (s *Session) judgeOne(ctx context.Context, found *search, claims map[claime
 	return f
 }
 
-// isReplacement reports whether an adopted resource takes the place of the one that has its URN. If that one has been
-// modified since, it stays and the adopted one becomes a spare. A fixed id is the exception: the next update would
-// create that id again, and then delete it as the spare.
-func (f Finding) isReplacement(created, modified, oldCreated, oldModified *time.Time) bool {
-	return sameTime(created, oldCreated) && (f.Repeatable || sameTime(modified, oldModified))
-}
-
-// notePlace says what adopting does to a resource that has the URN now.
+// notePlace leaves a create pending if another resource has its URN.
 func (s *Session) notePlace(f *Finding) {
 	stored, _ := s.operation(f.op)
-	switch live := s.records.live(stored); {
-	case live == nil, live.PendingReplacement, live.ID == f.ID:
-	case f.isReplacement(stored.Created, stored.Modified, live.Created, live.Modified):
-		f.Evidence = append(f.Evidence, fmt.Sprintf("once adopted it replaces %s, which the next update deletes", live.ID))
-	default:
-		f.Evidence = append(f.Evidence,
-			fmt.Sprintf("the stack has since gone on with %s, so once adopted this is a spare, which the next update deletes", live.ID))
+	if live := s.records.live(stored); live != nil && !live.PendingReplacement && live.ID != f.ID {
+		f.conclude(Unknown, Left, "the stack has %s in its place, and only the program can say which of the two is to go", live.ID)
 	}
 }

@@ -155,7 +155,7 @@ func TestVerdicts(t *testing.T) {
 				return named(string(r.ID)), nil
 			}
 		}},
-		"the replacement of an imported one, since refreshed": {"own", func(w *world) {
+		"the replacement of an imported one, since refreshed": {"unknown", func(w *world) {
 			old := w.has("web", "site", named("site"))
 			old.ImportID, old.Modified = "site", new(time.Now())
 			w.replacing("web", named(drawn))
