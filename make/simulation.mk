@@ -6,9 +6,9 @@ SOAK_FUZZTIME ?= 1m
 
 # Go fuzzes one target at a time. A failed schedule prints its seed.
 soak-simulation:
-	go test -count=1 -timeout=0 -v -run RandomSchedules ./cli/internal/simulation \
+	go test -count=1 -timeout=0 -v -run RandomSchedules ./cli/internal/tests/simulation \
 		-seed $(SOAK_SEED) -schedules $(SOAK_SCHEDULES)
-	set -e; for package in ./cli/internal/wal ./cli/internal/checkpoint; do \
+	set -e; for package in ./cli/internal/wal ./cli/internal/state/checkpoint; do \
 		targets=$$(go test -list '^Fuzz' $$package); \
 		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
 			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(SOAK_FUZZTIME) $$package; \

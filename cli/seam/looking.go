@@ -9,7 +9,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 )

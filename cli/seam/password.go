@@ -8,7 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/password"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/password"
 )
 
 // Errors can quote these URLs before any backend is opened.

@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"gocloud.dev/blob"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/collector"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/command"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/collector"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/command"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/asbucket"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/connect"
 )

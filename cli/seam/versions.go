@@ -7,9 +7,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
 // History returns a page of a stack's history, newest first, with each entry's number.

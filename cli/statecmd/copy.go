@@ -12,10 +12,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/transfer"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/transfer"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
 type copyFlags struct {

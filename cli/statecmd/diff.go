@@ -10,12 +10,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keyring"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/statediff"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/statediff"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
 type changeJSON struct {

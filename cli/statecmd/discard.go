@@ -7,8 +7,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 )
 
 type discardJSON struct {

@@ -19,7 +19,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/doctor"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/doctor"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/connect"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 )
 
 func TestEachExitCodeHasOneMeaningAndOneRowInTheManual(t *testing.T) {

@@ -17,15 +17,15 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keyring"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/statediff"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/statediff"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
 // logBatch is how many entries are read side by side.

@@ -17,10 +17,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/pending"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/pending"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
 type findingsJSON struct {

@@ -12,11 +12,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/prune"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/settings"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/prune"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 )
 
 type pruneFlags struct {

@@ -8,10 +8,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
 type recoverJSON struct {

@@ -13,13 +13,13 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/lease"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 

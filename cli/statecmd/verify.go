@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/advice"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keyring"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/report"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/verify"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/verify"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
 const (

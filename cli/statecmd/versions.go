@@ -14,10 +14,10 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/bridge"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keyring"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
 func versionCommands() []*cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )

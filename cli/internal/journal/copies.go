@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/statediff"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/statediff"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
 // Edit describes a write of the whole state. Its zero value leaves all to the running command.

@@ -13,12 +13,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/fixture"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/fixture"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )

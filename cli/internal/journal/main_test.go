@@ -14,13 +14,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/fixture"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/fixture"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
 func TestMain(m *testing.M) {

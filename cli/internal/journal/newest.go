@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 )
 
 // MoveCommand is the command whose versions hand resources to another stack.

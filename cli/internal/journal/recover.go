@@ -10,9 +10,9 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 

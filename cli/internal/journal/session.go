@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/history"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
 )
 
 func onBothKinds(t *testing.T, test func(*testing.T, Log)) {

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

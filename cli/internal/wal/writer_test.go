@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/simulation/intercept"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
 )
 
 // syncing appends a record in a segment of its own, and returns where its Sync will report.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/conditions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/conditions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest/emulated"

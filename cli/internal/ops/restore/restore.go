@@ -1,0 +1,161 @@
+// Package restore makes an earlier state the present one, as a new version. It changes nothing in a cloud.
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	upstream "github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
+)
+
+// Plan is a restore that has been worked out, and not made.
+type Plan struct {
+	// Version is zero if the state is the newest copy. Source is its key.
+	Version int
+	Source  string
+	// Present is nil if the stack is gone or its checkpoint is damaged.
+	Present, Restored *apitype.DeploymentV3
+	// Rekeyed is set if the secrets were encrypted again, with the present key.
+	Rekeyed bool
+	// Moves are the later versions that a `state move` made.
+	Moves []int
+	// MayPredateRemoval is set if the copy may be from before the stack was removed or renamed.
+	MayPredateRemoval bool
+
+	stack   *bridge.Stack
+	seen    *journal.Head
+	next    *checkpoint.Checkpoint
+	past    *history.History
+	removal *journal.Removal
+}
+
+// Prepare works out the restore of a version, or with zero of the newest good copy. It writes nothing.
+func Prepare(ctx context.Context, stack *bridge.Stack, version int, keys *keyring.Keyring) (*Plan, error) {
+	s := stack.Journal
+	found, err := s.Inspect(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.Recovery != nil:
+		return nil, stack.Explain(ctx, s.Unfinished())
+	case found.Problem != nil && !found.IsOnlyTheCheckpointLost():
+		// A journal holds more than any copy does, and the advice leads to it.
+		return nil, stack.Explain(ctx, found.Problem)
+	}
+	p := &Plan{Version: version, stack: stack, seen: found.Head.Identity()}
+	if present := found.Head.Checkpoint; present != nil {
+		// One that does not parse is damaged, unless it is only too new. The preview could not say what that would lose.
+		p.Present, _, err = present.StateAs(s.Project, s.Name)
+		if _, isNewer := errors.AsType[*upstream.ErrDeploymentUnsupportedFeatures](err); isNewer {
+			return nil, fmt.Errorf("the present state of %s is from a newer CLI, so nothing was restored; "+
+				"upgrade pulumi-journaling and run the command again: %w", s.FullName(), err)
+		}
+	}
+	if p.past, err = s.History().Load(ctx); err != nil {
+		return nil, err
+	}
+	stored, err := p.choose(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if p.Restored, _, err = stored.StateAs(s.Project, s.Name); err != nil {
+		return nil, fmt.Errorf("%s: %w", p.Source, err)
+	}
+	if err := snapshot.VerifyIntegrity(p.Restored); err != nil && !backend.DisableIntegrityChecking {
+		return nil, fmt.Errorf("%s is not a valid state: %w\nChoose another version, or pass --disable-integrity-checking "+
+			"and then run `pulumi state repair`", p.Source, err)
+	}
+	if key := p.presentKey(ctx); key != nil && !keyring.Same(key, p.Restored.SecretsProviders) {
+		if p.Restored, err = keys.Rekey(ctx, p.Restored, key); err != nil {
+			return nil, fmt.Errorf("%s cannot be restored: %w", p.Name(), err)
+		}
+		p.Rekeyed = true
+	}
+	p.next, err = checkpoint.New(s.FullName(),
+		apitype.TypedDeployment{Deployment: p.Restored, Version: stored.Unguarded().Version, Features: stored.Features})
+	return p, err
+}
+
+// Name says what is restored.
+func (p *Plan) Name() string {
+	if p.Version == 0 {
+		return p.Source
+	}
+	return fmt.Sprintf("version %d", p.Version)
+}
+
+func (p *Plan) choose(ctx context.Context) (*checkpoint.Checkpoint, error) {
+	s := p.stack.Journal
+	if p.Version > 0 {
+		at, err := p.past.Find(p.Version)
+		if err != nil {
+			return nil, err
+		}
+		p.Source = p.past.Versions[at].Checkpoint.Key
+		if p.Moves, err = p.past.MadeBy(ctx, journal.MoveCommand, p.past.Versions[at+1:]); err != nil {
+			return nil, err
+		}
+		return p.past.State(ctx, p.past.Versions[at])
+	}
+	// A new empty stack may have taken the name of the one that was removed.
+	if p.Present != nil && len(p.Present.Resources)+len(p.Present.PendingOperations)+len(p.past.Versions) > 0 {
+		return nil, fmt.Errorf("%s is there and can be read, so say which version to go back to, with --version; "+
+			"`pulumi state log --stack %[1]s` lists them", s.FullName())
+	}
+	newest, err := s.NewestCopy(ctx)
+	switch {
+	case errors.Is(err, journal.ErrUndoesMove):
+		return nil, fmt.Errorf("%w; to restore one all the same, name it with --version", err)
+	case err != nil:
+		return nil, err
+	case newest == nil:
+		return nil, fmt.Errorf("there is no good copy of %s: no version, backup or .bak. Check the name and the backend", s.FullName())
+	case len(p.past.Versions) == 0:
+		p.removal, err = s.Removal(ctx, newest)
+	}
+	p.Source, p.MayPredateRemoval = newest.Key, newest.MayPredateRemoval
+	return newest.State, err
+}
+
+// presentKey is the key that the stack's configuration is under, as far as the store can tell.
+func (p *Plan) presentKey(ctx context.Context) *apitype.SecretsProvidersV1 {
+	if p.Present != nil {
+		return p.Present.SecretsProviders
+	}
+	if p.Version == 0 {
+		return nil
+	}
+	if newest, err := p.stack.Journal.NewestCopy(ctx); err == nil && newest != nil {
+		if state, err := newest.State.State(); err == nil && state.Latest != nil {
+			return state.Latest.SecretsProviders
+		}
+	}
+	return nil
+}
+
+// Apply writes the state, unless the checkpoint has changed since the plan was made. It returns the new version.
+func (p *Plan) Apply(ctx context.Context) (version int, err error) {
+	locked, err := p.stack.Lock(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer locked.Unlock()
+	if err := locked.IsStill(p.seen); err != nil {
+		return 0, err
+	}
+	// The tags go first, so that a second try finds nothing left undone.
+	if err := p.stack.Journal.PutTagsBack(ctx, p.removal); err != nil {
+		return 0, err
+	}
+	return locked.WriteAs(p.next, journal.Edit{Message: "Restored " + p.Name(), Removal: p.removal})
+}

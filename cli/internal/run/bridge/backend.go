@@ -1,0 +1,158 @@
+package bridge
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/rescue"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+)
+
+// Config is what a Backend is made of.
+type Config struct {
+	Store      *reliable.Store
+	URL        string
+	Settings   settings.Settings
+	Options    journal.Options
+	Invocation *Invocation
+	Sink       diag.Sink
+	// LockID names this backend's lock files.
+	LockID string
+	// Parallel bounds the stacks that are read at once, if it is not zero.
+	Parallel int
+}
+
+// Backend is the fork's half of one DIY backend.
+type Backend struct {
+	Config
+
+	listed         atomic.Pointer[[]store.Entry]
+	skippedProject atomic.Bool
+
+	mu     sync.Mutex
+	stacks map[string]*Stack
+}
+
+// New makes no request.
+func New(config Config) *Backend {
+	b := &Backend{Config: config, stacks: map[string]*Stack{}}
+	b.Options.UpstreamsRole = !b.Settings.Journaling()
+	if b.Invocation.traits.Locks && b.Settings.LockTimeout > 0 {
+		// A job that was told to wait for the lock also waits for the store.
+		b.Store.Persevere(b.patience(max(b.Settings.LockTimeout, lease.Comeback), settings.LockTimeoutVar, nil))
+	}
+	if b.Invocation.traits.Locks && b.Settings.OffByAccident {
+		b.warnOnce(settings.JournalingVar + " is set and empty, which turns journaling off. Unset it, or set it to true or false.")
+	}
+	return b
+}
+
+// Describe says whether journaling is on, and if not, why.
+func (b *Backend) Describe() string {
+	if b.Settings.Journaling() {
+		return "on"
+	}
+	return "off (" + b.Settings.OffBecause + ")"
+}
+
+// Stack returns a stack, which need not exist.
+func (b *Backend) Stack(project, name string) *Stack {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	id := strings.Join([]string{b.URL, project, name}, "\n")
+	if b.stacks[id] == nil {
+		b.stacks[id] = b.newStack(id, project, name)
+	}
+	return b.stacks[id]
+}
+
+func (b *Backend) newStack(id, project, name string) *Stack {
+	s := &Stack{backend: b, id: id}
+	s.Journal = &journal.Stack{
+		Store: b.Store, Optional: b.Store.Optional(), Project: project, Name: name, Options: b.Options, Warn: b.warn,
+	}
+	s.Journal.Surroundings = b.surroundings(project, name)
+	s.shelf = rescue.Shelf{Stack: s.Journal, Folders: rescue.Folders(b.Settings.RescueDir)}
+	s.Journal.FindRescued = s.shelf.Find
+	s.lock = lease.Lock{
+		Store: b.Store, Once: b.Store.Once(), Failures: b.Store.Failures,
+		Key:     path.Join(LocksFolder, string(s.Journal.FullName()), b.LockID+".json"),
+		Timeout: b.Settings.LockTimeout, TimeoutSetting: settings.LockTimeoutVar,
+		Locate: b.locate, Notify: b.inform, Persevere: b.persevere,
+	}
+	if b.Settings.Journaling() {
+		s.lock.Lease = b.Settings.LockLease
+	}
+	return s
+}
+
+// persevere waits out failures for a process that has written its lock, until end is called.
+func (b *Backend) persevere(witness func(context.Context) error) (end func()) {
+	return b.Store.Persevere(b.patience(b.Settings.StoreTimeout, settings.StoreTimeoutVar, witness))
+}
+
+// patience waits for a failing store, and says so. setting is the variable that limit comes from.
+func (b *Backend) patience(limit time.Duration, setting string, witness func(context.Context) error) reliable.Patience {
+	stop := "Ctrl-C"
+	if !b.Settings.Journaling() {
+		stop += " twice" // Upstream's own retries go on after the first.
+	}
+	return reliable.Patience{
+		Limit: limit, Setting: setting, Witness: witness,
+		Paused: func(cause error, left time.Duration) {
+			b.inform(fmt.Sprintf("The state store is failing, so this command is paused for up to %s more (%s); "+
+				"press %s to stop. The error: %s", left.Round(time.Second), setting, stop, terminal.Text(cause.Error())))
+		},
+		Resumed: func(after time.Duration) {
+			b.inform(fmt.Sprintf("The state store is back after %s.", after.Round(time.Second)))
+		},
+	}
+}
+
+func (b *Backend) inform(message string) {
+	if !b.Invocation.screen.show(message) {
+		b.Sink.Infoerrf(diag.RawMessage("", message))
+	}
+}
+
+func (b *Backend) warn(message string) {
+	if message = terminal.Lines(strings.TrimSpace(message)); !b.Invocation.screen.show("warning: " + message) {
+		b.Sink.Warningf(diag.RawMessage("", message))
+	}
+}
+
+func (b *Backend) warnOnce(message string) {
+	if b.Invocation.isFirstTime(message) {
+		b.warn(message)
+	}
+}
+
+// WarnOfAbsence tells a command that only looks that it has found nothing at all.
+func (b *Backend) WarnOfAbsence() {
+	b.warnOnce("there is no backend at " + b.locate("") + ". Check the URL; `pulumi login` creates one.")
+}
+
+// OnlyLooks reports whether the running command must write nothing.
+func (b *Backend) OnlyLooks() bool { return b.Invocation.traits.OnlyLooks }
+
+// locate gives a key's URL without the user and the query, either of which can hold a credential.
+func (b *Backend) locate(key string) string {
+	u, err := url.Parse(b.URL)
+	if err != nil {
+		return key
+	}
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: path.Join("/", u.Path, key)}).String()
+}

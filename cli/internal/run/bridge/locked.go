@@ -1,0 +1,266 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+)
+
+// Locked is a stack whose lock this process holds, and which has no unfinished update. Its writers take turns.
+type Locked struct {
+	*tenure
+	session *journal.Session
+	// opened is the checkpoint that the session started from.
+	opened *journal.Head
+	// rescued is a rescue file that opening the stack applied to an earlier recovery.
+	rescued *journal.Rescued
+	// lastsForCommand makes Unlock wait for the end of the invocation.
+	lastsForCommand bool
+	// hasSettled is set once settleFirst has run, which it does once for each lock.
+	hasSettled bool
+}
+
+// Lock takes the stack's lock, and recovers an unfinished update whether or not journaling is on.
+func (s *Stack) Lock(ctx context.Context) (*Locked, error) {
+	return s.lockAnd(ctx, journal.RecoverGuarded, func(*Locked) error { return nil })
+}
+
+// LockToOverwrite is Lock for a command that will replace the whole state with one that it made without the lock.
+// It fails if the state has changed since the command read it, and recovers only for a forced import.
+func (s *Stack) LockToOverwrite(ctx context.Context) (*Locked, error) {
+	policy := journal.RecoverNothing
+	if s.backend.Invocation.traits.Forced {
+		policy = journal.RecoverRestored
+	}
+	// An import does not read the state. If it waits for the lock, it would then erase the update that it waited for.
+	// Reading now lets mayOverwrite see that the state has changed.
+	if s.lock.Timeout > 0 && s.Held() == nil && s.believed().head == nil {
+		if _, err := s.peek(ctx); err != nil {
+			return nil, err
+		}
+	}
+	locked, err := s.lockAnd(ctx, policy, (*Locked).mayOverwrite)
+	_, isHeld := errors.AsType[*lease.HeldError](err)
+	if _, isUnfinished := errors.AsType[*journal.UnfinishedError](err); isHeld || isUnfinished {
+		err = fmt.Errorf("%w\nNothing was written; run the command again after that", err)
+	}
+	return locked, err
+}
+
+func (s *Stack) lockAnd(ctx context.Context, policy journal.Policy, check func(*Locked) error) (*Locked, error) {
+	if locked := s.Held(); locked != nil {
+		return locked, s.Explain(ctx, locked.mayBegin())
+	}
+	if !s.Journal.HasOwnFolders() {
+		if _, exists, err := s.Find(ctx); err == nil && !exists {
+			return nil, s.badName()
+		}
+	}
+	t, err := s.acquire(ctx, s.lock)
+	if err != nil {
+		return nil, err
+	}
+	locked, err := t.open(policy)
+	if err != nil {
+		return nil, s.Explain(ctx, err)
+	}
+	for _, recovery := range locked.session.Recovered {
+		if s.backend.Invocation.traits.SettlesFirst && s.backend.Settings.OnPendingCreates() != settings.Continue {
+			s.backend.warn(report.Applied(s.Journal.FullName(), recovery))
+		} else {
+			s.backend.warn(report.Recovered(s.Journal.FullName(), recovery))
+		}
+	}
+	if locked.rescued != nil {
+		s.backend.warn(report.Rescued(s.Journal.FullName(), locked.rescued))
+	}
+	if err = t.signals.interrupted(); err == nil {
+		err = locked.stillExists()
+	}
+	if err == nil {
+		err = check(locked)
+	}
+	if err != nil {
+		locked.release()
+		return nil, s.Explain(ctx, err)
+	}
+	s.backend.Invocation.hold(locked)
+	return locked, nil
+}
+
+// open ends the tenure if it fails.
+func (t *tenure) open(policy journal.Policy) (*Locked, error) {
+	stop := t.timing.measure("open")
+	session, err := t.stack.Journal.Open(t.signals.durable, policy)
+	stop()
+	if err != nil {
+		t.end(func() {})
+		return nil, err
+	}
+	for _, recovery := range session.Recovered {
+		t.stack.shelf.Remove(recovery.Guard.Epoch)
+	}
+	locked := &Locked{tenure: t, session: session}
+	if rescued := t.stack.Journal.RescuedAhead(session.Head()); rescued != nil && policy != journal.RecoverNothing {
+		if _, err := locked.applyRescued(rescued); err != nil {
+			t.end(session.Close)
+			return nil, err
+		}
+		locked.rescued = rescued
+	}
+	locked.opened = session.Head().Identity()
+	return locked, nil
+}
+
+// stillExists fails for a stack that was removed or renamed while this command waited.
+func (l *Locked) stillExists() error {
+	if l.session.Head().Exists() {
+		return nil
+	}
+	if l.stack.believed().exists {
+		return backenderr.StackNotFoundError{StackName: l.stack.Journal.Name}
+	}
+	if l.stack.backend.Invocation.traits.Tends {
+		return nil // The command is one that brings a lost stack back.
+	}
+	// Deleting the checkpoint is one way in which people remove a stack, so creating it again is not refused.
+	if found, err := l.stack.Journal.Inspect(l.signals.durable); err == nil && found.Source != nil {
+		l.stack.backend.warn(fmt.Sprintf("an earlier stack of this name has lost its checkpoint, and the new one manages none "+
+			"of its resources. Its last state is in %s", l.stack.backend.locate(found.Source.Key)))
+	}
+	return nil
+}
+
+// mayOverwrite refuses if the state has changed since this command read it. If a forced import has just recovered an
+// update, it archives that state instead.
+func (l *Locked) mayOverwrite() error {
+	// After an edit the rescue file would no longer fit, and nothing would tell of it. An import may be of that file.
+	if l.stack.backend.Invocation.traits.ReadsFirst && l.stack.Journal.RescuedAhead(l.session.Head()) != nil {
+		return l.stack.Journal.Unfinished()
+	}
+	if len(l.session.Recovered) == 0 {
+		if seen := l.stack.believed().head; seen != nil && !seen.Same(l.session.Head()) {
+			return journal.ErrChanged
+		}
+		return nil
+	}
+	key, err := l.session.KeepRecovered(l.signals.durable)
+	if err == nil {
+		b := l.stack.backend
+		b.warn("the import replaces the recovered state, which is kept at " + b.locate(key))
+	}
+	return err
+}
+
+// Unlock gives up the lock, unless the command is to keep it until it ends.
+func (l *Locked) Unlock() {
+	if !l.lastsForCommand {
+		l.release()
+	}
+}
+
+func (l *Locked) release() {
+	l.stack.backend.Invocation.forget(l)
+	head := l.session.Head()
+	l.stack.believe(func(b *belief) {
+		switch {
+		case !l.Journals():
+			*b = belief{} // Upstream's code may have written, and does not tell us the new version.
+		case b.head == nil || !l.opened.Same(head):
+			// An earlier read stays the one to compare with, unless this command has written since.
+			b.head = head.Identity()
+			fallthrough
+		default:
+			b.exists = head.Exists()
+		}
+	})
+	l.end(l.session.Close)
+}
+
+// Journals reports whether all writes go through this value. If not, upstream's own code makes them.
+func (l *Locked) Journals() bool { return l.stack.backend.Settings.Journaling() }
+
+// Find is [Stack.Find], and needs no request while journaling.
+func (l *Locked) Find(ctx context.Context) (key string, exists bool, err error) {
+	if !l.Journals() {
+		return l.stack.Find(ctx)
+	}
+	return l.session.Head().Key, l.session.Head().Exists(), nil
+}
+
+// Read returns the state, and needs no request while journaling.
+func (l *Locked) Read(ctx context.Context) (*State, error) {
+	if l.Journals() {
+		return l.stack.parse(ctx, l.session.Head())
+	}
+	state, err := l.stack.Read(ctx)
+	if err == nil && state.Guard != nil {
+		// A run that lost the lock has placed a guard since this one opened the stack. Upstream's next write would
+		// erase it.
+		return nil, l.stack.Explain(ctx, l.stack.Journal.Unfinished())
+	}
+	return state, err
+}
+
+// Write replaces the whole state with a conditional write, and returns the checkpoint's key.
+func (l *Locked) Write(next *checkpoint.Checkpoint) (key string, err error) {
+	version, err := l.WriteAs(next, journal.Edit{})
+	if err == nil && l.stack.backend.Invocation.traits.RewritesConfig && version > 1 {
+		l.stack.backend.inform(advice.AfterNewKey(l.stack.Journal))
+	}
+	return l.session.Head().Key, err
+}
+
+// Change returns the state that is to replace one, or nil to leave it. Its context ends at a signal.
+type Change func(context.Context, *State) (*apitype.TypedDeployment, error)
+
+// Edit reads the state and writes what change makes of it, conditionally whether or not journaling is on.
+func (l *Locked) Edit(change Change) error {
+	ctx := l.signals.waiting
+	if !l.Journals() {
+		if err := l.session.Reload(ctx); err != nil {
+			return l.stack.Explain(ctx, err)
+		}
+	}
+	state, err := l.stack.parse(ctx, l.session.Head())
+	if err != nil {
+		return err
+	}
+	changed, err := change(ctx, state)
+	if changed == nil || err != nil {
+		return err
+	}
+	next, err := checkpoint.New(l.stack.Journal.FullName(), *changed)
+	if err == nil {
+		_, err = l.WriteAs(next, journal.Edit{Message: "Settled pending creates"})
+	}
+	return err
+}
+
+// Remove deletes the checkpoint, unless it has changed since it was read.
+func (l *Locked) Remove(withBackups bool) error {
+	ctx := l.signals.durable
+	err := l.mayBegin()
+	if err == nil && !withBackups {
+		l.noteRemoval()
+	}
+	if err == nil {
+		err = l.session.Remove(ctx, !withBackups)
+	}
+	if err == nil && withBackups {
+		err = l.session.DeleteBackups(ctx)
+	} else if err == nil {
+		l.stack.backend.inform(advice.AfterRemoval(l.stack.Journal))
+	}
+	return l.stack.Explain(ctx, err)
+}

@@ -1,0 +1,100 @@
+package bridge
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+)
+
+// RunSpec describes one pass of the engine.
+type RunSpec struct {
+	Kind      apitype.UpdateKind
+	Operation backend.UpdateOperation
+	DryRun    bool
+	// Load has upstream make the engine's snapshot of a state. It is nil for a stack that was never updated.
+	Load func(*State) (*deploy.Snapshot, error)
+}
+
+// Run is a pass of the engine that has begun. Close its manager, which commits, and then call Finish.
+type Run interface {
+	// SnapshotManager returns the journal's manager, or upstream's over the persister.
+	SnapshotManager(backend.SnapshotPersister) SnapshotManager
+	// Observe is given each of the engine's events.
+	Observe(engine.Event)
+	// Finish returns the run's error, and whether its history and backup have been seen to.
+	Finish(update backend.UpdateInfo, engineErr error) (recorded bool, err error)
+}
+
+// SnapshotManager is what upstream's apply needs of one.
+type SnapshotManager interface {
+	engine.SnapshotManager
+	Snap() *deploy.Snapshot
+}
+
+// Preview begins a run that needs no lock.
+func (s *Stack) Preview(ctx context.Context, spec RunSpec) (Run, error) {
+	s.backend.Invocation.engineStarted.Store(true)
+	state, err := s.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if state.Guard != nil {
+		s.backend.warn(fmt.Sprintf("%s has an unfinished %s. This preview is of the state from before it; see `%s`.",
+			s.Journal.FullName(), report.Run(*state.Guard), s.Journal.Command("status")))
+	}
+	s.warnOfPending(state)
+	snapshot, err := spec.Load(state)
+	return plainRun{spec.Operation.SecretsManager, snapshot, func() {}}, err
+}
+
+// Begin begins a run under the lock. It is journaled unless it is a preview or journaling is off.
+func (l *Locked) Begin(ctx context.Context, spec RunSpec) (Run, error) {
+	l.stack.backend.Invocation.engineStarted.Store(true)
+	if err := l.mayBegin(); err != nil {
+		return nil, l.stack.Explain(ctx, err)
+	}
+	if err := l.settleFirst(spec); err != nil {
+		return nil, err
+	}
+	if l.Journals() && !spec.DryRun && spec.Kind != apitype.PreviewUpdate {
+		return l.beginJournaled(ctx, spec)
+	}
+	state, err := l.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if spec.DryRun && spec.Kind != apitype.RefreshUpdate {
+		l.stack.warnOfPending(state)
+	}
+	snapshot, err := spec.Load(state)
+	if err != nil {
+		return nil, err
+	}
+	l.signals.enter(running)
+	return plainRun{spec.Operation.SecretsManager, snapshot, func() { l.signals.enter(idle) }}, l.signals.interrupted()
+}
+
+// plainRun is a preview, or an update that upstream persists.
+type plainRun struct {
+	secrets  secrets.Manager
+	snapshot *deploy.Snapshot
+	finished func()
+}
+
+func (r plainRun) SnapshotManager(persister backend.SnapshotPersister) SnapshotManager {
+	return backend.NewSnapshotManager(persister, r.secrets, r.snapshot, nil)
+}
+
+func (plainRun) Observe(engine.Event) {}
+
+func (r plainRun) Finish(_ backend.UpdateInfo, engineErr error) (bool, error) {
+	r.finished()
+	return false, engineErr
+}

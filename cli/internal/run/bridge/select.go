@@ -1,0 +1,78 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
+)
+
+// Select is a command's first step with a stack that it has named, and reports whether the stack exists.
+//
+// Upstream's writing commands read before they lock. So where that read could be stale, because an update is
+// unfinished or the command is to wait its turn, Select takes the lock, and the command keeps it until it ends.
+func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
+	in := s.backend.Invocation
+	mayLock := in.traits.ReadsFirst && !in.engineStarted.Load()
+	mustLock := mayLock && (in.traits.RewritesConfig || s.lock.Timeout > 0 && !in.traits.TwoStacks)
+
+	var looking errgroup.Group
+	if mayLock && !mustLock {
+		looking.Go(func() (err error) {
+			mustLock, err = s.Journal.HasLog(ctx)
+			return err
+		})
+	}
+	_, exists, err = s.Find(ctx)
+	lookErr := looking.Wait()
+	switch {
+	case err != nil:
+		return false, err
+	case !exists:
+		return s.selectAbsent(ctx)
+	case in.traits.Previews && !in.engineStarted.Load():
+		s.readAhead(ctx)
+		return true, nil
+	case lookErr != nil || !mustLock:
+		return true, s.Explain(ctx, lookErr)
+	}
+
+	locked, err := s.Lock(ctx)
+	if _, isGone := errors.AsType[backenderr.StackNotFoundError](err); isGone {
+		return false, nil
+	}
+	if err == nil {
+		// A command on two stacks must not keep the first while it waits for the second: two such commands could
+		// deadlock.
+		locked.lastsForCommand = !in.traits.TwoStacks
+		locked.Unlock()
+	}
+	return true, err
+}
+
+// selectAbsent keeps a stack that has lost its checkpoint from passing for one that was never there.
+func (s *Stack) selectAbsent(ctx context.Context) (exists bool, err error) {
+	tends := s.backend.Invocation.traits.Tends
+	// A reader's role may be denied the journal. It is then told that there is no stack, as upstream would tell it.
+	if hasLog, _ := s.Journal.AsReader().HasLog(ctx); !hasLog && !tends && !s.backend.Invocation.traits.Locks {
+		return false, nil
+	}
+	found, err := s.Journal.AsReader().Inspect(ctx)
+	switch {
+	case err != nil:
+		return false, err
+	case found.HasOnlyHistory:
+		s.backend.warnOnce(advice.OnlyHistory(s.Journal))
+		return false, nil
+	case found.Problem == nil || tends:
+		return found.Problem != nil || found.Head.Exists(), nil
+	case found.Guard == nil:
+		// The SDKs create the stack when they are told that there is none, as they do after a removal by hand.
+		s.backend.warnOnce(s.Explain(ctx, found.Problem).Error())
+		return false, nil
+	}
+	return false, s.Explain(ctx, found.Problem)
+}

@@ -1,0 +1,112 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+)
+
+// WriteAs is Write for a command that describes its own version. It returns that version's number, if it has one.
+func (l *Locked) WriteAs(next *checkpoint.Checkpoint, edit journal.Edit) (version int, err error) {
+	if err = l.mayBegin(); err == nil {
+		// A signal must not come between the state and its version.
+		l.signals.enter(finishing)
+		defer l.signals.enter(idle)
+		err = l.session.WriteAs(l.signals.durable, next, edit)
+	}
+	return l.session.Version, l.stack.Explain(l.signals.durable, err)
+}
+
+// IsStill fails unless the checkpoint is the one that was read without the lock.
+func (l *Locked) IsStill(seen *journal.Head) error {
+	if seen.Same(l.session.Head()) {
+		return nil
+	}
+	return l.stack.Explain(l.signals.durable, journal.ErrChanged)
+}
+
+// Rename moves the stack and all that belongs to it. renamed is its state under the new name.
+func (l *Locked) Rename(to *Stack, renamed *checkpoint.Checkpoint) error {
+	if !to.Journal.HasOwnFolders() {
+		return to.badName()
+	}
+	err := l.mayBegin()
+	if err == nil {
+		err = l.session.Rename(l.signals.durable, to.Journal, renamed)
+	}
+	if errors.Is(err, journal.ErrHistoryInTheWay) {
+		err = fmt.Errorf("%w\nChoose another name. `%s` brings that stack back, and `pulumi stack rm` then removes all of it",
+			err, advice.Restore(to.Journal))
+	}
+	return l.stack.Explain(l.signals.durable, err)
+}
+
+// noteRemoval comes before a removal, which goes on without it.
+func (l *Locked) noteRemoval() {
+	if err := l.stack.Journal.NoteRemoval(l.signals.durable); err != nil && !errors.Is(err, store.ErrDenied) {
+		l.stack.backend.warn("the stack's configuration and tags could not be kept with its backups: " + err.Error())
+	}
+}
+
+// PassOver names a stack that cannot be read, so that a list can go on. It returns false if the store is at fault.
+func (s *Stack) PassOver(err error) bool {
+	if !IsOneStacksFault(err) {
+		return false
+	}
+	s.backend.warn(fmt.Sprintf("%s cannot be read: %s", terminal.Text(s.Journal.FullName()), err))
+	return true
+}
+
+// IsOneStacksFault is false for an error that says that the store is failing, or that the command was stopped.
+func IsOneStacksFault(err error) bool {
+	if _, isRequest := errors.AsType[*reliable.Error](err); isRequest {
+		return errors.Is(err, store.ErrDenied) || errors.Is(err, store.ErrRejected) || errors.Is(err, store.ErrTooLarge)
+	}
+	return !errors.Is(err, context.Canceled) && !errors.Is(err, errInterrupted)
+}
+
+// LockToReceive locks the target of a copy. It recovers nothing, since a copy must not change what it finds.
+func (s *Stack) LockToReceive(ctx context.Context, takeOver bool) (*Locked, error) {
+	if !s.Journal.HasOwnFolders() {
+		return nil, s.badName()
+	}
+	t, err := s.acquireToTend(ctx, takeOver)
+	if held, isHeld := errors.AsType[*lease.HeldError](err); isHeld {
+		// The usual advice would be run against the source.
+		return nil, fmt.Errorf("at the target, %w\nIf a copy died with that lock, run this one again with --take-over", held)
+	}
+	if err != nil {
+		return nil, err
+	}
+	locked, err := t.open(journal.RecoverNothing)
+	if err != nil {
+		return nil, fmt.Errorf("at the target: %w", err)
+	}
+	return locked, nil
+}
+
+// UntilInterrupted returns a context for long work under the lock, which a signal ends.
+func (l *Locked) UntilInterrupted(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(l.signals.waiting, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+// Receive replaces the whole state with one whose history has been copied here, and so makes no version.
+func (l *Locked) Receive(next *checkpoint.Checkpoint) error {
+	if err := l.mayBegin(); err != nil {
+		return err
+	}
+	return l.session.Receive(l.signals.durable, next)
+}

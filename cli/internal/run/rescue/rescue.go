@@ -1,0 +1,152 @@
+// Package rescue keeps a run's state on this machine while the store will not take it.
+//
+// A rescue file is what `pulumi stack export` writes, with one more field that says where in which run it stands:
+//
+//	{"version":3,"rescue":{"stack":"organization/app/dev","epoch":"<epoch>","entries":9},"deployment":{}}
+package rescue
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+)
+
+type origin struct {
+	Stack   tokens.QName `json:"stack"`
+	Epoch   wal.ID       `json:"epoch"`
+	Entries int          `json:"entries"`
+}
+
+type file struct {
+	Version    int                   `json:"version"`
+	Features   []string              `json:"features,omitempty"`
+	Rescue     *origin               `json:"rescue"`
+	Deployment *apitype.DeploymentV3 `json:"deployment"`
+}
+
+// Shelf is where one stack's rescue files go.
+type Shelf struct {
+	Stack *journal.Stack
+	// Folders are tried in order, since the disk that failed the store may hold the first.
+	Folders []string
+}
+
+// Folders returns the chosen folder, if there is one, and then those to fall back on.
+func Folders(chosen string) []string {
+	home, _ := workspace.GetPulumiPath("rescue")
+	return slices.DeleteFunc([]string{chosen, home, os.TempDir(), "."}, func(folder string) bool { return folder == "" })
+}
+
+func (s Shelf) name(epoch wal.ID) string {
+	return url.PathEscape(fmt.Sprintf("%s.%s.%s.rescue.json", s.Stack.Project, s.Stack.Name, epoch))
+}
+
+// Write saves a run's state in place of what it saved before, and sets its File.
+func (s Shelf) Write(state *journal.Rescued) error {
+	data, err := checkpoint.Marshal(file{
+		state.Version, state.Features, &origin{s.Stack.FullName(), state.Epoch, state.Entries}, state.Deployment,
+	})
+	if err != nil {
+		return err
+	}
+	var failures error
+	for _, folder := range s.Folders {
+		if state.File, err = writePrivate(folder, s.name(state.Epoch), data); err == nil {
+			return nil
+		}
+		failures = errors.Join(failures, err)
+	}
+	return failures
+}
+
+// writePrivate replaces the file in one step, so that a kill leaves the old one or the new.
+func writePrivate(folder, name string, data []byte) (string, error) {
+	folder, err := filepath.Abs(folder)
+	if err == nil {
+		err = os.MkdirAll(folder, 0o700)
+	}
+	if err != nil {
+		return "", err
+	}
+	staged, err := os.CreateTemp(folder, ".rescue-*") // Its mode is 0600.
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(folder, name)
+	_, err = staged.Write(data)
+	if err = errors.Join(err, staged.Sync(), staged.Close()); err == nil {
+		err = os.Rename(staged.Name(), path)
+	}
+	if err != nil {
+		return "", errors.Join(err, os.Remove(staged.Name()))
+	}
+	return path, nil
+}
+
+// Find returns the furthest state that this user's run of an epoch left here, or nil.
+func (s Shelf) Find(epoch wal.ID) (best *journal.Rescued) {
+	for _, path := range s.paths(epoch) {
+		if state, err := s.Read(path); err == nil && state.Epoch == epoch && (best == nil || state.Entries > best.Entries) {
+			best = state
+		}
+	}
+	return best
+}
+
+// Remove deletes an epoch's files, which the store no longer needs. One that stays does no harm.
+func (s Shelf) Remove(epoch wal.ID) {
+	for _, path := range s.paths(epoch) {
+		_ = os.Remove(path)
+	}
+}
+
+// paths passes over what another user has put in a shared folder.
+func (s Shelf) paths(epoch wal.ID) (paths []string) {
+	for _, folder := range s.Folders {
+		path, _ := filepath.Abs(filepath.Join(folder, s.name(epoch)))
+		if info, err := os.Lstat(path); err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// Read reads a rescue file of the shelf's stack from anywhere.
+func (s Shelf) Read(path string) (*journal.Rescued, error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	data, err := checkpoint.ReadSaved(source)
+	var f file
+	if err == nil {
+		err = json.Unmarshal(data, &f)
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s is not a rescue file: %w", path, err)
+	case f.Rescue == nil || f.Rescue.Epoch.IsZero() || f.Deployment == nil:
+		return nil, fmt.Errorf("%s does not say which run it is from, so it could overwrite newer state. It is an export, or "+
+			"a rescue file of the first release: compare it with `pulumi stack export --stack %s`", path, s.Stack.FullName())
+	case f.Rescue.Stack != s.Stack.FullName():
+		return nil, fmt.Errorf("%s is a rescue file of %s, and not of %s", path, f.Rescue.Stack, s.Stack.FullName())
+	}
+	return &journal.Rescued{
+		File: path, Epoch: f.Rescue.Epoch, Entries: f.Rescue.Entries,
+		TypedDeployment: apitype.TypedDeployment{Version: f.Version, Features: f.Features, Deployment: f.Deployment},
+	}, nil
+}

@@ -1,0 +1,152 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+const (
+	parallelReads = 16
+	// maxSteps keeps an entry small beside the state that is copied with it.
+	maxSteps = 200
+)
+
+// Entry is upstream's record of an update, with a field that upstream ignores.
+type Entry struct {
+	backend.UpdateInfo
+	Details Details `json:"journaling,omitzero"`
+}
+
+// Origin is who made a version, where, and how.
+type Origin struct {
+	User string `json:"user,omitempty"`
+	Host string `json:"host,omitempty"`
+	// Command has no arguments, since they can hold secrets.
+	Command string `json:"command,omitempty"`
+}
+
+// Details are what only this CLI records.
+type Details struct {
+	Origin
+	// Replaced is the hash of the state that an edit replaced.
+	Replaced string        `json:"replacedSha256,omitempty"`
+	Steps    []replay.Step `json:"steps,omitempty"`
+	// MoreSteps is how many were left out.
+	MoreSteps int     `json:"moreSteps,omitempty"`
+	Errors    *Sealed `json:"errors,omitempty"`
+}
+
+// Sealed is a JSON list of [Failure], encrypted as the run's secrets are.
+type Sealed struct {
+	Provider   apitype.SecretsProvidersV1 `json:"secretsProvider"`
+	Ciphertext string                     `json:"ciphertext"`
+}
+
+// Failure is one error that a run showed.
+type Failure struct {
+	URN     string `json:"urn,omitempty"`
+	Message string `json:"message"`
+}
+
+// SetSteps keeps as many steps as fit, and first those that did not end well.
+func (d *Details) SetSteps(steps []replay.Step) {
+	room := maxSteps
+	for _, step := range steps {
+		if step.Outcome != replay.Done {
+			room--
+		}
+	}
+	d.Steps = nil
+	for _, step := range steps {
+		if step.Outcome == replay.Done {
+			room--
+		}
+		if len(d.Steps) < maxSteps && (step.Outcome != replay.Done || room >= 0) {
+			d.Steps = append(d.Steps, step)
+		}
+	}
+	d.MoreSteps = len(steps) - len(d.Steps)
+}
+
+// Read returns a version's entry, with its number.
+func (f Folder) Read(ctx context.Context, v Version) (*Entry, error) {
+	object, err := f.Store.Read(ctx, v.Entry.Key)
+	entry := &Entry{}
+	if err == nil {
+		err = decode(object.Data, entry)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading history file %s: %w", v.Entry.Key, err)
+	}
+	entry.Version = v.Number
+	return entry, nil
+}
+
+// State returns a version's checkpoint.
+func (f Folder) State(ctx context.Context, v Version) (*checkpoint.Checkpoint, error) {
+	if v.Checkpoint.Key == "" {
+		return nil, fmt.Errorf("version %d has no checkpoint beside %s", v.Number, v.Entry.Key)
+	}
+	object, err := f.Store.Read(ctx, v.Checkpoint.Key)
+	var state *checkpoint.Checkpoint
+	if err == nil {
+		state, err = checkpoint.Decode(object.Data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the state of version %d cannot be read: %s: %w", v.Number, v.Checkpoint.Key, err)
+	}
+	return state, nil
+}
+
+// Page is upstream's paging: newest first, from page 1, and everything if size is not positive.
+func (h *History) Page(ctx context.Context, size, page int) ([]backend.UpdateInfo, error) {
+	versions := slices.Clone(h.Versions)
+	slices.Reverse(versions)
+	if size > 0 {
+		size = min(size, len(versions))
+		versions = versions[min(min(max(page, 1)-1, len(versions))*size, len(versions)):]
+		versions = versions[:min(size, len(versions))]
+	}
+	updates := make([]backend.UpdateInfo, len(versions))
+	return updates, each(ctx, versions, func(ctx context.Context, i int, v Version) error {
+		entry, err := h.Read(ctx, v)
+		if err == nil {
+			updates[i] = entry.UpdateInfo
+		}
+		return err
+	})
+}
+
+func each(ctx context.Context, versions []Version, do func(context.Context, int, Version) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReads)
+	for i, v := range versions {
+		group.Go(func() error { return do(ctx, i, v) })
+	}
+	return group.Wait()
+}
+
+// NewestEntry returns the newest entry that is not damaged, or nil.
+func (h *History) NewestEntry(ctx context.Context) (*Entry, error) {
+	for _, v := range slices.Backward(h.Versions[max(len(h.Versions)-maxAttempts, 0):]) {
+		object, err := h.Store.Read(ctx, v.Entry.Key)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+		if entry := (&Entry{}); err == nil && decode(object.Data, entry) == nil {
+			entry.Version = v.Number
+			return entry, nil
+		}
+	}
+	return nil, nil
+}
