@@ -11,7 +11,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
@@ -32,7 +33,7 @@ type Run = bridge.Run
 func (b *Backend) Configure(sink diag.Sink, e env.Env, lockID string, compression encoding.Compression) (err error) {
 	b.config.Sink, b.config.LockID = sink, lockID
 	b.config.Parallel = max(e.GetInt(env.DIYBackendParallel), 0)
-	b.config.Options = journal.Options{
+	b.config.Options = head.Options{
 		Compression:       compression,
 		RetainCheckpoints: e.GetBool(env.DIYBackendRetainCheckpoints),
 		DisableBackups:    e.GetBool(env.DIYBackendDisableCheckpointBackups),
@@ -60,7 +61,7 @@ func (b *Backend) Writes(ref backend.StackReference) bool {
 	}
 	// A rename to a name that no stack may have is refused with journaling off too.
 	s := b.stack(ref)
-	return b.config.Settings.Journaling() || !s.Journal.HasOwnFolders() && s.Held() == nil
+	return b.config.Settings.Journaling() || !s.HasOwnFolders() && s.Held() == nil
 }
 
 func (b *Backend) stack(ref backend.StackReference) *bridge.Stack {
@@ -138,6 +139,8 @@ func unpack(state *bridge.State, err error) (*apitype.CheckpointV3, int, []strin
 
 // Lock takes the stack's lock, and recovers an unfinished update. See also [Overwriting].
 func (b *Backend) Lock(ctx context.Context, ref backend.StackReference) error {
+	// Upstream's commands that only look come here when a person takes their offer to create a stack.
+	b.config.Store.SetReadOnly(false)
 	lock := b.stack(ref).Lock
 	if ctx.Value(overwritingKey{}) != nil {
 		lock = b.stack(ref).LockToOverwrite
@@ -162,9 +165,9 @@ func (b *Backend) Write(
 	if locked := s.Held(); locked != nil {
 		key, err = locked.Write(next)
 	} else {
-		key, err = s.Journal.DefaultKey(), s.Create(ctx, next)
+		key, err = s.Versions().DefaultKey(), s.Create(ctx, next)
 	}
-	return key + ".bak", key, err
+	return key + keys.Bak, key, err
 }
 
 // Remove deletes the checkpoint of a stack that is locked, unless it has changed since it was read.

@@ -4,19 +4,14 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
-)
-
-const (
-	stateFolder = ".pulumi/"
-	metaKey     = stateFolder + "meta.yaml"
 )
 
 // upstreamsStore is the store as upstream's own requests reach it.
@@ -33,10 +28,10 @@ type upstreamsStore struct {
 // Put keeps a command that only looks from creating a backend, as upstream does for any URL that it opens.
 func (s *upstreamsStore) Put(ctx context.Context, key string, data []byte) error {
 	b := s.backend.bridge
-	if key != metaKey || !b.OnlyLooks() {
+	if key != keys.Meta || !b.CreatesNoBackend() {
 		return s.Store.Put(ctx, key, data)
 	}
-	if entries, err := s.Optional().List(ctx, stateFolder, store.Shallow); err == nil && len(entries) == 0 {
+	if entries, err := s.Optional().List(ctx, keys.Root, store.Shallow); err == nil && len(entries) == 0 {
 		b.WarnOfAbsence()
 	}
 	return nil
@@ -44,7 +39,7 @@ func (s *upstreamsStore) Put(ctx context.Context, key string, data []byte) error
 
 // Copy asks only once for a .bak that the role may not write. Upstream tries one before each save, and goes on without.
 func (s *upstreamsStore) Copy(ctx context.Context, dst, src string, version store.Version) error {
-	if !strings.HasSuffix(dst, ".bak") {
+	if !strings.HasSuffix(dst, keys.Bak) {
 		return s.Store.Copy(ctx, dst, src, version)
 	}
 	if refusal := s.bakRefusal.Load(); refusal != nil {
@@ -60,37 +55,35 @@ func (s *upstreamsStore) Copy(ctx context.Context, dst, src string, version stor
 }
 
 // Delete retries a refusal only for a lock. Upstream deletes key by key, and goes on past most failures.
-func (s *upstreamsStore) Delete(ctx context.Context, keys ...string) error {
-	if len(keys) == 1 && !strings.HasPrefix(keys[0], bridge.LocksFolder) {
-		return s.Optional().Delete(ctx, keys...)
+func (s *upstreamsStore) Delete(ctx context.Context, doomed ...string) error {
+	if len(doomed) == 1 && !strings.HasPrefix(doomed[0], keys.Locks) {
+		return s.Optional().Delete(ctx, doomed...)
 	}
-	return s.Store.Delete(ctx, keys...)
+	return s.Store.Delete(ctx, doomed...)
 }
 
 // Read starts upstream's look for stacks of the legacy layout as soon as it reads meta.yaml. Every command does both.
 func (s *upstreamsStore) Read(ctx context.Context, key string) (store.Object, error) {
-	if key == metaKey && !env.DIYBackendNoLegacyWarning.Value() {
-		look := sync.OnceValues(func() ([]store.Entry, error) { return s.listLegacy(ctx) })
-		s.legacy.Store(&look)
-		go look() //nolint:errcheck // List reports it.
+	if key == keys.Meta && !env.DIYBackendNoLegacyWarning.Value() {
+		s.legacy.Store(new(parallel.Start(func() ([]store.Entry, error) { return s.listLegacy(ctx) })))
 	}
 	return s.Store.Read(ctx, key)
 }
 
 // listLegacy does not retry a refusal, since upstream goes on without.
 func (s *upstreamsStore) listLegacy(ctx context.Context) ([]store.Entry, error) {
-	return s.Optional().List(ctx, bridge.StacksFolder, store.Shallow)
+	return s.Optional().List(ctx, keys.Stacks, store.Shallow)
 }
 
 // List keeps the listing of all stacks for [Summarize].
 func (s *upstreamsStore) List(ctx context.Context, prefix string, depth store.Depth) ([]store.Entry, error) {
-	if prefix == bridge.StacksFolder && depth == store.Shallow {
+	if prefix == keys.Stacks && depth == store.Shallow {
 		if look := s.legacy.Swap(nil); look != nil {
 			return (*look)()
 		}
 		return s.listLegacy(ctx)
 	}
-	if prefix == bridge.StacksFolder {
+	if prefix == keys.Stacks {
 		return s.backend.bridge.ListStacks(ctx)
 	}
 	return s.Store.List(ctx, prefix, depth)

@@ -9,25 +9,26 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
 // Summarize describes the stacks that upstream has just listed. One that cannot be read is named, and listed bare.
 func Summarize[Ref backend.StackReference](ctx context.Context, b *Backend, refs []Ref) ([]backend.StackSummary, error) {
-	catalog, err := b.bridge.Catalog(ctx)
+	listed, err := b.bridge.Catalog(ctx)
 	if err != nil {
 		return nil, err
 	}
 	rows := make([]backend.StackSummary, len(refs))
-	err = b.bridge.EachStack(ctx, len(refs), func(ctx context.Context, i int) error {
-		s := b.stack(refs[i])
-		switch summary, err := catalog.Summary(ctx, s); {
+	err = parallel.Each(ctx, b.bridge.StacksAtOnce(), refs, func(ctx context.Context, i int, ref Ref) error {
+		s := b.stack(ref)
+		switch summary, err := listed.Summary(ctx, s); {
 		case err == nil:
-			rows[i] = stackRow{refs[i], summary.Summary}
+			rows[i] = stackRow{ref, summary.Summary}
 		case errors.Is(err, store.ErrNotFound):
 		case ctx.Err() == nil && s.PassOver(s.Explain(ctx, err)):
-			rows[i] = stackRow{ref: refs[i]}
+			rows[i] = stackRow{ref: ref}
 		default:
 			return err
 		}

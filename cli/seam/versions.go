@@ -14,7 +14,7 @@ import (
 
 // History returns a page of a stack's history, newest first, with each entry's number.
 func (b *Backend) History(ctx context.Context, ref backend.StackReference, pageSize, page int) ([]backend.UpdateInfo, error) {
-	past, err := b.stack(ref).Journal.History().Load(ctx)
+	past, err := b.stack(ref).History(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -27,25 +27,16 @@ func (b *Backend) ExportVersion(ctx context.Context, ref backend.StackReference,
 	if err != nil {
 		return nil, err
 	}
-	stack := b.stack(ref).Journal
-	past, err := stack.History().Load(ctx)
+	past, err := b.stack(ref).History(ctx)
 	if err != nil {
 		return nil, err
 	}
-	at, err := past.Find(number)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := past.State(ctx, past.Versions[at])
+	state, err := past.StateOf(ctx, number)
 	if err != nil {
 		return nil, terminal.Error(err)
 	}
-	state, _, err := stored.StateAs(stack.Project, stack.Name)
-	if err != nil {
-		return nil, terminal.Error(err)
-	}
-	data, err := encoding.JSON.Marshal(state)
-	return &apitype.UntypedDeployment{Version: stored.Version, Features: stored.Features, Deployment: data}, err
+	data, err := encoding.JSON.Marshal(state.Deployment)
+	return &apitype.UntypedDeployment{Version: state.Version, Features: state.Features, Deployment: data}, err
 }
 
 // Rename moves a locked stack, with all that belongs to it. renamed is its state under the new name.

@@ -79,8 +79,8 @@ func runCopy(in *invocation, flags copyFlags) error {
 	out, failed, progress := copyJSON{DryRun: flags.dryRun, Stacks: []copiedJSON{}}, 0, in.progress()
 	var stopped error
 	for _, stack := range stacks {
-		name := stack.Journal.FullName()
-		summary, err := transfer.Copy(in.Context(), stack, target.Stack(stack.Journal.Project, stack.Journal.Name), transfer.Options{
+		name := stack.FullName()
+		summary, err := transfer.Copy(in.Context(), stack, target.Stack(stack.Project, stack.Name), transfer.Options{
 			DryRun: flags.dryRun, TakeOver: flags.takeOver,
 			Progress: func(done, total int) { progress("Copying "+string(name), done, total) },
 		})

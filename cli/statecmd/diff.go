@@ -10,10 +10,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/statediff"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
@@ -94,11 +94,11 @@ func runDiff(in *invocation, keys *keyring.Keyring, properties bool) error {
 	if err != nil {
 		return err
 	}
-	past, err := stack.Journal.History().Load(ctx)
+	past, err := stack.History(ctx)
 	if err != nil {
 		return err
 	}
-	out := diffJSON{Stack: stack.Journal.FullName(), From: numbers[0], To: numbers[1]}
+	out := diffJSON{Stack: stack.FullName(), From: numbers[0], To: numbers[1]}
 	switch count := len(past.Versions); {
 	case out.From > 0, count == 1 && past.Versions[0].Number == 1:
 	case count < 2:
@@ -111,13 +111,13 @@ func runDiff(in *invocation, keys *keyring.Keyring, properties bool) error {
 	from, to := "the empty state", "the present state"
 	if out.From > 0 {
 		from = fmt.Sprint("version ", out.From)
-		if before, err = stateOfNumber(ctx, stack.Journal, past, out.From); err != nil {
+		if before, err = stateOfNumber(ctx, past, out.From); err != nil {
 			return err
 		}
 	}
 	if out.To > 0 {
 		to = fmt.Sprint("version ", out.To)
-		after, err = stateOfNumber(ctx, stack.Journal, past, out.To)
+		after, err = stateOfNumber(ctx, past, out.To)
 	} else {
 		after, err = presentState(ctx, stack)
 	}
@@ -129,25 +129,9 @@ func runDiff(in *invocation, keys *keyring.Keyring, properties bool) error {
 	return in.emit(out, fmt.Sprintf("%s, from %s to %s:\n%s", out.Stack, from, to, text))
 }
 
-func stateOfNumber(ctx context.Context, stack *journal.Stack, past *history.History, number int) (*apitype.DeploymentV3, error) {
-	at, err := past.Find(number)
-	if err != nil {
-		return nil, err
-	}
-	return stateOf(ctx, stack, past.Versions[at])
-}
-
-// stateOf gives a version the stack's present name, so that a rename changes no resource.
-func stateOf(ctx context.Context, stack *journal.Stack, v history.Version) (*apitype.DeploymentV3, error) {
-	stored, err := stack.History().State(ctx, v)
-	if err != nil {
-		return nil, err
-	}
-	state, _, err := stored.StateAs(stack.Project, stack.Name)
-	if err != nil {
-		return nil, fmt.Errorf("the state of version %d cannot be read: %w", v.Number, err)
-	}
-	return state, nil
+func stateOfNumber(ctx context.Context, past *history.History, number int) (*apitype.DeploymentV3, error) {
+	state, err := past.StateOf(ctx, number)
+	return state.Deployment, err
 }
 
 func presentState(ctx context.Context, stack *bridge.Stack) (*apitype.DeploymentV3, error) {
@@ -156,8 +140,8 @@ func presentState(ctx context.Context, stack *bridge.Stack) (*apitype.Deployment
 		return nil, err
 	}
 	if state.Guard != nil {
-		stack.Journal.Warn(strings.Join([]string{"there is an unfinished", report.Run(*state.Guard) + ".",
-			"This is the state from before it; see `" + stack.Journal.Command("status") + "`."}, " "))
+		stack.Warn(strings.Join([]string{"there is an unfinished", report.Run(*state.Guard) + ".",
+			"This is the state from before it; see `" + advice.Journal(stack.Layout, "status") + "`."}, " "))
 	}
 	return state.Latest, nil
 }

@@ -42,12 +42,12 @@ func runDiscard(in *invocation, salvage, takeOver bool) error {
 	if err != nil {
 		return err
 	}
-	name := stack.Journal.FullName()
+	name := stack.FullName()
 	prompt := fmt.Sprintf("This makes %s forget whatever its unfinished update created, changed or deleted.", name)
 	if salvage {
 		prompt = fmt.Sprintf("This makes %s forget whatever only the damaged parts of its journal recorded.", name)
 	}
-	if err := in.confirm(prompt, stack.Journal.Name); err != nil {
+	if err := in.confirm(prompt, stack.Name); err != nil {
 		return err
 	}
 	done, err := stack.Discard(in.Context(), salvage, takeOver)

@@ -15,9 +15,8 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
@@ -116,12 +115,12 @@ func runLog(in *invocation, flags logFlags) (err error) {
 	if err != nil {
 		return err
 	}
-	past, err := stack.Journal.History().Load(in.Context())
+	past, err := stack.History(in.Context())
 	if err != nil {
 		return err
 	}
 	if in.Flags().Changed("version") {
-		return showVersion(in, stack.Journal, past, flags.version, keys)
+		return showVersion(in, past, flags.version, keys)
 	}
 
 	// An entry is stamped when it ends or later, so this drops nothing that is new enough.
@@ -134,7 +133,7 @@ func runLog(in *invocation, flags logFlags) (err error) {
 	var changes map[int][]statediff.Change
 	if flags.urn != "" {
 		story := statediff.Story{Resource: resource.URN(strings.TrimSpace(flags.urn)), Keys: keys.Keys(in.Context())}
-		if places, changes, err = follow(in, stack.Journal, past, places, flags.limit, story); err != nil {
+		if places, changes, err = follow(in, stack.Warn, past, places, flags.limit, story); err != nil {
 			return err
 		}
 	}
@@ -156,17 +155,14 @@ func runLog(in *invocation, flags logFlags) (err error) {
 func readVersions(in *invocation, past *history.History, places []int) ([]*versionJSON, error) {
 	versions, progress := make([]*versionJSON, len(places)), in.progress()
 	for start := 0; start < len(places); start += logBatch {
-		var reads errgroup.Group
-		for i := start; i < min(start+logBatch, len(places)); i++ {
-			reads.Go(func() (err error) {
-				versions[i], err = readVersion(in.Context(), past, past.Versions[places[i]])
-				return err
-			})
-		}
-		if err := reads.Wait(); err != nil {
+		batch := places[start:min(start+logBatch, len(places))]
+		if err := parallel.Each(in.Context(), logBatch, batch, func(ctx context.Context, i, at int) (err error) {
+			versions[start+i], err = readVersion(ctx, past, past.Versions[at])
+			return err
+		}); err != nil {
 			return nil, err
 		}
-		progress("Reading versions", min(start+logBatch, len(places)), len(places))
+		progress("Reading versions", start+len(batch), len(places))
 	}
 	return versions, nil
 }
@@ -242,10 +238,10 @@ func spellChanges(changes []statediff.Change) string {
 
 // follow keeps the places of the versions that changed one resource. It stops once it has more than limit.
 func follow(
-	in *invocation, stack *journal.Stack, past *history.History, newestFirst []int, limit int, story statediff.Story,
+	in *invocation, warn func(string), past *history.History, newestFirst []int, limit int, story statediff.Story,
 ) (places []int, changes map[int][]statediff.Change, err error) {
 	changes = map[int][]statediff.Change{}
-	states, progress := past.Walk(in.Context(), stack.Project, story.Narrow), in.progress()
+	states, progress := past.Walk(in.Context(), story.Narrow), in.progress()
 	for done, at := range newestFirst {
 		if limit > 0 && len(places) > limit {
 			break
@@ -257,7 +253,7 @@ func follow(
 		} else if errors.Is(err, history.ErrNoVersion) {
 			continue // What the oldest version changed is not known once the one before it is pruned.
 		} else if err != nil {
-			stack.Warn(fmt.Sprintf("version %d is left out: %v", past.Versions[at].Number, err))
+			warn(fmt.Sprintf("version %d is left out: %v", past.Versions[at].Number, err))
 			continue
 		}
 		if found := statediff.Compare(before, after, story.Keys).Changes; len(found) > 0 {
@@ -268,7 +264,7 @@ func follow(
 	return places, changes, nil
 }
 
-func showVersion(in *invocation, stack *journal.Stack, past *history.History, typed string, keys *keyring.Keyring) error {
+func showVersion(in *invocation, past *history.History, typed string, keys *keyring.Keyring) error {
 	ctx := in.Context()
 	number, err := history.ParseNumber(typed)
 	if err != nil {
@@ -300,7 +296,7 @@ func showVersion(in *invocation, stack *journal.Stack, past *history.History, ty
 	}
 	// An edit, another CLI's update and the rest of a long run have only their states to tell what they did.
 	if len(v.Steps) == 0 || v.MoreSteps > 0 {
-		states := past.Walk(ctx, stack.Project, nil)
+		states := past.Walk(ctx, nil)
 		after, afterErr := states.At(at)
 		before, beforeErr := states.Before(at)
 		if err := cmp.Or(afterErr, beforeErr); err != nil {

@@ -54,7 +54,7 @@ func newPendingList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		name, operations := stack.Journal.FullName(), pending.List(state.Latest)
+		name, operations := stack.FullName(), pending.List(state.Latest)
 		text := noPendingOperations(name)
 		if len(operations) > 0 {
 			text = fmt.Sprintf("%s has %s:\n%s", name, countOperations(len(operations)), pending.Describe(operations))
@@ -67,7 +67,7 @@ func newPendingList() *cobra.Command {
 func (in *invocation) noteUnfinished(stack *bridge.Stack, state *bridge.State) {
 	if state.Guard != nil {
 		in.PrintErrf("This takes in an unfinished %s. If that is still running, its operations are under way; see `%s`.\n",
-			report.Run(*state.Guard), stack.Journal.Command("status"))
+			report.Run(*state.Guard), advice.Journal(stack.Layout, "status"))
 	}
 }
 
@@ -157,7 +157,7 @@ func newPendingClear() *cobra.Command {
 }
 
 func runPendingClear(e *editing, stack *bridge.Stack, all bool) error {
-	name, urns := stack.Journal.FullName(), e.Flags().Args()
+	name, urns := stack.FullName(), e.Flags().Args()
 	if all == (len(urns) > 0) {
 		return fmt.Errorf("give either URNs or --all; `%s` shows them", advice.PendingCommand(name, "list"))
 	}

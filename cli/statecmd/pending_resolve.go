@@ -137,7 +137,7 @@ func runPendingAdopt(e *editing, stack *bridge.Stack, path string) error {
 func (e *editing) settle(
 	stack *bridge.Stack, look func(context.Context, *pending.Session, *bridge.State) ([]pending.Finding, error),
 ) (out findingsJSON, err error) {
-	out = findingsJSON{Stack: stack.Journal.FullName(), Operations: []pending.Finding{}}
+	out = findingsJSON{Stack: stack.FullName(), Operations: []pending.Finding{}}
 	out.Written, err = e.edit(stack, func(ctx context.Context, state *bridge.State) (*apitype.TypedDeployment, error) {
 		if state.Latest == nil || len(state.Latest.PendingOperations) == 0 {
 			return nil, nil
@@ -173,7 +173,7 @@ func pluginsFor(ctx context.Context, stack *bridge.Stack) (pending.Plugins, erro
 	if err != nil {
 		return nil, err
 	}
-	if project != nil && string(project.Name) != stack.Journal.Project {
+	if project != nil && string(project.Name) != stack.Project {
 		project = nil
 	}
 	return pending.NewPlugins(ctx, project, root)

@@ -12,11 +12,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/spf13/cobra"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/prune"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 )
 
 type pruneFlags struct {
@@ -43,7 +44,7 @@ func newPrune() *cobra.Command {
 		Short: "Remove a stack's old history and backups",
 		Long: "Remove a stack's old history and backups from a DIY backend.\n\n" +
 			"Give --keep, --older-than or both; with both, a thing must meet both to be removed.\n" +
-			"The current state, its .bak, journals, archived journals and the newest history entry\n" +
+			"The current state, its .bak, stored, archived stored and the newest history entry\n" +
 			"are never removed.",
 		Example: "  pulumi state prune --keep 50\n  pulumi state prune --all --older-than 90d --keep 10 --yes",
 	}, func(in *invocation) error { return runPrune(in, flags) })
@@ -97,16 +98,16 @@ func choosePlans(in *invocation, stacks []*bridge.Stack, policy prune.Policy) (p
 	if len(stacks) == 0 {
 		return plans, 0, nil
 	}
-	var journals []*journal.Stack
+	var stored []*versions.Stack
 	for _, stack := range stacks {
-		journals = append(journals, stack.Journal)
+		stored = append(stored, stack.Versions())
 	}
 	fork := stacks[0].Backend()
-	listings := prune.List(in.Context(), fork.Store, journals...)
-	err = fork.EachStack(in.Context(), len(stacks), func(ctx context.Context, i int) error {
-		plan, err := listings.Choose(ctx, journals[i], policy)
-		plans[i] = stackPlanJSON{journals[i].FullName(), plan, journals[i].Warn}
-		if err != nil && in.all && stacks[i].PassOver(err) {
+	listings := prune.List(in.Context(), fork.Store, stored...)
+	err = parallel.Each(in.Context(), fork.StacksAtOnce(), stacks, func(ctx context.Context, i int, stack *bridge.Stack) error {
+		plan, err := listings.Choose(ctx, stored[i], policy)
+		plans[i] = stackPlanJSON{stack.FullName(), plan, stack.Warn}
+		if err != nil && in.all && stack.PassOver(err) {
 			return nil
 		}
 		return err

@@ -59,11 +59,11 @@ func previewRecover(in *invocation, stack *bridge.Stack, options bridge.RecoverO
 	if err != nil {
 		return err
 	}
-	found, err := stack.Journal.Inspect(in.Context())
+	found, err := stack.Inspect(in.Context())
 	if err != nil {
 		return err
 	}
-	name, recovery := stack.Journal.FullName(), found.Recovery
+	name, recovery := stack.FullName(), found.Recovery
 	out, text := recoverJSON{replayJSON: describeReplay(name, recovery)}, noUnfinishedUpdate(name)
 	switch {
 	case options.FromBackup && found.Source != nil:
@@ -115,7 +115,7 @@ func runRecover(in *invocation, stack *bridge.Stack, options bridge.RecoverOptio
 	if err != nil {
 		return err
 	}
-	name := stack.Journal.FullName()
+	name := stack.FullName()
 	var last *journal.Recovery
 	if len(done.Recoveries) > 0 {
 		last = done.Recoveries[len(done.Recoveries)-1]

@@ -95,7 +95,7 @@ func runRestore(in *invocation, flags restoreFlags) (err error) {
 	}
 	keys.NeverAsk = true
 	out := restoreJSON{
-		Stack: stack.Journal.FullName(), From: version, Source: plan.Source, Moves: plan.Moves, Rekeyed: plan.Rekeyed,
+		Stack: stack.FullName(), From: version, Source: plan.Source, Moves: plan.Moves, Rekeyed: plan.Rekeyed,
 		Unmanaged: managedOnlyIn(plan.Present, plan.Restored), Returning: managedOnlyIn(plan.Restored, plan.Present),
 		ConfigFile: plan.MissingConfigFile(), BeforeRemoval: plan.MayPredateRemoval,
 	}
@@ -110,7 +110,7 @@ func runRestore(in *invocation, flags restoreFlags) (err error) {
 			return err
 		}
 	}
-	if err := in.confirm(fmt.Sprintf("This replaces the state of %s.", out.Stack), stack.Journal.Name); err != nil {
+	if err := in.confirm(fmt.Sprintf("This replaces the state of %s.", out.Stack), stack.Name); err != nil {
 		return err
 	}
 	// The file goes first: once the state is back, the same command would refuse to run again.

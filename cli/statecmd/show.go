@@ -49,11 +49,11 @@ func (in *invocation) inspect() (tokens.QName, *journal.Recovery, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	found, err := stack.Journal.Inspect(in.Context())
+	found, err := stack.Inspect(in.Context())
 	if err != nil {
 		return "", nil, err
 	}
-	return stack.Journal.FullName(), found.Recovery, stack.Explain(in.Context(), found.Problem)
+	return stack.FullName(), found.Recovery, stack.Explain(in.Context(), found.Problem)
 }
 
 func newShow() *cobra.Command {

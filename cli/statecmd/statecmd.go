@@ -20,9 +20,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/catalog"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/seam"
@@ -131,8 +132,9 @@ func stackOf(fork *bridge.Backend, ref backend.StackReference) *bridge.Stack {
 	return fork.Stack(string(project), ref.Name().String())
 }
 
-// stacks returns the one stack asked for, or with --all every stack, by name.
-func (in *invocation) stacks() ([]*bridge.Stack, error) {
+// stacks returns the one stack asked for, or with --all every stack, by name. A stack that has only a folder in
+// one of some more areas counts too, as a removed one has in [keys.Backups].
+func (in *invocation) stacks(areas ...string) ([]*bridge.Stack, error) {
 	if !in.all {
 		stack, err := in.stack()
 		return []*bridge.Stack{stack}, err
@@ -142,14 +144,12 @@ func (in *invocation) stacks() ([]*bridge.Stack, error) {
 		return nil, err
 	}
 	// A stack that has lost its checkpoint shows only by its journal or its history.
-	var traces [][2]string
-	var tracing errgroup.Group
-	tracing.Go(func() (err error) {
-		traces, err = journal.Traces(in.Context(), fork.Store.Optional())
-		return err
+	tracing := parallel.Start(func() ([]keys.Layout, error) {
+		return catalog.Traces(in.Context(), fork.Store.Optional(), append(areas, keys.Histories)...)
 	})
 	refs, _, err := b.ListStackNames(in.Context(), backend.ListStackNamesFilter{}, nil)
-	if err := cmp.Or(err, tracing.Wait()); err != nil {
+	traces, traceErr := tracing()
+	if err := cmp.Or(err, traceErr); err != nil {
 		return nil, err
 	}
 	if fork.SkippedAProject() {
@@ -160,9 +160,9 @@ func (in *invocation) stacks() ([]*bridge.Stack, error) {
 		stacks = append(stacks, stackOf(fork, ref))
 	}
 	for _, name := range traces {
-		stacks = append(stacks, fork.Stack(name[0], name[1]))
+		stacks = append(stacks, fork.Stack(name.Project, name.Name))
 	}
-	slices.SortFunc(stacks, func(a, b *bridge.Stack) int { return cmp.Compare(a.Journal.FullName(), b.Journal.FullName()) })
+	slices.SortFunc(stacks, func(a, b *bridge.Stack) int { return cmp.Compare(a.FullName(), b.FullName()) })
 	return slices.Compact(stacks), nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
@@ -118,7 +119,7 @@ func runStatus(in *invocation) error {
 
 	statuses = slices.DeleteFunc(statuses, func(s *status) bool { return s == nil })
 	if len(statuses) == 0 && !in.all {
-		return backenderr.StackNotFoundError{StackName: stacks[0].Journal.Name}
+		return backenderr.StackNotFoundError{StackName: stacks[0].Name}
 	}
 
 	var text strings.Builder
@@ -146,7 +147,7 @@ func statusOfAll(ctx context.Context, stacks []*bridge.Stack) ([]*status, error)
 		return statuses, nil
 	}
 	fork := stacks[0].Backend()
-	catalog, err := fork.Catalog(ctx)
+	listed, err := fork.Catalog(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -154,21 +155,21 @@ func statusOfAll(ctx context.Context, stacks []*bridge.Stack) ([]*status, error)
 	if err != nil {
 		return nil, err
 	}
-	return statuses, fork.EachStack(ctx, len(stacks), func(ctx context.Context, i int) (err error) {
-		if catalog.IsPlainlyClean(ctx, stacks[i], activity) {
-			statuses[i] = newStatusOf(stacks[i], advice.Clean)
+	return statuses, parallel.Each(ctx, fork.StacksAtOnce(), stacks, func(ctx context.Context, i int, stack *bridge.Stack) (err error) {
+		if listed.IsPlainlyClean(ctx, stack, activity) {
+			statuses[i] = newStatusOf(stack, advice.Clean)
 			return nil
 		}
-		defer catalog.Download(stacks[i])()
-		if statuses[i], err = statusOf(ctx, stacks[i]); err != nil && bridge.IsOneStacksFault(err) {
-			statuses[i], err = unreadableStatus(stacks[i], err), nil
+		defer listed.Download(stack)()
+		if statuses[i], err = statusOf(ctx, stack); err != nil && bridge.IsOneStacksFault(err) {
+			statuses[i], err = unreadableStatus(stack, err), nil
 		}
 		return err
 	})
 }
 
 func newStatusOf(stack *bridge.Stack, condition advice.Condition) *status {
-	return &status{Stack: stack.Journal.FullName(), Status: condition, Locks: []lockJSON{}, Next: []string{}}
+	return &status{Stack: stack.FullName(), Status: condition, Locks: []lockJSON{}, Next: []string{}}
 }
 
 func unreadableStatus(stack *bridge.Stack, err error) *status {

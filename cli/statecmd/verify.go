@@ -1,14 +1,16 @@
 package statecmd
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/verify"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
@@ -60,19 +62,14 @@ func runVerify(in *invocation, keys *keyring.Keyring) error {
 	out := verifyJSON{Stacks: make([]*verify.Report, len(stacks))}
 	var turn sync.Mutex
 	progress := in.progress()
-	checks, ctx := errgroup.WithContext(in.Context())
-	checks.SetLimit(stacksAtOnce)
-	for i, stack := range stacks {
-		checks.Go(func() (err error) {
-			out.Stacks[i], err = verify.Stack(ctx, stack.Journal, verify.Options{Keys: keys, Progress: func(done, total int) {
-				turn.Lock()
-				defer turn.Unlock()
-				progress(fmt.Sprintf("Verifying %s (stack %d of %d)", stack.Journal.FullName(), i+1, len(stacks)), done, total)
-			}})
-			return err
-		})
-	}
-	if err := checks.Wait(); err != nil {
+	if err := parallel.Each(in.Context(), stacksAtOnce, stacks, func(ctx context.Context, i int, stack *bridge.Stack) (err error) {
+		out.Stacks[i], err = verify.Stack(ctx, stack, verify.Options{Keys: keys, Progress: func(done, total int) {
+			turn.Lock()
+			defer turn.Unlock()
+			progress(fmt.Sprintf("Verifying %s (stack %d of %d)", stack.FullName(), i+1, len(stacks)), done, total)
+		}})
+		return err
+	}); err != nil {
 		return err
 	}
 	out.Shared = verify.FindShared(out.Stacks)

@@ -1,14 +1,13 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"path"
 	"slices"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -36,21 +35,15 @@ func (s *Stack) PutBack(ctx context.Context) (*Source, error) {
 		return nil, found.Problem
 	}
 	if found.Head.Exists() {
-		if source.Evidence, err = s.keepDamaged(ctx, s.Store, found.Head); err != nil {
+		if source.Evidence, err = s.KeepDamaged(ctx, s.Store, found.Head); err != nil {
 			return nil, err
 		}
 	}
 	if !source.Vouched {
-		return source, s.replaceAsVersion(ctx, found.Head, source.replacement, "Put back from "+source.Key)
+		return source, s.Writer(found.Head).Commit(ctx, source.replacement, versions.Edit{Message: "Put back from " + source.Key, Repair: true})
 	}
-	_, err = s.replace(ctx, found.Head, source.replacement)
+	_, err = s.Replace(ctx, found.Head, source.replacement)
 	return source, err
-}
-
-// keepDamaged copies a checkpoint that cannot be read. The suffix keeps anyone from taking it for a backup.
-func (s *Stack) keepDamaged(ctx context.Context, to store.Store, head *Head) (key string, err error) {
-	key = s.archiveFolder(wal.NewID()) + path.Base(head.Key) + ".damaged"
-	return key, to.Put(ctx, key, head.stored)
 }
 
 // Doubt says why the newest copy needs a person to look at it before it is put back.
@@ -60,35 +53,35 @@ func (d *Doubt) Error() string { return d.Reason }
 
 // findSource returns nil if the checkpoint is not what is damaged, or if no copy would lose nothing. Its error may be
 // a [*Doubt].
-func (s *Stack) findSource(ctx context.Context, head *Head, logs []wal.Log) (*Source, error) {
+func (s *Stack) findSource(ctx context.Context, present *head.Head, logs []wal.Log) (*Source, error) {
 	var newest *orphan
 	hasRecords := false
 	for _, log := range logs {
-		o, err := s.examine(ctx, head, log)
+		o, err := s.examine(ctx, present, log)
 		if err != nil {
 			return nil, err
 		}
 		hasRecords = hasRecords || o.fate > neverBegun
-		if o.hasManifest && mayHaveBeenGuard(head, o.manifest.Guard) && (newest == nil || log.Written.After(newest.log.Written)) {
+		if o.hasManifest && mayHaveBeenGuard(present, o.manifest.Guard) && (newest == nil || log.Written.After(newest.log.Written)) {
 			newest = &o
 		}
 	}
-	if newest == nil && (hasRecords || head.Guard() != nil) {
+	if newest == nil && (hasRecords || present.Guard() != nil) {
 		return nil, nil
 	}
 	if newest != nil {
-		copies, err := s.copies(ctx, head)
+		copies, err := s.Copies(ctx, present)
 		if err != nil {
 			return nil, err
 		}
 		source, err := s.vouchedSource(ctx, *newest, append(newest.manifest.bases(newest.log), copies...))
-		if source != nil || err != nil || hasRecords || head.Guard() != nil {
+		if source != nil || err != nil || hasRecords || present.Guard() != nil {
 			return source, err
 		}
 	}
 	last, err := s.NewestCopy(ctx)
 	switch {
-	case errors.Is(err, ErrUndoesMove):
+	case errors.Is(err, versions.ErrUndoesMove):
 		return nil, &Doubt{err.Error()}
 	case last == nil:
 		return nil, err
@@ -96,51 +89,40 @@ func (s *Stack) findSource(ctx context.Context, head *Head, logs []wal.Log) (*So
 		return nil, &Doubt{"the newest copy, " + last.Key + ", is in none of the stack's history, so it may be the state " +
 			"of an earlier stack of this name that was removed or renamed"}
 	}
-	last.State.Consumed = wal.NewID()
 	return &Source{Key: last.Key, replacement: last.State}, nil
 }
 
 // mayHaveBeenGuard reports whether head may have been the guard that a manifest repeats. If head is still a guard, its
 // hash must agree, and either its epoch or its time, since one of those may be what is damaged.
-func mayHaveBeenGuard(head *Head, vouched checkpoint.Guard) bool {
-	guard := head.Guard()
+func mayHaveBeenGuard(present *head.Head, vouched checkpoint.Guard) bool {
+	guard := present.Guard()
 	return guard == nil || guard.BodySHA256 == vouched.BodySHA256 &&
 		(guard.Epoch == vouched.Epoch || guard.StartedAt.Equal(vouched.StartedAt))
 }
 
 // vouchedSource finds the state that a log started from, provided that the log is whole.
-func (s *Stack) vouchedSource(ctx context.Context, o orphan, copies []*Head) (*Source, error) {
+func (s *Stack) vouchedSource(ctx context.Context, o orphan, copies []*head.Head) (*Source, error) {
 	guard := o.manifest.Guard
-	at := slices.IndexFunc(copies, func(c *Head) bool { return c.Checkpoint.Hash() == guard.BodySHA256 })
+	at := slices.IndexFunc(copies, func(c *head.Head) bool { return c.Checkpoint.Hash() == guard.BodySHA256 })
 	if at < 0 {
 		return nil, nil
 	}
 	guarded := &checkpoint.Checkpoint{Version: guard.Version, Features: guard.Features, Body: copies[at].Checkpoint.Body, Guard: &guard}
 	contents, err := o.log.Read(ctx)
 	if err == nil {
-		_, err = s.replay(&Head{Checkpoint: guarded}, o.log, contents)
+		_, err = s.replay(&head.Head{Checkpoint: guarded}, o.log, contents)
 	}
-	if _, isDamage := errors.AsType[*DamagedError](s.explain(err)); isDamage {
+	if _, isDamage := errors.AsType[*head.DamagedError](s.explain(err)); isDamage {
 		return nil, nil
 	}
 	return &Source{Key: copies[at].Key, Vouched: true, replacement: guarded}, err
 }
 
-func (h *Head) parses() bool {
-	if h.Checkpoint == nil {
-		return false
-	}
-	_, err := h.Checkpoint.State()
-	return err == nil
-}
-
 // bases returns the state that the manifest itself holds, if it holds one.
-func (m manifest) bases(log wal.Log) []*Head {
+func (m manifest) bases(log wal.Log) []*head.Head {
 	if m.Base == nil {
 		return nil
 	}
 	base := &checkpoint.Checkpoint{Version: m.Guard.Version, Features: m.Guard.Features, Body: m.Base}
-	return []*Head{{Key: log.ManifestKey(), Checkpoint: base}}
+	return []*head.Head{{Key: log.ManifestKey(), Checkpoint: base}}
 }
-
-func (s *Stack) optional() store.Store { return cmp.Or(s.Optional, s.Store) }

@@ -23,7 +23,7 @@ type cleanup struct {
 // delete marks the log as finished if it cannot delete it. Unmarked, it would look like lost work once the checkpoint
 // no longer names it as consumed.
 func (c *cleanup) delete(ctx context.Context, log wal.Log, keys []string) {
-	log.Store = c.stack.optional()
+	log.Store = c.stack.Optional()
 	c.run(log, func() error {
 		err := log.Delete(ctx, keys)
 		if err != nil && log.MarkFinished(ctx) != nil {
@@ -34,7 +34,7 @@ func (c *cleanup) delete(ctx context.Context, log wal.Log, keys []string) {
 }
 
 func (c *cleanup) deleteIfEmpty(ctx context.Context, log wal.Log) {
-	log.Store = c.stack.optional()
+	log.Store = c.stack.Optional()
 	c.run(log, func() error { return log.DeleteIfEmpty(ctx) })
 }
 
@@ -42,7 +42,7 @@ func (c *cleanup) deleteIfEmpty(ctx context.Context, log wal.Log) {
 func (c *cleanup) deleteFinished(ctx context.Context, logs []wal.Log) {
 	c.running.Go(func() {
 		for _, log := range logs {
-			log.Store = c.stack.optional()
+			log.Store = c.stack.Optional()
 			if err := log.DeleteFinished(ctx); err != nil {
 				c.report(log, err)
 				return
@@ -59,9 +59,9 @@ func (c *cleanup) report(log wal.Log, err error) {
 	switch {
 	case err == nil:
 	case !errors.Is(err, store.ErrDenied):
-		c.stack.warnf("the finished journal in %s could not be deleted; the next update will try again: %v", log.Folder(), err)
+		c.stack.Warnf("the finished journal in %s could not be deleted; the next update will try again: %v", log.Folder(), err)
 	case !c.denied.Swap(true):
-		c.stack.warnf("clean-up is denied, so finished journals stay in %s. They do no harm, and go once this role "+
+		c.stack.Warnf("clean-up is denied, so finished journals stay in %s. They do no harm, and go once this role "+
 			"may delete there.", log.Root)
 	}
 }

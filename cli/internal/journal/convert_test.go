@@ -11,14 +11,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/fixture"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 )
 
 var (
-	gzip = Options{Compression: encoding.CompressionGzip}
-	zstd = Options{Compression: encoding.CompressionZstd}
+	gzip = head.Options{Compression: encoding.CompressionGzip}
+	zstd = head.Options{Compression: encoding.CompressionZstd}
 )
 
 // inFlight holds requests that timed out, and can land later.
@@ -45,7 +47,7 @@ func (f inFlight) land(t *testing.T) {
 }
 
 func TestALateCopyNeverCounts(t *testing.T) {
-	for name, successor := range map[string]Options{"beside an original": {}, "beside a copy": zstd} {
+	for name, successor := range map[string]head.Options{"beside an original": {}, "beside a copy": zstd} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r, late := newRig(t, memstore.New()), inFlight{}
@@ -80,12 +82,12 @@ func TestACopyThatWentStaleAfterTheListingIsNotRead(t *testing.T) {
 		r, late := newRig(t, memstore.New()), inFlight{}
 		r.process(gzip, late.stalling(stateKey+".gz", intercept.Create)).write("old")
 		r.process(gzip, nil).write("listed")
-		head, err := r.process(zstd, before(intercept.Read, ".gz", func() {
+		present, err := r.process(zstd, before(intercept.Read, ".gz", func() {
 			r.write("new")
 			late.land(t)
 		})).Load(ctx)
 		require.NoError(t, err)
-		assert.Equal(t, fixture.State("new").Body, head.Checkpoint.Body)
+		assert.Equal(t, fixture.State("new").Body, present.Checkpoint.Body)
 	})
 }
 
@@ -93,7 +95,7 @@ func TestALateDeleteOfASiblingSparesItsNextLife(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, late := newRig(t, memstore.New()), inFlight{}
 		r.process(gzip, new(inFlight).stalling(stateKey, intercept.DeleteVersion)).write("leaves a sibling")
-		r.process(Options{}, late.stalling(stateKey+".gz", intercept.Delete, intercept.DeleteVersion)).write("old")
+		r.process(head.Options{}, late.stalling(stateKey+".gz", intercept.Delete, intercept.DeleteVersion)).write("old")
 		r.process(gzip, nil).write("new")
 		late.land(t)
 		r.requireClean("new")
@@ -104,8 +106,8 @@ func TestAStalledConverterDoesNotAdoptItsStaleCopy(t *testing.T) {
 	r := newRig(t, memstore.New())
 	session := r.process(gzip, before(intercept.Create, ".gz", func() { r.process(zstd, nil).write("new") })).
 		open(RecoverNothing)
-	require.NoError(t, session.Write(ctx, fixture.State("old")))
-	assert.ErrorIs(t, session.Write(ctx, fixture.State("older")), ErrChanged)
+	require.NoError(t, session.Commit(ctx, fixture.State("old"), versions.Edit{}))
+	assert.ErrorIs(t, session.Commit(ctx, fixture.State("older"), versions.Edit{}), head.ErrChanged)
 	r.requireClean("new")
 }
 
@@ -113,6 +115,6 @@ func TestRemoveNoticesThatTheStackHasMovedToAnotherKey(t *testing.T) {
 	r := newRig(t, memstore.New())
 	session := r.open(RecoverNothing)
 	r.process(gzip, nil).write("new")
-	assert.ErrorIs(t, session.Remove(ctx, false), ErrChanged)
+	assert.ErrorIs(t, session.Remove(ctx, false), head.ErrChanged)
 	r.requireClean("new")
 }

@@ -12,11 +12,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/fixture"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -33,7 +36,7 @@ func (r *rig) requireRefused(key string) {
 	untouched := r.objects("")
 	for _, policy := range []Policy{RecoverGuarded, RecoverRestored} {
 		_, err := r.Open(ctx, policy)
-		damage, ok := errors.AsType[*DamagedError](err)
+		damage, ok := errors.AsType[*head.DamagedError](err)
 		require.True(r.t, ok, "got %v", err)
 		require.Equal(r.t, key, damage.Key)
 	}
@@ -76,7 +79,7 @@ func TestDamageIsRefusedUntilItIsDiscarded(t *testing.T) {
 		"segment swapped":  func(r *rig, _ *Epoch, log []string) string { r.put(log[1], r.get(log[2])); return log[1] },
 		"log gone":         func(r *rig, _ *Epoch, log []string) string { r.delete(log...); return log[0] },
 		"log and .bak gone": func(r *rig, _ *Epoch, log []string) string {
-			r.delete(append(log, stateKey+bakSuffix)...)
+			r.delete(append(log, stateKey+keys.Bak)...)
 			return log[0]
 		},
 		"record makes no sense": func(r *rig, e *Epoch, _ []string) string {
@@ -97,10 +100,10 @@ func TestDamageIsRefusedUntilItIsDiscarded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, memstore.New())
 			epoch := r.run("a", "b", "c")
-			r.requireRefused(damage(r, epoch, r.keys(r.logRoot())))
+			r.requireRefused(damage(r, epoch, r.keys(r.JournalFolder())))
 			assert.False(t, r.requireDiscarded(epoch).Unverified)
 			assert.ErrorIs(t, epoch.Sync(epoch.Append(fixture.Intent(4, "d"))), wal.ErrFenced)
-			assert.ErrorIs(t, epoch.Commit(ctx, fixture.State()), ErrChanged)
+			assert.ErrorIs(t, epoch.Commit(ctx, fixture.State()), head.ErrChanged)
 		})
 	}
 }
@@ -121,7 +124,7 @@ func TestEveryFlippedBitOfAGuardIsRecoveredWholeOrRefusedAndDiscarded(t *testing
 		stride = 17
 	}
 	for bit := 0; bit < 8*len(objects[stateKey]); bit += stride {
-		r := (&rig{t: t, raw: memstore.New()}).process(Options{}, nil)
+		r := (&rig{t: t, raw: memstore.New()}).process(head.Options{}, nil)
 		for key, data := range objects {
 			r.put(key, data)
 		}
@@ -153,7 +156,7 @@ func TestDiscardSaysWhenNoHashVouchesForTheState(t *testing.T) {
 	r := newRig(t, memstore.New())
 	r.run("a")
 	r.edit(stateKey, "::first", "::worst")
-	r.delete(stateKey + bakSuffix)
+	r.delete(stateKey + keys.Bak)
 	result, err := r.Discard(ctx)
 	require.NoError(t, err)
 	assert.True(t, result.Unverified)
@@ -162,15 +165,15 @@ func TestDiscardSaysWhenNoHashVouchesForTheState(t *testing.T) {
 
 func TestDiscardWithNoStateToGoBackToChangesNothing(t *testing.T) {
 	r := newRig(t, memstore.New())
-	epoch, bak := r.run("a"), r.get(stateKey+bakSuffix)
+	epoch, bak := r.run("a"), r.get(stateKey+keys.Bak)
 	r.put(stateKey, nil)
-	r.delete(stateKey + bakSuffix)
+	r.delete(stateKey + keys.Bak)
 	untouched := r.objects("")
 	_, err := r.Discard(ctx)
 	assert.ErrorContains(t, err, "put a copy of the state")
 	assert.Equal(t, untouched, r.objects(""))
 
-	r.put(stateKey+bakSuffix, bak)
+	r.put(stateKey+keys.Bak, bak)
 	r.requireDiscarded(epoch)
 }
 
@@ -183,11 +186,11 @@ func TestAWriteKeepsAStateThatDoesNotLoad(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, memstore.New())
 			r.write("first", "a")
-			bak := r.get(stateKey + bakSuffix)
+			bak := r.get(stateKey + keys.Bak)
 			r.put(stateKey, []byte(stored))
 
 			r.write("imported")
-			assert.Equal(t, bak, r.get(stateKey+bakSuffix))
+			assert.Equal(t, bak, r.get(stateKey+keys.Bak))
 			kept := r.keys(r.BackupFolder() + "journal-")
 			require.Len(t, kept, 1)
 			assert.Equal(t, stored, string(r.get(kept[0])))
@@ -199,7 +202,7 @@ func TestAWriteKeepsAStateThatDoesNotLoad(t *testing.T) {
 func TestADamagedStateIsNotOverwrittenForWantOfABackupFolder(t *testing.T) {
 	const damaged = `{"version":3,"checkpoint":{"latest":{"resources":"only here"}}}`
 	for _, failing := range []string{".pulumi/backups/", ".damaged"} {
-		r := newRig(t, memstore.New()).process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+		r := newRig(t, memstore.New()).process(head.Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
 			if request.Writes() && strings.Contains(request.Key, failing) {
 				return intercept.Reply{Err: store.ErrRejected}
 			}
@@ -208,7 +211,7 @@ func TestADamagedStateIsNotOverwrittenForWantOfABackupFolder(t *testing.T) {
 		r.put(stateKey, []byte(damaged))
 		session, err := r.Open(ctx, RecoverNothing)
 		require.NoError(t, err)
-		err = session.Write(ctx, fixture.State("imported"))
+		err = session.Commit(ctx, fixture.State("imported"), versions.Edit{})
 		session.Close()
 
 		kept := stateKey
@@ -240,21 +243,21 @@ func TestOtherWritersGuardsAreNeverTouched(t *testing.T) {
 func TestALogThatAnotherRecoveryHasDeletedIsNotDamage(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig) {
 		r.run("a")
-		loser := r.process(Options{}, before(intercept.Read, "0.seg", func() { r.open(RecoverGuarded) }))
+		loser := r.process(head.Options{}, before(intercept.Read, "0.seg", func() { r.open(RecoverGuarded) }))
 		assert.Empty(t, loser.open(RecoverGuarded).Recovered)
 		r.requireClean("first", "a")
 	})
 }
 
 func TestRecoveryKeepsTheKeyAndIsInTheHistory(t *testing.T) {
-	r := newRig(t, memstore.New()).process(Options{Compression: encoding.CompressionZstd}, nil)
+	r := newRig(t, memstore.New()).process(head.Options{Compression: encoding.CompressionZstd}, nil)
 	r.write("first")
 	epoch := r.run("a")
 	require.NoError(t, epoch.Sync(epoch.Append(fixture.Intent(2, "b"))))
 
 	_, err := r.Open(ctx, RecoverNothing)
 	require.ErrorAs(t, err, new(*UnfinishedError))
-	session := r.process(Options{}, nil).open(RecoverGuarded)
+	session := r.process(head.Options{}, nil).open(RecoverGuarded)
 	assert.Equal(t, stateKey+".zst", session.Head().Key)
 	r.requireClean("first", "a", "b?")
 

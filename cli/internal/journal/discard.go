@@ -7,8 +7,11 @@ import (
 	"path"
 	"slices"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -32,14 +35,14 @@ func (s *Stack) Discard(ctx context.Context) (*Discarded, error) { return s.disc
 func (s *Stack) Salvage(ctx context.Context) (*Discarded, error) { return s.discard(ctx, true) }
 
 func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
-	head, logs, err := s.survey(ctx)
+	present, logs, err := s.survey(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if head.foreign() {
-		return nil, s.blocked(head)
+	if present.IsForeign() {
+		return nil, s.Blocked(present)
 	}
-	doomed, vouched, err := s.chooseDoomed(ctx, head, logs)
+	doomed, vouched, err := s.chooseDoomed(ctx, present, logs)
 	if err != nil {
 		return nil, err
 	}
@@ -47,37 +50,37 @@ func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
 	if len(doomed) == 0 {
 		return result, nil
 	}
-	isClean := head.Checkpoint != nil && head.Guard() == nil
+	isClean := present.Checkpoint != nil && present.Guard() == nil
 	var restored *checkpoint.Checkpoint
 	if isClean {
-		restored = head.Checkpoint.Unguarded()
-	} else if restored, result.Unverified, err = s.lastClean(ctx, head, vouched); err != nil {
+		restored = present.Checkpoint.Unguarded()
+	} else if restored, result.Unverified, err = s.lastClean(ctx, present, vouched); err != nil {
 		return nil, err
 	}
 
-	keys := make([][]string, len(doomed))
+	objects := make([][]string, len(doomed))
 	var remains *wal.Scan
 	for i, log := range doomed {
 		scan, err := s.setAside(ctx, log)
 		if err != nil {
 			return nil, err
 		}
-		keys[i] = scan.Keys()
+		objects[i] = scan.Keys()
 		records, _ := scan.Salvage()
 		if remains == nil && len(records) > 0 {
 			remains = scan
 		}
 		result.Steps = append(result.Steps, replay.Salvage(records)...)
-		result.Archives = append(result.Archives, s.archiveFolder(log.Epoch))
+		result.Archives = append(result.Archives, s.ArchiveFolder(log.Epoch))
 	}
 	if salvage && remains != nil {
 		if restored, err = s.salvage(restored, remains, result); err != nil {
 			return nil, err
 		}
 	}
-	if !isClean && head.Exists() {
+	if !isClean && present.Exists() {
 		// The suffix keeps anyone from taking it for a backup.
-		evidence := wal.Object{Key: path.Base(head.Key) + ".guard", Data: head.stored}
+		evidence := wal.Object{Key: path.Base(present.Key) + ".guard", Data: present.Stored}
 		if err := s.archive(ctx, doomed[0].Epoch, []wal.Object{evidence}); err != nil {
 			return nil, err
 		}
@@ -88,13 +91,13 @@ func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
 		if result.Salvaged != nil {
 			message = "Salvaged what could be read of an unfinished update"
 		}
-		if err := s.replaceAsVersion(ctx, head, restored, message); err != nil {
+		if err := s.Writer(present).Commit(ctx, restored, versions.Edit{Message: message, Repair: true}); err != nil {
 			return nil, err
 		}
 	}
 	cleaning := &cleanup{stack: s}
 	for i, log := range doomed {
-		cleaning.delete(ctx, log, keys[i])
+		cleaning.delete(ctx, log, objects[i])
 	}
 	if cleaning.running.Wait(); cleaning.stranded.Load() {
 		return nil, errors.New("the journal is archived, but could not be deleted; run the command again")
@@ -123,28 +126,28 @@ func (s *Stack) salvage(base *checkpoint.Checkpoint, remains *wal.Scan, result *
 // itself if the manifest holds it.
 type vouched struct {
 	hashes map[string]bool
-	bases  []*Head
+	bases  []*head.Head
 }
 
 // chooseDoomed returns the logs that stand in the way: the one that the guard names, and then the newest first.
-func (s *Stack) chooseDoomed(ctx context.Context, head *Head, logs []wal.Log) ([]wal.Log, vouched, error) {
+func (s *Stack) chooseDoomed(ctx context.Context, present *head.Head, logs []wal.Log) ([]wal.Log, vouched, error) {
 	var doomed []wal.Log
 	v := vouched{hashes: map[string]bool{}}
-	if guard := head.Guard(); guard != nil {
+	if guard := present.Guard(); guard != nil {
 		doomed, logs = append(doomed, s.log(guard.Epoch)), without(logs, guard.Epoch)
 		v.hashes[guard.BodySHA256] = true
 	}
-	torn, isTorn := errors.AsType[*checkpoint.GuardError](head.Unreadable)
+	torn, isTorn := errors.AsType[*checkpoint.GuardError](present.Unreadable)
 	if isTorn {
 		v.hashes[torn.Checkpoint.Guard.BodySHA256] = true
 	}
 	for _, log := range slices.SortedStableFunc(slices.Values(logs), func(a, b wal.Log) int { return b.Written.Compare(a.Written) }) {
-		o, err := s.examine(ctx, head, log)
+		o, err := s.examine(ctx, present, log)
 		if err != nil {
 			return nil, v, err
 		}
 		// A guard that cannot be trusted to name its log may mean any of them.
-		if o.fate == restoredOver || o.fate == unreadableOver || head.Unreadable != nil && o.fate != leftOver {
+		if o.fate == restoredOver || o.fate == unreadableOver || present.Unreadable != nil && o.fate != leftOver {
 			if doomed = append(doomed, log); len(doomed) == 1 {
 				v.hashes[o.manifest.Guard.BodySHA256], v.bases = true, o.manifest.bases(log)
 			}
@@ -157,16 +160,16 @@ func (s *Stack) chooseDoomed(ctx context.Context, head *Head, logs []wal.Log) ([
 }
 
 // lastClean finds the state from before the update: the one that a hash vouches for, or else the newest copy.
-func (s *Stack) lastClean(ctx context.Context, head *Head, v vouched) (clean *checkpoint.Checkpoint, unverified bool, err error) {
-	copies, err := s.copies(ctx, head)
+func (s *Stack) lastClean(ctx context.Context, present *head.Head, v vouched) (clean *checkpoint.Checkpoint, unverified bool, err error) {
+	copies, err := s.Copies(ctx, present)
 	if err != nil {
 		return nil, false, err
 	}
 	copies = append(copies, v.bases...)
 	if len(copies) == 0 {
 		return nil, false, fmt.Errorf("neither %s, its .bak nor any backup holds a state that can be read, so nothing was "+
-			"changed; put a copy of the state at %[1]s%s, and run the command again", head.Key, bakSuffix)
+			"changed; put a copy of the state at %[1]s%s, and run the command again", present.Key, keys.Bak)
 	}
-	at := slices.IndexFunc(copies, func(c *Head) bool { return v.hashes[c.Checkpoint.Hash()] })
+	at := slices.IndexFunc(copies, func(c *head.Head) bool { return v.hashes[c.Checkpoint.Hash()] })
 	return copies[max(at, 0)].Checkpoint.Unguarded(), at < 0, nil
 }

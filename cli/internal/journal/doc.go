@@ -12,7 +12,7 @@
 //  5. Recover (recover.go). Fence the log, replay it onto the guard's body, commit, and delete all but the fence.
 //  6. Discard (discard.go). Fence the log, archive it with the guard, and commit the guard's body.
 //
-// A change of compression follows a commit, clean to clean (convert.go).
+// Package head reads and replaces the checkpoint, and package versions keeps and records each clean state.
 //
 // The lock only spares people from wasted runs. Safety rests on the conditions and the fence, and holds when
 // any number of processes believe that they have the lock.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
@@ -37,7 +39,7 @@ type Epoch struct {
 	*wal.Writer
 
 	session *Session
-	base    *Head
+	base    *head.Head
 	// log and guard may change until prepared has returned, since a lost stream starts another epoch.
 	log   wal.Log
 	guard checkpoint.Guard
@@ -46,31 +48,31 @@ type Epoch struct {
 	prepared func() (*wal.Sink, error)
 	// guardSent is set before the guard is written: from then on it may land at any time, whatever the reply.
 	guardSent atomic.Bool
-	guarded   atomic.Pointer[Head]
+	guarded   atomic.Pointer[head.Head]
 }
 
 // Begin starts an epoch on the session's checkpoint. It returns at once, and prepares while the program starts.
-// loads is [Head.Loads], or waits for the same answer from a caller that is about to load the state anyway.
+// loads is [head.Head.Loads], or waits for the same answer from a caller that is about to load the state anyway.
 func (s *Session) Begin(ctx context.Context, author Author, update backend.UpdateInfo, loads func() bool) (*Epoch, error) {
-	base, err := s.stack.Readable(s.head)
+	base, err := s.stack.Readable(s.Head())
 	if err != nil {
 		return nil, err
 	}
-	e := &Epoch{session: s, base: s.head}
+	e := &Epoch{session: s, base: s.Head()}
 	e.guard = checkpoint.Guard{
 		Format: checkpoint.Format, BodySHA256: base.Hash(),
 		Version: base.Version, Features: base.Features,
 		Kind: update.Kind, User: author.User, Host: author.Host, PID: author.PID,
 		StartedAt: time.Now().UTC().Truncate(time.Second),
 	}
-	e.prepared = background(func() (*wal.Sink, error) { return e.prepare(ctx, update, loads) })
+	e.prepared = parallel.Start(func() (*wal.Sink, error) { return e.prepare(ctx, update, loads) })
 	e.Writer = wal.NewWriter(ctx, e.placeGuard)
 	return e, nil
 }
 
 func (e *Epoch) prepare(ctx context.Context, update backend.UpdateInfo, loads func() bool) (*wal.Sink, error) {
 	// The .bak is written now, since later there is only a guard to copy.
-	bak := background(func() (struct{}, error) { return struct{}{}, e.session.stack.saveBak(ctx, e.base, loads()) })
+	bak := parallel.Start(func() (struct{}, error) { return struct{}{}, e.session.stack.SaveBak(ctx, e.base, loads()) })
 	sink, err := e.createLog(ctx, update)
 	// No guard names the log yet, so one whose stream was lost can be given up for another.
 	for attempts := 1; attempts < maxAttempts && errors.Is(err, wal.ErrStreamLost); attempts++ {
@@ -101,11 +103,11 @@ func (e *Epoch) placeGuard(ctx context.Context) (*wal.Sink, error) {
 		return nil, err
 	}
 	e.guardSent.Store(true)
-	head, err := e.session.stack.replace(ctx, e.base, &checkpoint.Checkpoint{Body: e.base.Checkpoint.Body, Guard: &e.guard})
+	present, err := e.session.stack.Replace(ctx, e.base, &checkpoint.Checkpoint{Body: e.base.Checkpoint.Body, Guard: &e.guard})
 	if err != nil {
 		return nil, err
 	}
-	e.guarded.Store(head.Identity())
+	e.guarded.Store(present.Identity())
 	return sink, nil
 }
 
@@ -118,7 +120,7 @@ func (e *Epoch) ID() wal.ID { return e.guard.Epoch }
 // Guarded reports whether the guard was placed. Until it is, no record has been acknowledged.
 func (e *Epoch) Guarded() bool { return e.guarded.Load() != nil }
 
-// Verify returns [ErrChanged] if the checkpoint is no longer this epoch's guard. Any goroutine may call it.
+// Verify returns [head.ErrChanged] if the checkpoint is no longer this epoch's guard. Any goroutine may call it.
 func (e *Epoch) Verify(ctx context.Context) error {
 	guard := e.guarded.Load()
 	if guard == nil {
@@ -128,9 +130,9 @@ func (e *Epoch) Verify(ctx context.Context) error {
 	if entry, err := store.Stat(ctx, e.log.Store, guard.Key); err == nil && entry.Version == guard.Version {
 		return nil
 	}
-	current, err := e.session.stack.read(ctx, guard.Key)
-	if errors.Is(err, store.ErrNotFound) || err == nil && !current.guards(e.log.Epoch) {
-		return fmt.Errorf("%w (%s)", ErrChanged, guard.Key)
+	current, err := e.session.stack.Read(ctx, guard.Key)
+	if errors.Is(err, store.ErrNotFound) || err == nil && !current.Guards(e.log.Epoch) {
+		return fmt.Errorf("%w (%s)", head.ErrChanged, guard.Key)
 	}
 	return err
 }
@@ -145,8 +147,7 @@ func (e *Epoch) Commit(ctx context.Context, clean *checkpoint.Checkpoint) error 
 		return err
 	}
 	clean.Consumed = e.log.Epoch
-	head, err := e.replaceOwn(ctx, clean)
-	if err != nil {
+	if err := e.replaceOwn(ctx, clean); err != nil {
 		e.Abandon(ctx)
 		return err
 	}
@@ -155,25 +156,24 @@ func (e *Epoch) Commit(ctx context.Context, clean *checkpoint.Checkpoint) error 
 		sink.Close(ctx)
 		e.session.cleanup.delete(ctx, e.log, sink.Keys(segments))
 	})
-	e.session.afterWrite(ctx, head)
+	e.session.Convert(ctx)
 	return nil
 }
 
 // replaceOwn writes over the guard, or over the base if the guard was never seen to land.
-func (e *Epoch) replaceOwn(ctx context.Context, clean *checkpoint.Checkpoint) (*Head, error) {
-	stack := e.session.stack
+func (e *Epoch) replaceOwn(ctx context.Context, clean *checkpoint.Checkpoint) error {
 	if guard := e.guarded.Load(); guard != nil {
-		return stack.replace(ctx, guard, clean)
+		return e.session.Replace(ctx, guard, clean)
 	}
-	head, err := stack.replace(ctx, e.base, clean)
-	if !errors.Is(err, ErrChanged) || !e.guardSent.Load() {
-		return head, err
+	err := e.session.Replace(ctx, e.base, clean)
+	if !errors.Is(err, head.ErrChanged) || !e.guardSent.Load() {
+		return err
 	}
-	current, readErr := stack.read(ctx, e.base.Key)
-	if readErr != nil || !current.guards(e.log.Epoch) {
-		return nil, errors.Join(err, readErr)
+	current, readErr := e.session.stack.Read(ctx, e.base.Key)
+	if readErr != nil || !current.Guards(e.log.Epoch) {
+		return errors.Join(err, readErr)
 	}
-	return stack.replace(ctx, current, clean)
+	return e.session.Replace(ctx, current, clean)
 }
 
 // Abandon ends the epoch without a commit. What was acknowledged stays in the log, for a recovery.

@@ -13,11 +13,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/fixture"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
@@ -25,7 +28,7 @@ import (
 func TestARunWritesTheStateTwiceOrOnce(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig) {
 		var uploads atomic.Int32
-		counted := r.process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+		counted := r.process(head.Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
 			if request.Writes() && request.Key == stateKey {
 				uploads.Add(1)
 			}
@@ -35,27 +38,27 @@ func TestARunWritesTheStateTwiceOrOnce(t *testing.T) {
 		assert.EqualValues(t, 2, uploads.Swap(0))
 		counted.finish(counted.run(), "first", "a", "b", "c")
 		assert.EqualValues(t, 1, uploads.Load(), "a run with nothing durable needs no guard")
-		assert.Empty(t, r.keys(r.logRoot()))
+		assert.Empty(t, r.keys(r.JournalFolder()))
 	})
 }
 
 func TestWhatARunLeavesBesideTheCheckpoint(t *testing.T) {
 	for name, c := range map[string]struct {
-		options Options
+		options head.Options
 		want    string
 	}{
-		"default":    {Options{}, "backups/dev.N.json history/dev-N.checkpoint.json history/dev-N.history.json history/dev-versions.idx stacks/dev.json stacks/dev.json.bak"},
-		"no backups": {Options{DisableBackups: true}, "history/dev-N.checkpoint.json history/dev-N.history.json history/dev-versions.idx stacks/dev.json stacks/dev.json.bak"},
+		"default":    {head.Options{}, "backups/dev.N.json history/dev-N.checkpoint.json history/dev-N.history.json history/dev-versions.idx stacks/dev.json stacks/dev.json.bak"},
+		"no backups": {head.Options{DisableBackups: true}, "history/dev-N.checkpoint.json history/dev-N.history.json history/dev-versions.idx stacks/dev.json stacks/dev.json.bak"},
 		"retained": {
-			Options{DisableBackups: true, RetainCheckpoints: true},
+			head.Options{DisableBackups: true, RetainCheckpoints: true},
 			"history/dev-N.checkpoint.json history/dev-N.history.json history/dev-versions.idx stacks/dev.json stacks/dev.json.N stacks/dev.json.bak",
 		},
 		"gzip": {
-			Options{Compression: encoding.CompressionGzip},
+			head.Options{Compression: encoding.CompressionGzip},
 			"backups/dev.N.json.gz history/dev-N.checkpoint.json.gz history/dev-N.history.json.gz history/dev-versions.idx stacks/dev.json.bak stacks/dev.json.gz",
 		},
 		"zstd": {
-			Options{Compression: encoding.CompressionZstd},
+			head.Options{Compression: encoding.CompressionZstd},
 			"backups/dev.N.json.zst history/dev-N.checkpoint.json.zst history/dev-N.history.json.zst history/dev-versions.idx stacks/dev.json.bak stacks/dev.json.zst",
 		},
 	} {
@@ -63,14 +66,14 @@ func TestWhatARunLeavesBesideTheCheckpoint(t *testing.T) {
 			r := newRig(t, memstore.New()).process(c.options, nil)
 			preRun := r.get(stateKey)
 			epoch := r.run("a")
-			assert.Equal(t, []string{stateKey, stateKey + bakSuffix}, r.keys(stateKey), "an epoch has one key")
+			assert.Equal(t, []string{stateKey, stateKey + keys.Bak}, r.keys(stateKey), "an epoch has one key")
 			r.finish(epoch, "first", "a")
 
-			keys := strings.NewReplacer(".pulumi/", "", "app/dev/", "", "app/", "").Replace(strings.Join(r.keys(""), " "))
-			assert.Equal(t, c.want, regexp.MustCompile(`\d+`).ReplaceAllString(keys, "N"))
-			assert.Equal(t, preRun, r.get(stateKey+bakSuffix))
+			stored := strings.NewReplacer(".pulumi/", "", "app/dev/", "", "app/", "").Replace(strings.Join(r.keys(""), " "))
+			assert.Equal(t, c.want, regexp.MustCompile(`\d+`).ReplaceAllString(stored, "N"))
+			assert.Equal(t, preRun, r.get(stateKey+keys.Bak))
 			for key, data := range r.objects("") {
-				if key != stateKey+bakSuffix && key != r.History().IndexKey() {
+				if key != stateKey+keys.Bak && key != r.History().IndexKey() {
 					assert.Equal(t, c.options.Compression, encoding.DetectCompression(data), key)
 				}
 			}
@@ -80,16 +83,16 @@ func TestWhatARunLeavesBesideTheCheckpoint(t *testing.T) {
 }
 
 func TestASuccessorsGuardReachesNoCopy(t *testing.T) {
-	r := newRig(t, memstore.New()).process(Options{RetainCheckpoints: true}, nil)
+	r := newRig(t, memstore.New()).process(head.Options{RetainCheckpoints: true}, nil)
 	slow := r.run("a")
 	require.NoError(t, slow.Commit(ctx, fixture.State("first", "a")))
 	slow.session.Close()
 	r.run("b")
 
-	require.NoError(t, slow.session.MakeVersion(ctx, history.Entry{UpdateInfo: update}))
-	assert.ErrorIs(t, slow.session.Write(ctx, fixture.State()), ErrChanged)
-	assert.ErrorIs(t, slow.session.Remove(ctx, true), ErrChanged)
-	assert.ErrorIs(t, slow.session.Remove(ctx, false), ErrChanged)
+	require.NoError(t, slow.session.Record(ctx, history.Entry{UpdateInfo: update}))
+	assert.ErrorIs(t, slow.session.Commit(ctx, fixture.State(), versions.Edit{}), head.ErrChanged)
+	assert.ErrorIs(t, slow.session.Remove(ctx, true), head.ErrChanged)
+	assert.ErrorIs(t, slow.session.Remove(ctx, false), head.ErrChanged)
 	for key, data := range r.objects("") {
 		if state, err := checkpoint.Decode(data); err == nil && state.Guard != nil {
 			assert.Equal(t, stateKey, key)
@@ -102,9 +105,9 @@ func TestAReplacedWriterCanDoNoHarm(t *testing.T) {
 		stalled := r.run("a")
 		require.NoError(t, stalled.Verify(ctx))
 		r.open(RecoverGuarded)
-		assert.ErrorIs(t, stalled.Verify(ctx), ErrChanged)
+		assert.ErrorIs(t, stalled.Verify(ctx), head.ErrChanged)
 		assert.ErrorIs(t, stalled.Sync(stalled.Append(fixture.Intent(2, "b"))), wal.ErrFenced)
-		assert.ErrorIs(t, stalled.Commit(ctx, fixture.State()), ErrChanged)
+		assert.ErrorIs(t, stalled.Commit(ctx, fixture.State()), head.ErrChanged)
 		r.requireClean("first", "a")
 	})
 }
@@ -116,7 +119,7 @@ func TestVerifyNoticesAnotherCheckpointOfTheSameSize(t *testing.T) {
 	guard, err := r.raw.Read(ctx, stateKey)
 	require.NoError(t, err)
 	require.NoError(t, r.raw.Put(ctx, stateKey, make([]byte, len(guard.Data))))
-	assert.ErrorIs(t, epoch.Verify(ctx), ErrChanged)
+	assert.ErrorIs(t, epoch.Verify(ctx), head.ErrChanged)
 }
 
 func TestTheFenceOutlivesTheStack(t *testing.T) {
@@ -131,7 +134,7 @@ func TestTheFenceOutlivesTheStack(t *testing.T) {
 
 func TestAWriteThatLandsAndReportsAnErrorHasNotFailed(t *testing.T) {
 	for _, reported := range []error{store.ErrConflict, store.ErrNotFound, io.EOF} {
-		r := newRig(t, memstore.New()).process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+		r := newRig(t, memstore.New()).process(head.Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
 			reply := request.Send()
 			if reply.Err == nil && (request.Op == intercept.Create || request.Op == intercept.Replace) {
 				return intercept.Reply{Err: reported}
@@ -145,7 +148,7 @@ func TestAWriteThatLandsAndReportsAnErrorHasNotFailed(t *testing.T) {
 
 func TestALostReplyToStartingAStreamCostsOnlyAnEpoch(t *testing.T) {
 	var lost atomic.Bool
-	r := newRig(t, memstore.NewWithStreams()).process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+	r := newRig(t, memstore.NewWithStreams()).process(head.Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
 		reply := request.Send()
 		if request.Op == intercept.Start && !lost.Swap(true) {
 			return intercept.Reply{Err: io.EOF}
@@ -155,12 +158,12 @@ func TestALostReplyToStartingAStreamCostsOnlyAnEpoch(t *testing.T) {
 	r.run("a").session.Close()
 	r.open(RecoverGuarded)
 	r.requireClean("first", "a")
-	assert.Empty(t, r.keys(r.logRoot()))
+	assert.Empty(t, r.keys(r.JournalFolder()))
 }
 
 func TestTheCommitSavesARunWhoseLogHasFailed(t *testing.T) {
 	outage := errors.New("outage")
-	r := newRig(t, memstore.New()).process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+	r := newRig(t, memstore.New()).process(head.Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
 		if request.Op == intercept.Create && strings.HasSuffix(request.Key, "2.seg") {
 			return intercept.Reply{Err: outage}
 		}
@@ -177,7 +180,7 @@ func TestAStoreThatRejectsConditionsFailsTheRunBeforeAnyChange(t *testing.T) {
 		t.Run(string(op), func(t *testing.T) {
 			r := newRig(t, memstore.New())
 			untouched := r.get(stateKey)
-			epoch := r.process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+			epoch := r.process(head.Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
 				if request.Op == op {
 					return intercept.Reply{Err: store.ErrUnsupported}
 				}
@@ -188,7 +191,7 @@ func TestAStoreThatRejectsConditionsFailsTheRunBeforeAnyChange(t *testing.T) {
 			epoch.session.Close()
 			assert.Equal(t, untouched, r.get(stateKey))
 			if op == intercept.Create {
-				assert.Empty(t, r.keys(r.logRoot()))
+				assert.Empty(t, r.keys(r.JournalFolder()))
 			}
 		})
 	}
@@ -198,7 +201,7 @@ func TestNotFoundIsNotProof(t *testing.T) {
 	r := newRig(t, memstore.New())
 	r.run("a", "b")
 	hiding := func(suffix string) *rig {
-		return r.process(Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
+		return r.process(head.Options{}, func(_ context.Context, request intercept.Request) intercept.Reply {
 			if request.Op == intercept.Read && strings.HasSuffix(request.Key, suffix) {
 				return intercept.Reply{Err: store.ErrNotFound}
 			}

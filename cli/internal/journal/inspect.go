@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
@@ -13,7 +15,7 @@ import (
 
 // Inspection is what a recovery would find. The stack is clean if Recovery and Problem are both nil.
 type Inspection struct {
-	Head *Head
+	Head *head.Head
 	// Guard describes the unfinished update, where that much can be read.
 	Guard *checkpoint.Guard
 	// Recovery is the update replayed as far as it has got.
@@ -33,7 +35,7 @@ type Inspection struct {
 // IsOnlyTheCheckpointLost reports that the problem involves no journal, so that restoring a copy loses no more than any
 // other cure.
 func (i *Inspection) IsOnlyTheCheckpointLost() bool {
-	return i.Guard == nil && !i.CanDiscard && !i.Head.foreign() && (i.Source == nil || !i.Source.Vouched)
+	return i.Guard == nil && !i.CanDiscard && !i.Head.IsForeign() && (i.Source == nil || !i.Source.Vouched)
 }
 
 // Inspect replays an unfinished update in memory. It writes nothing, and is safe beside a live run.
@@ -41,7 +43,7 @@ func (s *Stack) Inspect(ctx context.Context) (*Inspection, error) {
 	var err error
 	for range maxAttempts {
 		var found *Inspection
-		if found, err = s.inspect(ctx); !errors.Is(err, ErrChanged) {
+		if found, err = s.inspect(ctx); !errors.Is(err, head.ErrChanged) {
 			return found, err
 		}
 	}
@@ -55,25 +57,25 @@ func (s *Stack) HasLog(ctx context.Context) (bool, error) {
 }
 
 func (s *Stack) inspect(ctx context.Context) (*Inspection, error) {
-	head, logs, err := s.survey(ctx)
+	present, logs, err := s.survey(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found := &Inspection{Head: head, Guard: head.Guard()}
+	found := &Inspection{Head: present, Guard: present.Guard()}
 	switch {
-	case head.Unreadable != nil:
-		found.Problem = s.unreadable(head)
-	case !head.Exists():
+	case present.Unreadable != nil:
+		found.Problem = s.unreadable(present)
+	case !present.Exists():
 		err = s.inspectAbsence(ctx, found, logs)
 	default:
 		err = s.inspectLog(ctx, found, logs)
 	}
-	if err != nil || found.Problem == nil || head.foreign() {
+	if err != nil || found.Problem == nil || present.IsForeign() {
 		return found, err
 	}
-	doomed, _, err := s.chooseDoomed(ctx, head, logs)
+	doomed, _, err := s.chooseDoomed(ctx, present, logs)
 	if found.CanDiscard = len(doomed) > 0; err == nil {
-		found.Source, err = s.findSource(ctx, head, logs)
+		found.Source, err = s.findSource(ctx, present, logs)
 	}
 	if errors.As(err, &found.Doubt) {
 		err = nil
@@ -93,14 +95,14 @@ func (s *Stack) inspectAbsence(ctx context.Context, found *Inspection, logs []wa
 			return nil
 		}
 	}
-	history, err := s.optional().List(ctx, s.HistoryFolder()+s.Name+"-", store.Shallow)
+	history, err := s.Optional().List(ctx, s.HistoryFolder()+s.Name+"-", store.Shallow)
 	if len(history) == 0 && (err == nil || errors.Is(err, store.ErrDenied)) {
 		return nil
 	}
-	copies, err := s.copies(ctx, found.Head)
+	copies, err := s.Copies(ctx, found.Head)
 	// A removal that was cut short leaves the history too, but it first made the last state the .bak. So a .bak that is
 	// older than the newest copy shows that nobody removed the stack.
-	bak := slices.IndexFunc(copies, func(c *Head) bool { return strings.HasSuffix(c.Key, bakSuffix) })
+	bak := slices.IndexFunc(copies, func(c *head.Head) bool { return strings.HasSuffix(c.Key, keys.Bak) })
 	if bak > 0 && !copies[0].IsEmpty() && copies[0].Checkpoint.Hash() != copies[bak].Checkpoint.Hash() {
 		found.Problem = s.unreadable(found.Head)
 	} else {
@@ -110,9 +112,9 @@ func (s *Stack) inspectAbsence(ctx context.Context, found *Inspection, logs []wa
 }
 
 func (s *Stack) inspectLog(ctx context.Context, found *Inspection, logs []wal.Log) error {
-	head := found.Head
+	present := found.Head
 	for i := 0; i < len(logs) && found.Guard == nil; i++ {
-		o, err := s.examine(ctx, head, logs[i])
+		o, err := s.examine(ctx, present, logs[i])
 		if err != nil {
 			return err
 		}
@@ -128,13 +130,13 @@ func (s *Stack) inspectLog(ctx context.Context, found *Inspection, logs []wal.Lo
 	log := s.log(epoch)
 	contents, err := log.Read(ctx)
 	if err == nil {
-		found.Recovery, err = s.replay(head, log, contents)
+		found.Recovery, err = s.replay(present, log, contents)
 	}
 	if err == nil {
 		s.completeWithRescued(epoch, found.Recovery)
 	}
-	err = s.confirm(ctx, head, s.explain(err))
-	if _, isDamage := errors.AsType[*DamagedError](err); isDamage {
+	err = s.confirm(ctx, present, s.explain(err))
+	if _, isDamage := errors.AsType[*head.DamagedError](err); isDamage {
 		found.Problem, err = err, nil
 	}
 	return err

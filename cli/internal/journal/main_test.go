@@ -14,12 +14,15 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/fixture"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
@@ -49,7 +52,7 @@ type rig struct {
 
 // newRig creates a stack that holds the resource "first", and has no history.
 func newRig(t *testing.T, raw store.Store) *rig {
-	r := (&rig{t: t, raw: raw}).process(Options{}, nil)
+	r := (&rig{t: t, raw: raw}).process(head.Options{}, nil)
 	require.NoError(t, r.Create(ctx, fixture.State("first")))
 	r.delete(append(r.keys(r.HistoryFolder()), r.keys(r.BackupFolder())...)...)
 	return r
@@ -61,19 +64,19 @@ func onBothKinds(t *testing.T, test func(*testing.T, *rig)) {
 }
 
 // process returns another process's view, whose requests pass through hook if there is one.
-func (r *rig) process(options Options, hook intercept.Hook) *rig {
+func (r *rig) process(options head.Options, hook intercept.Hook) *rig {
 	other, s := &rig{t: r.t, raw: r.raw}, r.raw
 	if hook != nil {
 		s = intercept.Wrap(s, hook)
 	}
-	other.Stack = &Stack{
-		Store: reliable.Wrap(s, reliable.Options{MaxAttempts: 2, FirstBackoff: 1}), Project: "app", Name: "dev", Options: options,
+	other.Stack = New(head.Stack{
+		Store: reliable.Wrap(s, reliable.Options{MaxAttempts: 2, FirstBackoff: 1}), Layout: keys.Layout{Project: "app", Name: "dev"}, Options: options,
 		Warn: func(message string) {
 			other.mu.Lock()
 			defer other.mu.Unlock()
 			other.warnings = append(other.warnings, message)
 		},
-	}
+	})
 	return other
 }
 
@@ -113,14 +116,14 @@ func (r *rig) run(names ...string) *Epoch {
 func (r *rig) finish(epoch *Epoch, names ...string) {
 	r.t.Helper()
 	require.NoError(r.t, epoch.Commit(ctx, fixture.State(names...)))
-	require.NoError(r.t, epoch.session.MakeVersion(ctx, history.Entry{UpdateInfo: update}))
+	require.NoError(r.t, epoch.session.Record(ctx, history.Entry{UpdateInfo: update}))
 	epoch.session.Close()
 }
 
 func (r *rig) write(names ...string) {
 	r.t.Helper()
 	session := r.open(RecoverGuarded)
-	require.NoError(r.t, session.Write(ctx, fixture.State(names...)))
+	require.NoError(r.t, session.Commit(ctx, fixture.State(names...), versions.Edit{}))
 	session.Close()
 }
 
@@ -142,9 +145,9 @@ func (r *rig) delete(keys ...string) { require.NoError(r.t, r.raw.Delete(ctx, ke
 // requireClean checks that the stack is unguarded, and holds exactly the named resources.
 func (r *rig) requireClean(names ...string) {
 	r.t.Helper()
-	head, err := r.process(Options{}, nil).Load(ctx)
+	present, err := r.process(head.Options{}, nil).Load(ctx)
 	require.NoError(r.t, err)
-	state, err := r.Readable(head)
+	state, err := r.Readable(present)
 	require.NoError(r.t, err)
 	require.Nil(r.t, state.Guard)
 	got, err := fixture.Names(state.Body)

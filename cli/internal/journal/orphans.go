@@ -6,8 +6,8 @@ import (
 	"path"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -42,7 +42,7 @@ func without(logs []wal.Log, epoch wal.ID) []wal.Log {
 	return slices.DeleteFunc(slices.Clone(logs), func(log wal.Log) bool { return log.Epoch == epoch })
 }
 
-func (s *Stack) examine(ctx context.Context, head *Head, log wal.Log) (orphan, error) {
+func (s *Stack) examine(ctx context.Context, present *head.Head, log wal.Log) (orphan, error) {
 	scan, err := log.Scan(ctx)
 	if err != nil {
 		return orphan{}, err
@@ -51,41 +51,41 @@ func (s *Stack) examine(ctx context.Context, head *Head, log wal.Log) (orphan, e
 	first, hasManifest := scan.Manifest()
 	o.hasManifest = hasManifest && json.Unmarshal(first, &o.manifest) == nil
 	switch {
-	case head.consumed(log.Epoch) || len(scan.Keys()) == 0:
+	case present.Consumed(log.Epoch) || len(scan.Keys()) == 0:
 		o.fate = leftOver
 	case scan.Empty():
 		o.fate = neverBegun
-	case head.Unreadable != nil, !head.Exists() && o.hasManifest:
+	case present.Unreadable != nil, !present.Exists() && o.hasManifest:
 		o.fate = unreadableOver
-	case o.hasManifest && head.Checkpoint != nil && o.manifest.Guard.BodySHA256 == head.Checkpoint.Hash():
+	case o.hasManifest && present.Checkpoint != nil && o.manifest.Guard.BodySHA256 == present.Checkpoint.Hash():
 		o.fate = restoredOver
 	}
 	if o.fate > neverBegun {
 		// Records follow their guard, so only a read made after them proves that no guard names this log.
-		err = s.unchanged(ctx, head)
+		err = s.Unchanged(ctx, present)
 	}
 	return o, err
 }
 
-func (s *Stack) refusal(head *Head, o orphan) error {
+func (s *Stack) refusal(present *head.Head, o orphan) error {
 	if o.fate == unreadableOver {
-		return s.unreadable(head)
+		return s.unreadable(present)
 	}
-	return &UnfinishedError{Restored: true, stack: s}
+	return &UnfinishedError{Restored: true, Stack: s.Layout}
 }
 
-func (s *Stack) unreadable(head *Head) error {
-	if !head.Exists() {
-		return s.damaged(head.Key, "it is missing, and the stack was not removed")
+func (s *Stack) unreadable(present *head.Head) error {
+	if !present.Exists() {
+		return s.Damaged(present.Key, "it is missing, and the stack was not removed")
 	}
-	_, err := s.Readable(head)
+	_, err := s.Readable(present)
 	return err
 }
 
 // sweep deals with the logs that no guard names.
 func (s *Session) sweep(ctx context.Context, logs []wal.Log, policy Policy) error {
 	for _, log := range logs {
-		o, err := s.stack.examine(ctx, s.head, log)
+		o, err := s.stack.examine(ctx, s.Head(), log)
 		switch {
 		case err != nil:
 		case o.fate == leftOver:
@@ -97,7 +97,7 @@ func (s *Session) sweep(ctx context.Context, logs []wal.Log, policy Policy) erro
 		case o.fate == superseded:
 			err = s.supersede(ctx, log)
 		default:
-			err = s.stack.refusal(s.head, o)
+			err = s.stack.refusal(s.Head(), o)
 		}
 		if err != nil {
 			return err
@@ -111,9 +111,9 @@ func (s *Session) supersede(ctx context.Context, log wal.Log) error {
 	if err != nil {
 		return err
 	}
-	s.stack.warnf("%s holds journal entries that the state of %s does not account for, as happens when state is "+
+	s.stack.Warnf("%s holds journal entries that the state of %s does not account for, as happens when state is "+
 		"imported over an unfinished update. They were moved to %s. Resources that they created may be missing "+
-		"from the state.", log.Folder(), s.stack.FullName(), s.stack.archiveFolder(log.Epoch))
+		"from the state.", log.Folder(), s.stack.FullName(), s.stack.ArchiveFolder(log.Epoch))
 	s.cleanup.delete(ctx, log, scan.Keys())
 	return nil
 }
@@ -131,10 +131,7 @@ func (s *Stack) setAside(ctx context.Context, log wal.Log) (*wal.Scan, error) {
 }
 
 func (s *Stack) archive(ctx context.Context, epoch wal.ID, objects []wal.Object) error {
-	uploads, ctx := errgroup.WithContext(ctx)
-	uploads.SetLimit(parallelArchives)
-	for _, object := range objects {
-		uploads.Go(func() error { return s.Store.Put(ctx, s.archiveFolder(epoch)+path.Base(object.Key), object.Data) })
-	}
-	return uploads.Wait()
+	return parallel.Each(ctx, parallelArchives, objects, func(ctx context.Context, _ int, object wal.Object) error {
+		return s.Store.Put(ctx, s.ArchiveFolder(epoch)+path.Base(object.Key), object.Data)
+	})
 }

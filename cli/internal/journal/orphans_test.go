@@ -8,14 +8,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/fixture"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 func (r *rig) activeLogs() []wal.Log {
-	logs, err := wal.Find(ctx, r.raw, r.logRoot())
+	logs, err := wal.Find(ctx, r.raw, r.JournalFolder())
 	require.NoError(r.t, err)
 	return logs
 }
@@ -23,13 +26,13 @@ func (r *rig) activeLogs() []wal.Log {
 func TestAConsumedLogIsDeletedQuietly(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig) {
 		epoch := r.run("a")
-		log := r.objects(r.logRoot())
+		log := r.objects(r.JournalFolder())
 		r.finish(epoch, "first", "a")
 		for key, data := range log {
 			r.put(key, data)
 		}
 		r.open(RecoverNothing)
-		assert.Empty(t, r.keys(r.logRoot()))
+		assert.Empty(t, r.keys(r.JournalFolder()))
 		assert.Empty(t, r.warnings)
 	})
 }
@@ -43,7 +46,7 @@ func TestAnEmptyLogIsDeletedOnlyOnceItsWriterCannotGuard(t *testing.T) {
 		assert.Len(t, r.activeLogs(), 1)
 		r.write("second")
 		assert.Empty(t, r.activeLogs())
-		assert.ErrorIs(t, starting.Sync(starting.Append(fixture.Intent(1, "a"))), ErrChanged)
+		assert.ErrorIs(t, starting.Sync(starting.Append(fixture.Intent(1, "a"))), head.ErrChanged)
 	})
 }
 
@@ -55,7 +58,7 @@ func TestALogThatFillsAfterItWasSeenEmptyIsKept(t *testing.T) {
 	session := r.open(RecoverNothing)
 	require.NoError(t, starting.Sync(starting.Append(fixture.Intent(1, "a"))))
 	r.put(stateKey, preRun)
-	require.NoError(t, session.Write(ctx, fixture.State("second")))
+	require.NoError(t, session.Commit(ctx, fixture.State("second"), versions.Edit{}))
 	session.Close()
 	contents, err := starting.log.Read(ctx)
 	require.NoError(t, err)
@@ -65,7 +68,7 @@ func TestALogThatFillsAfterItWasSeenEmptyIsKept(t *testing.T) {
 func TestPuttingBackThePreRunStateNeedsADecision(t *testing.T) {
 	putBack := func(t *testing.T, r *rig) *Epoch {
 		epoch := r.run("a")
-		r.put(stateKey, r.get(stateKey+bakSuffix))
+		r.put(stateKey, r.get(stateKey+keys.Bak))
 		untouched := r.objects("")
 		_, err := r.Open(ctx, RecoverGuarded)
 		refusal, ok := errors.AsType[*UnfinishedError](err)
@@ -88,7 +91,7 @@ func TestPuttingBackThePreRunStateNeedsADecision(t *testing.T) {
 			epoch := putBack(t, r)
 			_, err := r.Discard(ctx)
 			require.NoError(t, err)
-			assert.Len(t, r.keys(r.archiveFolder(epoch.log.Epoch)), 2)
+			assert.Len(t, r.keys(r.ArchiveFolder(epoch.log.Epoch)), 2)
 			r.open(RecoverNothing)
 			r.requireClean("first")
 		})
@@ -106,8 +109,8 @@ func TestALogUnderAnImportIsArchivedWithOneWarning(t *testing.T) {
 
 		r.requireClean("imported")
 		require.Len(t, r.warnings, 1)
-		assert.Contains(t, r.warnings[0], r.archiveFolder(epoch.log.Epoch))
-		assert.Len(t, r.keys(r.archiveFolder(epoch.log.Epoch)), 2)
+		assert.Contains(t, r.warnings[0], r.ArchiveFolder(epoch.log.Epoch))
+		assert.Len(t, r.keys(r.ArchiveFolder(epoch.log.Epoch)), 2)
 		assert.ErrorIs(t, epoch.Sync(epoch.Append(fixture.Intent(2, "b"))), wal.ErrFenced)
 	})
 }
@@ -117,7 +120,7 @@ func TestALogWhoseGuardLandedAfterTheReadIsNoOrphan(t *testing.T) {
 	starting := r.run()
 	_, err := starting.prepared()
 	require.NoError(t, err)
-	r.process(Options{}, before(intercept.List, starting.log.Folder(), func() {
+	r.process(head.Options{}, before(intercept.List, starting.log.Folder(), func() {
 		assert.NoError(t, starting.Sync(starting.Append(fixture.Intent(1, "a"))))
 	})).open(RecoverGuarded)
 	r.requireClean("first", "a?")

@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
@@ -29,7 +30,7 @@ type Recovery struct {
 }
 
 // recover commits one log onto the session's checkpoint. It moves ciphertext, and so needs no key.
-// It returns [ErrChanged] if another process got there first.
+// It returns [head.ErrChanged] if another process got there first.
 func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	stack, log := s.stack, s.stack.log(epoch)
 
@@ -38,7 +39,7 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	var recovery *Recovery
 	replayOnce := func(contents wal.Contents) (err error) {
 		if recovery == nil || recovery.Entries != len(contents.Records) {
-			recovery, err = stack.replay(s.head, log, contents)
+			recovery, err = stack.replay(s.Head(), log, contents)
 		}
 		return err
 	}
@@ -47,7 +48,7 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 		err = replayOnce(contents)
 	}
 	if err != nil {
-		return stack.confirm(ctx, s.head, stack.explain(err))
+		return stack.confirm(ctx, s.Head(), stack.explain(err))
 	}
 
 	if err := stack.archive(ctx, epoch, contents.Beyond); err != nil {
@@ -62,53 +63,43 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	if recovery.Rescued != nil {
 		clean.ConsumedEntries = recovery.Rescued.Entries
 	}
-	head, err := stack.replace(ctx, s.head, clean)
-	if err != nil {
+	if err := s.Replace(ctx, s.Head(), clean); err != nil {
 		return err
 	}
-	s.head = head
 	s.Recovered = append(s.Recovered, recovery)
 	s.cleanup.delete(ctx, log, contents.Keys)
-	if err := s.MakeVersion(ctx, recovery.historyEntry()); err != nil {
-		stack.warnf("the update was recovered, but is missing from the stack's history: %v", err)
+	if err := s.Record(ctx, recovery.historyEntry()); err != nil {
+		stack.Warnf("the update was recovered, but is missing from the stack's history: %v", err)
 	}
 	return nil
 }
 
-// confirm returns [ErrChanged] in place of damage if the checkpoint has changed. Another process has then committed the
+// confirm returns [head.ErrChanged] in place of damage if the checkpoint has changed. Another process has then committed the
 // log, which only looks damaged because it is being deleted.
-func (s *Stack) confirm(ctx context.Context, head *Head, cause error) error {
-	if _, isDamage := errors.AsType[*DamagedError](cause); !isDamage {
+func (s *Stack) confirm(ctx context.Context, present *head.Head, cause error) error {
+	if _, isDamage := errors.AsType[*head.DamagedError](cause); !isDamage {
 		return cause
 	}
-	if err := s.unchanged(ctx, head); err != nil {
+	if err := s.Unchanged(ctx, present); err != nil {
 		return err
 	}
 	return cause
 }
 
-func (s *Stack) unchanged(ctx context.Context, head *Head) error {
-	current, err := s.loadForRole(ctx)
-	if err == nil && !current.Same(head) {
-		return ErrChanged
-	}
-	return err
-}
-
-func (s *Stack) replay(head *Head, log wal.Log, contents wal.Contents) (*Recovery, error) {
+func (s *Stack) replay(present *head.Head, log wal.Log, contents wal.Contents) (*Recovery, error) {
 	var m manifest
 	if err := json.Unmarshal(contents.Manifest, &m); err != nil {
-		return nil, s.damaged(log.ManifestKey(), err)
+		return nil, s.Damaged(log.ManifestKey(), err)
 	}
 	if m.Guard.Format != checkpoint.Format {
-		return nil, s.damaged(log.ManifestKey(), checkpoint.ErrNewerFormat)
+		return nil, s.Damaged(log.ManifestKey(), checkpoint.ErrNewerFormat)
 	}
-	if guard := head.Guard(); guard != nil && !reflect.DeepEqual(*guard, m.Guard) {
-		return nil, s.damaged(head.Key, "it does not agree with the journal's manifest, "+log.ManifestKey())
+	if guard := present.Guard(); guard != nil && !reflect.DeepEqual(*guard, m.Guard) {
+		return nil, s.Damaged(present.Key, "it does not agree with the journal's manifest, "+log.ManifestKey())
 	}
 	recovery := &Recovery{Guard: m.Guard, Entries: len(contents.Records), update: m.Update, ended: contents.Written}
 	// A base that upstream cannot read is no damage to the journal, and discarding that would not help.
-	replayer, err := replay.New(head.Checkpoint)
+	replayer, err := replay.New(present.Checkpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +107,7 @@ func (s *Stack) replay(head *Head, log wal.Log, contents wal.Contents) (*Recover
 		recovery.Result, err = replayer.Finish()
 	}
 	if err != nil {
-		return nil, s.damaged(log.Folder(), err)
+		return nil, s.Damaged(log.Folder(), err)
 	}
 	return recovery, nil
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -38,11 +40,11 @@ const (
 )
 
 // Fit compares a rescued state with a clean checkpoint.
-func (r *Rescued) Fit(head *Head) Fit {
+func (r *Rescued) Fit(present *head.Head) Fit {
 	switch {
-	case head.Checkpoint == nil || head.Checkpoint.Consumed != r.Epoch:
+	case present.Checkpoint == nil || present.Checkpoint.Consumed != r.Epoch:
 		return Outdated
-	case head.Checkpoint.ConsumedEntries >= r.Entries:
+	case present.Checkpoint.ConsumedEntries >= r.Entries:
 		return Contained
 	}
 	return Ahead
@@ -50,7 +52,7 @@ func (r *Rescued) Fit(head *Head) Fit {
 
 // ApplyRescued completes a recovery that was made without the rescued state. It reports whether it wrote.
 func (s *Session) ApplyRescued(ctx context.Context, rescued *Rescued) (bool, error) {
-	switch rescued.Fit(s.head) {
+	switch rescued.Fit(s.Head()) {
 	case Outdated:
 		return false, ErrNewerState
 	case Contained:
@@ -61,16 +63,16 @@ func (s *Session) ApplyRescued(ctx context.Context, rescued *Rescued) (bool, err
 		return false, fmt.Errorf("%s: %w", rescued.File, err)
 	}
 	next.Consumed, next.ConsumedEntries = rescued.Epoch, rescued.Entries
-	return true, s.write(ctx, next, Edit{Message: "Added the results in the rescue file of an interrupted run"})
+	return true, s.Commit(ctx, next, versions.Edit{Message: "Added the results in the rescue file of an interrupted run"})
 }
 
 // RescuedAhead returns a state on this machine that a recovery of its own run has missed, or nil. After a discard, or a
 // recovery that did not count its entries, only a person can say that a file should be applied.
-func (s *Stack) RescuedAhead(head *Head) *Rescued {
-	if s.FindRescued == nil || head.Checkpoint == nil || head.Checkpoint.ConsumedEntries == 0 {
+func (s *Stack) RescuedAhead(present *head.Head) *Rescued {
+	if s.FindRescued == nil || present.Checkpoint == nil || present.Checkpoint.ConsumedEntries == 0 {
 		return nil
 	}
-	if rescued := s.FindRescued(head.Checkpoint.Consumed); rescued != nil && rescued.Fit(head) == Ahead {
+	if rescued := s.FindRescued(present.Checkpoint.Consumed); rescued != nil && rescued.Fit(present) == Ahead {
 		return rescued
 	}
 	return nil

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Mark gives err a kind, which is one of this package's errors. A nil kind leaves err as it is.
@@ -17,6 +18,14 @@ func Mark(kind, err error) error {
 func ConflictIfAbsent(err error) error {
 	if errors.Is(err, ErrNotFound) {
 		return fmt.Errorf("%w: the key is absent", ErrConflict)
+	}
+	return err
+}
+
+// Ignore returns nil for an error of one of some kinds.
+func Ignore(err error, kinds ...error) error {
+	if slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }) {
+		return nil
 	}
 	return err
 }

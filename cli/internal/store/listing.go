@@ -24,3 +24,12 @@ func Arrange(entries []Entry, prefix string, depth Depth) []Entry {
 	slices.SortFunc(kept, func(a, b Entry) int { return strings.Compare(a.Key, b.Key) })
 	return slices.CompactFunc(kept, func(a, b Entry) bool { return a.Key == b.Key })
 }
+
+// Keys returns the keys of some entries.
+func Keys(entries []Entry) []string {
+	keys := make([]string, len(entries))
+	for i, entry := range entries {
+		keys[i] = entry.Key
+	}
+	return keys
+}

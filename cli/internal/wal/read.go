@@ -10,8 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
@@ -102,20 +101,15 @@ func (s *Scan) fetch(ctx context.Context, key string) (data []byte, found bool, 
 
 func (s *Scan) readSlots(ctx context.Context, slots ...uint64) error {
 	var mu sync.Mutex
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelRequests)
-	for _, slot := range slots {
-		reads.Go(func() error {
-			data, found, err := s.fetch(ctx, s.log.slotKey(slot))
-			if found {
-				mu.Lock()
-				defer mu.Unlock()
-				s.slots[slot] = data
-			}
-			return err
-		})
-	}
-	return reads.Wait()
+	return parallel.Each(ctx, parallelRequests, slots, func(ctx context.Context, _ int, slot uint64) error {
+		data, found, err := s.fetch(ctx, s.log.slotKey(slot))
+		if found {
+			mu.Lock()
+			defer mu.Unlock()
+			s.slots[slot] = data
+		}
+		return err
+	})
 }
 
 // Manifest returns the manifest, if it is there and whole.

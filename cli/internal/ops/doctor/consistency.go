@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
@@ -65,7 +66,7 @@ func (e *examination) observe(ctx context.Context) ([]Check, *Latency) {
 
 	var reads stopwatch
 	for range samples {
-		err := reads.time(func() error { _, err := e.store.Read(ctx, metaKey); return err })
+		err := reads.time(func() error { _, err := e.store.Read(ctx, keys.Meta); return err })
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return checks, nil
 		}
@@ -83,13 +84,13 @@ const consistencyCure = "Locks and journals rely on a store that shows each writ
 func (b *workbench) tryConsistency(ctx context.Context) ([]Check, *Latency) {
 	read := Check{Group: Behaviour, Name: "read after write", Result: OK, Detail: "each write was seen at once"}
 	list := Check{Group: Behaviour, Name: "list after write", Result: OK, Detail: "each write was seen at once"}
-	var keys []string
+	var written []string
 	var reads, writes stopwatch
 	for i := range samples + 1 {
 		// The last round overwrites the first key, which a cache would have kept.
 		key, data := b.key(fmt.Sprint(seriesFolder, i%samples)), newContent()
 		if i < samples {
-			keys = append(keys, key)
+			written = append(written, key)
 		}
 		var object store.Object
 		err := writes.time(func() error { return b.store.Put(ctx, key, data) })
@@ -104,12 +105,12 @@ func (b *workbench) tryConsistency(ctx context.Context) ([]Check, *Latency) {
 			read = read.fault(Journaling, "a read missed the write before it", consistencyCure)
 		}
 		if i == 0 || i == samples-1 {
-			list = b.requireListed(ctx, list, keys)
+			list = b.requireListed(ctx, list, written)
 		}
 	}
 
 	batch := Check{Group: Behaviour, Name: "batch delete", Result: OK, Detail: fmt.Sprint(samples, " keys removed")}
-	if err := b.remove(ctx, keys...); err != nil {
+	if err := b.remove(ctx, written...); err != nil {
 		batch.Detail = "finished journals pile up"
 		batch = batch.fail(Nothing, err, "See the store's own words.")
 	} else {
@@ -118,12 +119,12 @@ func (b *workbench) tryConsistency(ctx context.Context) ([]Check, *Latency) {
 	return []Check{read, list, batch}, newLatency(reads.median(), writes.median())
 }
 
-func (b *workbench) requireListed(ctx context.Context, check Check, keys []string) Check {
+func (b *workbench) requireListed(ctx context.Context, check Check, written []string) Check {
 	entries, err := b.store.List(ctx, b.folder+seriesFolder, store.Deep)
 	if err != nil {
 		return check.fail(Updates, err, "See the store's own words.")
 	}
-	if !slices.EqualFunc(entries, keys, func(entry store.Entry, key string) bool { return entry.Key == key }) {
+	if !slices.EqualFunc(entries, written, func(entry store.Entry, key string) bool { return entry.Key == key }) {
 		return check.fault(Journaling, "a listing missed the write or delete before it", consistencyCure)
 	}
 	return check

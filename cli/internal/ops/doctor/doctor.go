@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
 )
@@ -96,7 +97,7 @@ func (e *examination) examine(ctx context.Context, areas []*area, report *Report
 	sideBySide(areas, func(a *area) { e.finishRights(ctx, a, bench) })
 	for _, a := range areas {
 		report.Checks = append(report.Checks, e.rightsChecks(a)...)
-		if a.name == stacksFolder {
+		if a.name == keys.Stacks {
 			report.Checks = append(report.Checks, e.tryTags(ctx, a)...)
 		}
 	}

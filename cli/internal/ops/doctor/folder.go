@@ -10,10 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/filestore"
 )
-
-const stagingFolder = ".pulumi/tmp/"
 
 func (e *examination) tryFolder(context.Context) []Check {
 	if e.Folder == "" {
@@ -38,11 +37,11 @@ func (e *examination) tryFolder(context.Context) []Check {
 func (e *examination) noteNewFolders(areas []*area) (remove func()) {
 	var absent []string
 	if e.Folder != "" && !e.ReadOnly {
-		keys := []string{stagingFolder}
+		needed := []string{keys.Scratch}
 		for _, a := range areas {
-			keys = append(keys, a.folder+seriesFolder, a.folder+probesFolder)
+			needed = append(needed, a.folder+seriesFolder, a.folder+probesFolder)
 		}
-		for _, key := range keys {
+		for _, key := range needed {
 			for folder := path.Dir(e.Prefix + key); folder != "."; folder = path.Dir(folder) {
 				name := filepath.Join(e.Folder, folder)
 				if _, err := os.Lstat(name); errors.Is(err, fs.ErrNotExist) {
@@ -66,13 +65,13 @@ func (e *examination) pathOf(key string) string { return filepath.Join(e.Folder,
 
 // removeLockFiles empties the store's own folder, unless a CLI has logged in meanwhile and may hold one of its files.
 func (e *examination) removeLockFiles() {
-	files, _ := os.ReadDir(e.pathOf(stagingFolder))
-	if _, err := os.Lstat(e.pathOf(metaKey)); !errors.Is(err, fs.ErrNotExist) {
+	files, _ := os.ReadDir(e.pathOf(keys.Scratch))
+	if _, err := os.Lstat(e.pathOf(keys.Meta)); !errors.Is(err, fs.ErrNotExist) {
 		return
 	}
 	for _, file := range files {
 		if strings.HasPrefix(file.Name(), "lock-") {
-			_ = os.Remove(e.pathOf(stagingFolder + file.Name()))
+			_ = os.Remove(e.pathOf(keys.Scratch + file.Name()))
 		}
 	}
 }

@@ -9,13 +9,11 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
 const (
-	metaKey      = ".pulumi/meta.yaml"
-	stacksFolder = ".pulumi/stacks/"
-
 	legacyFault = "the stacks are in the legacy layout, which Pulumi no longer opens"
 	legacyCure  = "Run `pulumi state upgrade` with upstream Pulumi v3.274.1 or earlier."
 )
@@ -25,8 +23,8 @@ var legacyCheckpoint = regexp.MustCompile(`^\.pulumi/stacks/[\w.-]+\.(json|ya?ml
 
 // readLayout does what every command starts with. If that fails, no other request would say more.
 func (e *examination) readLayout(ctx context.Context) Check {
-	check := Check{Group: Layout, Name: "read " + metaKey, Result: OK}
-	meta, err := e.store.Read(ctx, metaKey)
+	check := Check{Group: Layout, Name: "read " + keys.Meta, Result: OK}
+	meta, err := e.store.Read(ctx, keys.Meta)
 	switch {
 	case err == nil:
 		return judgeMeta(check, meta.Data)
@@ -34,7 +32,7 @@ func (e *examination) readLayout(ctx context.Context) Check {
 		return e.judgeUnmarked(ctx, check)
 	case errors.Is(err, store.ErrDenied):
 		return check.fail(Reads, err, "Check that the credentials are the ones that you mean, and have not expired. "+
-			"If they are:\n"+e.grant(".pulumi/", []Right{List, Read}))
+			"If they are:\n"+e.grant(keys.Root, []Right{List, Read}))
 	}
 	return check.fail(Reads, err, "Check the URL, and that what it names exists.")
 }
@@ -46,7 +44,7 @@ func judgeMeta(check Check, data []byte) Check {
 	switch err := encoding.YAML.Unmarshal(data, &meta); {
 	case err != nil || meta.Version == nil:
 		return check.fault(Reads, "it is damaged, so every command fails",
-			"Delete "+metaKey+". It holds no state, and the next login writes it again.")
+			"Delete "+keys.Meta+". It holds no state, and the next login writes it again.")
 	case *meta.Version == 0:
 		return check.fault(Reads, legacyFault, legacyCure)
 	case *meta.Version != 1:
@@ -58,12 +56,12 @@ func judgeMeta(check Check, data []byte) Check {
 
 // judgeUnmarked looks for stacks of the legacy layout, as a login does before it writes meta.yaml.
 func (e *examination) judgeUnmarked(ctx context.Context, check Check) Check {
-	entries, err := e.store.List(ctx, stacksFolder, store.Shallow)
+	entries, err := e.store.List(ctx, keys.Stacks, store.Shallow)
 	switch {
 	case err != nil:
-		check.Detail = "not there yet, and the first login must list " + stacksFolder
+		check.Detail = "not there yet, and the first login must list " + keys.Stacks
 		return check.fail(Reads, err, "Check the URL. If it is right, log in once with a wider role, or:\n"+
-			e.grant(stacksFolder, []Right{List}))
+			e.grant(keys.Stacks, []Right{List}))
 	case slices.ContainsFunc(entries, func(entry store.Entry) bool { return legacyCheckpoint.MatchString(entry.Key) }):
 		return check.fault(Reads, legacyFault, legacyCure)
 	case len(entries) == 0 && e.ReadOnly:

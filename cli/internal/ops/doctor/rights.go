@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
@@ -47,7 +47,7 @@ type area struct {
 func (e *examination) areas() []*area {
 	newArea := func(name, below, afterStack string, needs map[Right]need) *area {
 		a := &area{name: name, grant: name, needs: needs, tried: map[Right]error{}}
-		stack := name + below + e.project() + "/" + cmp.Or(e.Stack, journal.ScratchName) + afterStack
+		stack := name + below + e.project() + "/" + cmp.Or(e.Stack, keys.ScratchStack) + afterStack
 		if e.Stack != "" {
 			a.grant = strings.TrimSuffix(stack, "json") // A stack's tags are in a file beside its checkpoint.
 		}
@@ -61,37 +61,37 @@ func (e *examination) areas() []*area {
 	if e.NoBackups {
 		backupWrite = need{Nothing, "a recovery cannot set aside what it does not replay"}
 	}
-	bak := newArea(stacksFolder, "", ".json", map[Right]need{
+	bak := newArea(keys.Stacks, "", ".json", map[Right]need{
 		Write: {Nothing, "updates go on, with a warning and no .bak"},
 	})
-	bak.name, bak.key = ".pulumi/stacks/*.bak", bak.key+".bak"
+	bak.name, bak.key = keys.Stacks+"*"+keys.Bak, bak.key+keys.Bak
 	areas := []*area{
-		newArea(".pulumi/locks/", "organization/", "/", map[Right]need{
+		newArea(keys.Locks, "organization/", "/", map[Right]need{
 			List:   {Updates, "no stack can be locked"},
 			Read:   {Journaling, "a lock cannot be renewed or taken over"},
 			Write:  {Updates, "no stack can be locked"},
 			Delete: {Updates, "a lock cannot be released"},
 		}),
-		newArea(stacksFolder, "", ".json", map[Right]need{
+		newArea(keys.Stacks, "", ".json", map[Right]need{
 			List:   {Journaling, "`stack ls` fails, and a journaled update cannot find its checkpoint"},
 			Read:   {Reads, "no state can be read"},
 			Write:  {Updates, "no state can be saved"},
 			Delete: {Nothing, "stacks cannot be removed or renamed"},
 		}),
 		bak,
-		newArea(".pulumi/journal/", "", "/", map[Right]need{
+		newArea(keys.Journals, "", "/", map[Right]need{
 			List:   {Journaling, "unfinished updates cannot be found"},
 			Read:   {Journaling, "an interrupted update could not be recovered"},
 			Write:  {Journaling, "no journal can be written"},
 			Delete: {Nothing, "finished journals pile up"},
 		}),
-		newArea(".pulumi/history/", "", "/", map[Right]need{
+		newArea(keys.Histories, "", "/", map[Right]need{
 			List:   {Nothing, "`stack history` and `stack rename` fail"},
 			Read:   {Nothing, "`stack history` and `stack rename` fail"},
 			Write:  {Updates, "each update ends in an error, once its state is saved"},
 			Delete: {Nothing, pruning},
 		}),
-		newArea(".pulumi/backups/", "", "/", map[Right]need{
+		newArea(keys.Backups, "", "/", map[Right]need{
 			List:   {Nothing, "backups cannot be pruned, and `stack rename` leaves them under the old name"},
 			Read:   {Nothing, "backups cannot be restored, and `stack rename` leaves them under the old name"},
 			Write:  backupWrite,
@@ -115,7 +115,7 @@ func (a *area) grantsAll() bool {
 
 // mayBeHeldToAStack reports that no stack was named, and that the role may not read the one that was made up.
 func (e *examination) mayBeHeldToAStack(areas []*area) bool {
-	stacks := areas[slices.IndexFunc(areas, func(a *area) bool { return a.name == stacksFolder })]
+	stacks := areas[slices.IndexFunc(areas, func(a *area) bool { return a.name == keys.Stacks })]
 	return e.Stack == "" && !stacks.granted(Read) && errors.Is(cmp.Or(stacks.tried[Read], stacks.tried[List]), store.ErrDenied)
 }
 
@@ -153,8 +153,8 @@ func (e *examination) tryTags(ctx context.Context, stacks *area) []Check {
 	if !stacks.granted(Read) {
 		return nil
 	}
-	check := Check{Group: Rights, Name: string(Read) + " " + stacksFolder + "*" + tagsExtension, Result: OK}
-	_, err := store.Stat(ctx, e.store, stacksFolder+e.project()+"/"+cmp.Or(e.Stack, journal.ScratchName)+tagsExtension)
+	check := Check{Group: Rights, Name: string(Read) + " " + keys.Stacks + "*" + tagsExtension, Result: OK}
+	_, err := store.Stat(ctx, e.store, keys.Stacks+e.project()+"/"+cmp.Or(e.Stack, keys.ScratchStack)+tagsExtension)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		check.Detail = "no update can load the stack's tags"
 		check = check.fail(Updates, err, e.grant(stacks.grant, allRights))

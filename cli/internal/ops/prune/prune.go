@@ -15,8 +15,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
@@ -38,13 +39,13 @@ type Plan struct {
 	folder history.Folder
 }
 
-const jsonSuffix = `\.json(?:\.gz|\.zst)?$`
+const jsonSuffix = keys.JSON + `$`
 
 // Listings hold the folders of history and of backups of several stacks.
 type Listings struct{ history, backups map[string]store.Listed }
 
 // List lists the folders of stacks that share a store, in few requests.
-func List(ctx context.Context, s store.Store, stacks ...*journal.Stack) (listings Listings) {
+func List(ctx context.Context, s store.Store, stacks ...*versions.Stack) (listings Listings) {
 	var histories, backups []string
 	for _, stack := range stacks {
 		histories, backups = append(histories, stack.HistoryFolder()), append(backups, stack.BackupFolder())
@@ -57,7 +58,7 @@ func List(ctx context.Context, s store.Store, stacks ...*journal.Stack) (listing
 }
 
 // Choose says what to remove from one of the listed stacks, and removes nothing.
-func (l Listings) Choose(ctx context.Context, stack *journal.Stack, policy Policy) (*Plan, error) {
+func (l Listings) Choose(ctx context.Context, stack *versions.Stack, policy Policy) (*Plan, error) {
 	inHistory, inBackups := l.history[stack.HistoryFolder()], l.backups[stack.BackupFolder()]
 	if err := cmp.Or(inHistory.Err, inBackups.Err); err != nil {
 		return nil, err

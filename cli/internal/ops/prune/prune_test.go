@@ -8,8 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 )
 
 const (
@@ -28,9 +30,9 @@ func backup(nanos int, suffix string) string {
 	return fmt.Sprintf("%sa.b.%d.json%s", backups, nanos, suffix)
 }
 
-func choose(t *testing.T, policy Policy, keys ...string) *Plan {
-	stack := &journal.Stack{Store: memstore.New(), Project: "web", Name: "a.b"}
-	for _, key := range keys {
+func choose(t *testing.T, policy Policy, stored ...string) *Plan {
+	stack := &versions.Stack{Stack: &head.Stack{Store: memstore.New(), Layout: keys.Layout{Project: "web", Name: "a.b"}}}
+	for _, key := range stored {
 		require.NoError(t, stack.Store.Put(t.Context(), key, []byte("12345")))
 	}
 	plan, err := List(t.Context(), stack.Store, stack).Choose(t.Context(), stack, policy)

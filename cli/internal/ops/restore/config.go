@@ -15,7 +15,7 @@ import (
 
 // MissingConfigFile returns the path of the stack's configuration file, if its project is here and lacks it.
 func (p *Plan) MissingConfigFile() string {
-	_, path, isHere := bridge.ConfigFile(p.stack.Journal.Project, p.stack.Journal.Name)
+	_, path, isHere := bridge.ConfigFile(p.stack.Project, p.stack.Name)
 	if _, err := os.Lstat(path); isHere && errors.Is(err, fs.ErrNotExist) {
 		return path
 	}

@@ -11,10 +11,12 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
@@ -33,21 +35,21 @@ type Plan struct {
 	MayPredateRemoval bool
 
 	stack   *bridge.Stack
-	seen    *journal.Head
+	seen    *head.Head
 	next    *checkpoint.Checkpoint
 	past    *history.History
-	removal *journal.Removal
+	removal *versions.Removal
 }
 
 // Prepare works out the restore of a version, or with zero of the newest good copy. It writes nothing.
 func Prepare(ctx context.Context, stack *bridge.Stack, version int, keys *keyring.Keyring) (*Plan, error) {
-	s := stack.Journal
-	found, err := s.Inspect(ctx)
+	s := stack.Versions()
+	found, err := stack.Inspect(ctx)
 	switch {
 	case err != nil:
 		return nil, err
 	case found.Recovery != nil:
-		return nil, stack.Explain(ctx, s.Unfinished())
+		return nil, stack.Explain(ctx, &journal.UnfinishedError{Stack: s.Layout})
 	case found.Problem != nil && !found.IsOnlyTheCheckpointLost():
 		// A journal holds more than any copy does, and the advice leads to it.
 		return nil, stack.Explain(ctx, found.Problem)
@@ -95,14 +97,14 @@ func (p *Plan) Name() string {
 }
 
 func (p *Plan) choose(ctx context.Context) (*checkpoint.Checkpoint, error) {
-	s := p.stack.Journal
+	s := p.stack.Versions()
 	if p.Version > 0 {
 		at, err := p.past.Find(p.Version)
 		if err != nil {
 			return nil, err
 		}
 		p.Source = p.past.Versions[at].Checkpoint.Key
-		if p.Moves, err = p.past.MadeBy(ctx, journal.MoveCommand, p.past.Versions[at+1:]); err != nil {
+		if p.Moves, err = p.past.MadeBy(ctx, versions.MoveCommand, p.past.Versions[at+1:]); err != nil {
 			return nil, err
 		}
 		return p.past.State(ctx, p.past.Versions[at])
@@ -114,7 +116,7 @@ func (p *Plan) choose(ctx context.Context) (*checkpoint.Checkpoint, error) {
 	}
 	newest, err := s.NewestCopy(ctx)
 	switch {
-	case errors.Is(err, journal.ErrUndoesMove):
+	case errors.Is(err, versions.ErrUndoesMove):
 		return nil, fmt.Errorf("%w; to restore one all the same, name it with --version", err)
 	case err != nil:
 		return nil, err
@@ -135,7 +137,7 @@ func (p *Plan) presentKey(ctx context.Context) *apitype.SecretsProvidersV1 {
 	if p.Version == 0 {
 		return nil
 	}
-	if newest, err := p.stack.Journal.NewestCopy(ctx); err == nil && newest != nil {
+	if newest, err := p.stack.Versions().NewestCopy(ctx); err == nil && newest != nil {
 		if state, err := newest.State.State(); err == nil && state.Latest != nil {
 			return state.Latest.SecretsProviders
 		}
@@ -154,8 +156,8 @@ func (p *Plan) Apply(ctx context.Context) (version int, err error) {
 		return 0, err
 	}
 	// The tags go first, so that a second try finds nothing left undone.
-	if err := p.stack.Journal.PutTagsBack(ctx, p.removal); err != nil {
+	if err := p.stack.Versions().PutTagsBack(ctx, p.removal); err != nil {
 		return 0, err
 	}
-	return locked.WriteAs(p.next, journal.Edit{Message: "Restored " + p.Name(), Removal: p.removal})
+	return locked.WriteAs(p.next, versions.Edit{Message: "Restored " + p.Name(), Removal: p.removal})
 }

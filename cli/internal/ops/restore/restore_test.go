@@ -20,7 +20,7 @@ func TestANewerCLIsStateIsNotTakenForDamage(t *testing.T) {
 	}).Stack("app", "dev")
 	require.NoError(t, stack.Create(ctx, fixture.State("first")))
 	prepareOver := func(stored string, version int) error {
-		require.NoError(t, raw.Put(ctx, stack.Journal.DefaultKey(), []byte(stored)))
+		require.NoError(t, raw.Put(ctx, stack.Versions().DefaultKey(), []byte(stored)))
 		_, err := Prepare(ctx, stack, version, &keyring.Keyring{})
 		return err
 	}

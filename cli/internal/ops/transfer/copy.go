@@ -19,11 +19,11 @@ type Options struct {
 
 // Copy brings a stack's copy up to date. It takes the target's lock only if there is something to write.
 func Copy(ctx context.Context, from, to *bridge.Stack, options Options) (Summary, error) {
-	target, err := to.Journal.Load(ctx)
+	target, err := to.Versions().Load(ctx)
 	if err != nil {
 		return Summary{}, err
 	}
-	plan, err := Compare(ctx, from.Journal, to.Journal, target)
+	plan, err := Compare(ctx, from, to.Versions(), target)
 	if errors.Is(err, ErrMovedOn) {
 		return Summary{}, fmt.Errorf("%w\nIf the source's is the one to keep, rename the stack at the target, and copy again", err)
 	}

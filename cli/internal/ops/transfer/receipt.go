@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
 // ErrMovedOn means that the target holds work that the source does not.
@@ -25,14 +26,12 @@ type receipt struct {
 	found string
 }
 
-func receiptKey(s *journal.Stack) string { return s.BackupFolder() + s.Name + ".copied" }
-
 func (p *Plan) readReceipt(ctx context.Context) error {
-	object, err := p.to.Store.Read(ctx, receiptKey(p.to))
+	object, err := p.to.Store.Read(ctx, p.to.ReceiptKey())
 	if err == nil && json.Unmarshal(object.Data, &p.receipt) != nil {
 		p.receipt = receipt{} // The target must then show in another way that it has nothing to lose.
 	}
-	return ignoreAbsence(err)
+	return store.Ignore(err, store.ErrNotFound)
 }
 
 func (p *Plan) writeReceipt(ctx context.Context) error {
@@ -44,10 +43,10 @@ func (p *Plan) writeReceipt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.to.Store.Put(ctx, receiptKey(p.to), data)
+	return p.to.Store.Put(ctx, p.to.ReceiptKey(), data)
 }
 
-func (p *Plan) mayOverwrite(ctx context.Context, target *journal.Head) error {
+func (p *Plan) mayOverwrite(ctx context.Context, target *head.Head) error {
 	if target.Guard() != nil {
 		return fmt.Errorf("%w: it has an unfinished update", ErrMovedOn)
 	}

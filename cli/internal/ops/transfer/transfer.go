@@ -20,11 +20,13 @@ import (
 	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
@@ -55,7 +57,7 @@ type Summary struct {
 type Plan struct {
 	Summary
 
-	from, to    *journal.Stack
+	from, to    *versions.Stack
 	state       *checkpoint.Checkpoint
 	past, there *history.History
 	receipt     receipt
@@ -64,20 +66,19 @@ type Plan struct {
 }
 
 // Compare works out what to copy, and writes nothing. target is the checkpoint at to.
-func Compare(ctx context.Context, from, to *journal.Stack, target *journal.Head) (p *Plan, err error) {
+func Compare(ctx context.Context, source *bridge.Stack, to *versions.Stack, target *head.Head) (p *Plan, err error) {
+	from := source.Versions()
 	p = &Plan{Summary: Summary{Stack: from.FullName()}, from: from, to: to}
-	var ours, theirs *journal.Belongings
-	var reads errgroup.Group
-	reads.Go(func() (err error) {
+	var ours, theirs *versions.Belongings
+	err = parallel.All(func() (err error) {
 		if p.past, err = from.History().Load(ctx); err != nil {
 			return err
 		}
 		if ours, err = from.Belongings(ctx); err != nil {
 			return err
 		}
-		return p.readState(ctx)
-	})
-	reads.Go(func() (err error) {
+		return p.readState(ctx, source)
+	}, func() (err error) {
 		if p.there, err = to.History().Load(ctx); err != nil {
 			return err
 		}
@@ -86,7 +87,7 @@ func Compare(ctx context.Context, from, to *journal.Stack, target *journal.Head)
 		}
 		return p.readReceipt(ctx)
 	})
-	if err := reads.Wait(); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(ours.BackupsDenied, theirs.BackupsDenied); err != nil {
@@ -99,8 +100,8 @@ func Compare(ctx context.Context, from, to *journal.Stack, target *journal.Head)
 	return p, p.chooseObjects(ctx, ours, theirs)
 }
 
-func (p *Plan) readState(ctx context.Context) error {
-	found, err := p.from.Inspect(ctx)
+func (p *Plan) readState(ctx context.Context, source *bridge.Stack) error {
+	found, err := source.Inspect(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -122,7 +123,7 @@ func (p *Plan) readState(ctx context.Context) error {
 	return nil
 }
 
-func (p *Plan) chooseObjects(ctx context.Context, ours, theirs *journal.Belongings) error {
+func (p *Plan) chooseObjects(ctx context.Context, ours, theirs *versions.Belongings) error {
 	sizes := map[string]int64{}
 	for _, object := range slices.Concat(theirs.History, theirs.Backups, theirs.Retained) {
 		sizes[object.Key] = object.Size
@@ -139,7 +140,7 @@ func (p *Plan) chooseObjects(ctx context.Context, ours, theirs *journal.Belongin
 	for _, object := range slices.Concat(ours.Backups, ours.Retained, ours.History) {
 		size, isThere := sizes[object.Key]
 		switch {
-		case isThere && size >= object.Size, object.Key == receiptKey(p.from):
+		case isThere && size >= object.Size, object.Key == p.from.ReceiptKey():
 		case isNumbered[object.Key]:
 			add(1, object)
 			p.Versions++
@@ -150,10 +151,10 @@ func (p *Plan) chooseObjects(ctx context.Context, ours, theirs *journal.Belongin
 	for _, tags := range ours.Tags {
 		source, err := p.from.Store.Read(ctx, tags.Key)
 		if err != nil {
-			return ignoreAbsence(err)
+			return store.Ignore(err, store.ErrNotFound)
 		}
 		target, err := p.to.Store.Read(ctx, tags.Key)
-		if err := ignoreAbsence(err); err != nil {
+		if err := store.Ignore(err, store.ErrNotFound); err != nil {
 			return err
 		}
 		if !bytes.Equal(source.Data, target.Data) {
@@ -161,13 +162,6 @@ func (p *Plan) chooseObjects(ctx context.Context, ours, theirs *journal.Belongin
 		}
 	}
 	return nil
-}
-
-func ignoreAbsence(err error) error {
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	return err
 }
 
 // IsEmpty reports whether the target is up to date.
@@ -188,20 +182,15 @@ func (p *Plan) Apply(ctx context.Context, commit func(*checkpoint.Checkpoint) er
 	var mu sync.Mutex
 	done := 0
 	for _, objects := range p.stages {
-		copies, ctx := errgroup.WithContext(ctx)
-		copies.SetLimit(Parallel(objects))
-		for _, object := range objects {
-			copies.Go(func() error {
-				err := p.copyObject(ctx, object.Key)
-				mu.Lock()
-				defer mu.Unlock()
-				if done++; progress != nil {
-					progress(done, p.Objects)
-				}
-				return err
-			})
-		}
-		if err := copies.Wait(); err != nil {
+		if err := parallel.Each(ctx, Parallel(objects), objects, func(ctx context.Context, _ int, object store.Entry) error {
+			err := p.copyObject(ctx, object.Key)
+			mu.Lock()
+			defer mu.Unlock()
+			if done++; progress != nil {
+				progress(done, p.Objects)
+			}
+			return err
+		}); err != nil {
 			return err
 		}
 	}
@@ -223,7 +212,7 @@ var errDiffers = errors.New("the target gave back other bytes than it was sent")
 func (p *Plan) copyObject(ctx context.Context, key string) error {
 	source, err := p.from.Store.Read(ctx, key)
 	if err != nil {
-		return ignoreAbsence(err) // A prune takes no lock.
+		return store.Ignore(err, store.ErrNotFound) // A prune takes no lock.
 	}
 	if err := p.to.Store.Put(ctx, key, source.Data); err != nil {
 		return err

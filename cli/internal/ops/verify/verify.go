@@ -14,7 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/transfer"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
@@ -53,16 +53,16 @@ type Options struct {
 
 type checker struct {
 	Options
-	stack *journal.Stack
+	stack *bridge.Stack
 
 	mu     sync.Mutex
 	report *Report
 }
 
 // Stack checks one stack. It fails only if the store does.
-func Stack(ctx context.Context, stack *journal.Stack, options Options) (*Report, error) {
+func Stack(ctx context.Context, stack *bridge.Stack, options Options) (*Report, error) {
 	c := &checker{Options: options, stack: stack, report: &Report{Stack: stack.FullName(), Problems: []Problem{}}}
-	if err := c.note(stack.DefaultKey(), 0, c.checkPresent(ctx)); err != nil {
+	if err := c.note(stack.Versions().DefaultKey(), 0, c.checkPresent(ctx)); err != nil {
 		return nil, err
 	}
 	if err := c.note(stack.HistoryFolder(), 0, c.checkPast(ctx)); err != nil {
@@ -92,7 +92,7 @@ func (c *checker) checkPresent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if damage, ok := errors.AsType[*journal.DamagedError](found.Problem); ok {
+	if damage, ok := errors.AsType[*head.DamagedError](found.Problem); ok {
 		return c.note(damage.Key, 0, errors.New(damage.Reason))
 	}
 	if found.HasOnlyHistory {
@@ -114,11 +114,11 @@ func (c *checker) checkPresent(ctx context.Context) error {
 }
 
 func (c *checker) checkPast(ctx context.Context) error {
-	past, err := c.stack.History().Load(ctx)
+	past, err := c.stack.History(ctx)
 	if err != nil {
 		return err
 	}
-	belongings, err := c.stack.Belongings(ctx)
+	belongings, err := c.stack.Versions().Belongings(ctx)
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func (c *checker) checkVersion(ctx context.Context, past *history.History, v his
 }
 
 func (c *checker) checkObject(ctx context.Context, key string) error {
-	object, err := c.stack.Store.Read(ctx, key)
+	object, err := c.stack.Versions().Store.Read(ctx, key)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,9 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/rescue"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
@@ -26,7 +28,7 @@ type Config struct {
 	Store      *reliable.Store
 	URL        string
 	Settings   settings.Settings
-	Options    journal.Options
+	Options    head.Options
 	Invocation *Invocation
 	Sink       diag.Sink
 	// LockID names this backend's lock files.
@@ -49,7 +51,8 @@ type Backend struct {
 // New makes no request.
 func New(config Config) *Backend {
 	b := &Backend{Config: config, stacks: map[string]*Stack{}}
-	b.Options.UpstreamsRole = !b.Settings.Journaling()
+	b.Store.SetReadOnly(b.Invocation.traits.OnlyLooks)
+	b.Options.JournalingOff = !b.Settings.Journaling()
 	if b.Invocation.traits.Locks && b.Settings.LockTimeout > 0 {
 		// A job that was told to wait for the lock also waits for the store.
 		b.Store.Persevere(b.patience(max(b.Settings.LockTimeout, lease.Comeback), settings.LockTimeoutVar, nil))
@@ -80,16 +83,14 @@ func (b *Backend) Stack(project, name string) *Stack {
 }
 
 func (b *Backend) newStack(id, project, name string) *Stack {
-	s := &Stack{backend: b, id: id}
-	s.Journal = &journal.Stack{
-		Store: b.Store, Optional: b.Store.Optional(), Project: project, Name: name, Options: b.Options, Warn: b.warn,
-	}
-	s.Journal.Surroundings = b.surroundings(project, name)
-	s.shelf = rescue.Shelf{Stack: s.Journal, Folders: rescue.Folders(b.Settings.RescueDir)}
-	s.Journal.FindRescued = s.shelf.Find
+	s := &Stack{Layout: keys.Layout{Project: project, Name: name}, backend: b, id: id}
+	s.journal = journal.New(head.Stack{Layout: s.Layout, Store: b.Store, OptionalStore: b.Store.Optional(), Options: b.Options, Warn: b.warn})
+	s.journal.Surroundings = b.surroundings(project, name)
+	s.shelf = rescue.Shelf{Stack: s.Layout, Folders: rescue.Folders(b.Settings.RescueDir)}
+	s.journal.FindRescued = s.shelf.Find
 	s.lock = lease.Lock{
 		Store: b.Store, Once: b.Store.Once(), Failures: b.Store.Failures,
-		Key:     path.Join(LocksFolder, string(s.Journal.FullName()), b.LockID+".json"),
+		Key:     path.Join(keys.Locks, string(s.FullName()), b.LockID+".json"),
 		Timeout: b.Settings.LockTimeout, TimeoutSetting: settings.LockTimeoutVar,
 		Locate: b.locate, Notify: b.inform, Persevere: b.persevere,
 	}
@@ -145,8 +146,10 @@ func (b *Backend) WarnOfAbsence() {
 	b.warnOnce("there is no backend at " + b.locate("") + ". Check the URL; `pulumi login` creates one.")
 }
 
-// OnlyLooks reports whether the running command must write nothing.
-func (b *Backend) OnlyLooks() bool { return b.Invocation.traits.OnlyLooks }
+// CreatesNoBackend reports whether the running command has no use for a backend that is not there.
+func (b *Backend) CreatesNoBackend() bool {
+	return b.Invocation.traits.OnlyLooks || b.Invocation.traits.Prunes
+}
 
 // locate gives a key's URL without the user and the query, either of which can hold a credential.
 func (b *Backend) locate(key string) string {

@@ -17,6 +17,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
@@ -71,7 +72,7 @@ func (l *Locked) beginJournaled(ctx context.Context, spec RunSpec) (Run, error) 
 
 	l.signals.enter(running)
 	l.held.OnRenewal(func(ctx context.Context) error {
-		if err := epoch.Verify(ctx); errors.Is(err, journal.ErrChanged) {
+		if err := epoch.Verify(ctx); errors.Is(err, head.ErrChanged) {
 			return err
 		}
 		return nil // A failed check proves nothing, and the next renewal repeats it.
@@ -109,7 +110,7 @@ func (r *journaledRun) finalState() (state finalState, err error) {
 	defer r.locked.timing.measure("replay")()
 	r.trouble = r.Failure()
 	if state.Result, err = r.Recorder.Finish(); err == nil {
-		state.clean, err = checkpoint.New(r.locked.stack.Journal.FullName(), state.TypedDeployment)
+		state.clean, err = checkpoint.New(r.locked.stack.FullName(), state.TypedDeployment)
 	}
 	if err == nil {
 		state.clean.ConsumedEntries = r.Entries()
@@ -151,7 +152,7 @@ func (r *journaledRun) Close() error {
 	if err != nil {
 		r.rescuer.stop()
 		r.epoch.Abandon(ctx)
-		return advice.WhileUnreachable(l.stack.Journal, "").Explain(
+		return advice.WhileUnreachable(l.stack.Layout, "").Explain(
 			fmt.Errorf("the final state could not be built, so the journal was kept: %w", err))
 	}
 	stop := l.timing.measure("commit")
@@ -182,7 +183,7 @@ func (r *journaledRun) makeVersion(update backend.UpdateInfo) error {
 	if update.Result == backend.FailedResult {
 		entry.Details.Errors = r.seal(ctx, r.secrets)
 	}
-	return r.locked.session.MakeVersion(ctx, entry)
+	return r.locked.session.Record(ctx, entry)
 }
 
 // failedToCommit saves on this machine whatever could otherwise be lost, and says what to do.
@@ -198,23 +199,23 @@ func (r *journaledRun) failedToCommit(ctx context.Context, state finalState, cau
 	}
 
 	failure := fmt.Errorf("the state could not be saved: %w", cause)
-	if !errors.Is(cause, journal.ErrChanged) && r.locked.signals.interrupted() == nil {
+	if !errors.Is(cause, head.ErrChanged) && r.locked.signals.interrupted() == nil {
 		failure = fmt.Errorf("%w\n%s sets how long a failing store is waited for, and is %s", failure,
 			settings.StoreTimeoutVar, s.backend.Settings.StoreTimeout)
 	}
 	rescued, err := r.rescuer.save()
 	if err != nil {
-		return advice.WhileUnreachable(s.Journal, "").Explain(fmt.Errorf("%w\nNor could a rescue file be written: %w", failure, err))
+		return advice.WhileUnreachable(s.Layout, "").Explain(fmt.Errorf("%w\nNor could a rescue file be written: %w", failure, err))
 	}
 	failure = fmt.Errorf("%w\nAll that this run knows is in a rescue file, with secrets encrypted:\n  %s",
 		failure, terminal.Text(rescued.File))
-	if errors.Is(cause, journal.ErrChanged) {
+	if errors.Is(cause, head.ErrChanged) {
 		facts, err := s.Diagnose(ctx)
 		if err == nil && facts.Rescued == nil && (facts.Guard == nil || facts.Guard.Epoch != rescued.Epoch) {
 			return fmt.Errorf("%w\nThe other process's state stands.\n%s", failure, s.compareRescued(rescued, facts.Head))
 		}
 	}
-	return advice.WhileUnreachable(s.Journal, rescued.File).Explain(failure)
+	return advice.WhileUnreachable(s.Layout, rescued.File).Explain(failure)
 }
 
 // Finish records the committed run in the history.

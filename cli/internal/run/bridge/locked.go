@@ -8,12 +8,14 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 )
 
 // Locked is a stack whose lock this process holds, and which has no unfinished update. Its writers take turns.
@@ -21,7 +23,7 @@ type Locked struct {
 	*tenure
 	session *journal.Session
 	// opened is the checkpoint that the session started from.
-	opened *journal.Head
+	opened *head.Head
 	// rescued is a rescue file that opening the stack applied to an earlier recovery.
 	rescued *journal.Rescued
 	// lastsForCommand makes Unlock wait for the end of the invocation.
@@ -44,7 +46,7 @@ func (s *Stack) LockToOverwrite(ctx context.Context) (*Locked, error) {
 	}
 	// An import does not read the state. If it waits for the lock, it would then erase the update that it waited for.
 	// Reading now lets mayOverwrite see that the state has changed.
-	if s.lock.Timeout > 0 && s.Held() == nil && s.believed().head == nil {
+	if s.lock.Timeout > 0 && s.Held() == nil && s.seen().present == nil {
 		if _, err := s.peek(ctx); err != nil {
 			return nil, err
 		}
@@ -61,7 +63,7 @@ func (s *Stack) lockAnd(ctx context.Context, policy journal.Policy, check func(*
 	if locked := s.Held(); locked != nil {
 		return locked, s.Explain(ctx, locked.mayBegin())
 	}
-	if !s.Journal.HasOwnFolders() {
+	if !s.HasOwnFolders() {
 		if _, exists, err := s.Find(ctx); err == nil && !exists {
 			return nil, s.badName()
 		}
@@ -76,13 +78,13 @@ func (s *Stack) lockAnd(ctx context.Context, policy journal.Policy, check func(*
 	}
 	for _, recovery := range locked.session.Recovered {
 		if s.backend.Invocation.traits.SettlesFirst && s.backend.Settings.OnPendingCreates() != settings.Continue {
-			s.backend.warn(report.Applied(s.Journal.FullName(), recovery))
+			s.backend.warn(report.Applied(s.FullName(), recovery))
 		} else {
-			s.backend.warn(report.Recovered(s.Journal.FullName(), recovery))
+			s.backend.warn(report.Recovered(s.FullName(), recovery))
 		}
 	}
 	if locked.rescued != nil {
-		s.backend.warn(report.Rescued(s.Journal.FullName(), locked.rescued))
+		s.backend.warn(report.Rescued(s.FullName(), locked.rescued))
 	}
 	if err = t.signals.interrupted(); err == nil {
 		err = locked.stillExists()
@@ -101,7 +103,7 @@ func (s *Stack) lockAnd(ctx context.Context, policy journal.Policy, check func(*
 // open ends the tenure if it fails.
 func (t *tenure) open(policy journal.Policy) (*Locked, error) {
 	stop := t.timing.measure("open")
-	session, err := t.stack.Journal.Open(t.signals.durable, policy)
+	session, err := t.stack.journal.Open(t.signals.durable, policy)
 	stop()
 	if err != nil {
 		t.end(func() {})
@@ -111,7 +113,7 @@ func (t *tenure) open(policy journal.Policy) (*Locked, error) {
 		t.stack.shelf.Remove(recovery.Guard.Epoch)
 	}
 	locked := &Locked{tenure: t, session: session}
-	if rescued := t.stack.Journal.RescuedAhead(session.Head()); rescued != nil && policy != journal.RecoverNothing {
+	if rescued := t.stack.journal.RescuedAhead(session.Head()); rescued != nil && policy != journal.RecoverNothing {
 		if _, err := locked.applyRescued(rescued); err != nil {
 			t.end(session.Close)
 			return nil, err
@@ -127,14 +129,14 @@ func (l *Locked) stillExists() error {
 	if l.session.Head().Exists() {
 		return nil
 	}
-	if l.stack.believed().exists {
-		return backenderr.StackNotFoundError{StackName: l.stack.Journal.Name}
+	if l.stack.seen().exists {
+		return backenderr.StackNotFoundError{StackName: l.stack.Name}
 	}
-	if l.stack.backend.Invocation.traits.Tends {
+	if l.stack.backend.Invocation.traits.FindsLostStack {
 		return nil // The command is one that brings a lost stack back.
 	}
 	// Deleting the checkpoint is one way in which people remove a stack, so creating it again is not refused.
-	if found, err := l.stack.Journal.Inspect(l.signals.durable); err == nil && found.Source != nil {
+	if found, err := l.stack.journal.Inspect(l.signals.durable); err == nil && found.Source != nil {
 		l.stack.backend.warn(fmt.Sprintf("an earlier stack of this name has lost its checkpoint, and the new one manages none "+
 			"of its resources. Its last state is in %s", l.stack.backend.locate(found.Source.Key)))
 	}
@@ -145,12 +147,12 @@ func (l *Locked) stillExists() error {
 // update, it archives that state instead.
 func (l *Locked) mayOverwrite() error {
 	// After an edit the rescue file would no longer fit, and nothing would tell of it. An import may be of that file.
-	if l.stack.backend.Invocation.traits.ReadsFirst && l.stack.Journal.RescuedAhead(l.session.Head()) != nil {
-		return l.stack.Journal.Unfinished()
+	if l.stack.backend.Invocation.traits.ReadsFirst && l.stack.journal.RescuedAhead(l.session.Head()) != nil {
+		return l.stack.journal.Unfinished()
 	}
 	if len(l.session.Recovered) == 0 {
-		if seen := l.stack.believed().head; seen != nil && !seen.Same(l.session.Head()) {
-			return journal.ErrChanged
+		if read := l.stack.seen().present; read != nil && !read.Same(l.session.Head()) {
+			return head.ErrChanged
 		}
 		return nil
 	}
@@ -171,17 +173,17 @@ func (l *Locked) Unlock() {
 
 func (l *Locked) release() {
 	l.stack.backend.Invocation.forget(l)
-	head := l.session.Head()
-	l.stack.believe(func(b *belief) {
+	present := l.session.Head()
+	l.stack.see(func(b *sighting) {
 		switch {
 		case !l.Journals():
-			*b = belief{} // Upstream's code may have written, and does not tell us the new version.
-		case b.head == nil || !l.opened.Same(head):
+			*b = sighting{} // Upstream's code may have written, and does not tell us the new version.
+		case b.present == nil || !l.opened.Same(present):
 			// An earlier read stays the one to compare with, unless this command has written since.
-			b.head = head.Identity()
+			b.present = present.Identity()
 			fallthrough
 		default:
-			b.exists = head.Exists()
+			b.exists = present.Exists()
 		}
 	})
 	l.end(l.session.Close)
@@ -207,16 +209,16 @@ func (l *Locked) Read(ctx context.Context) (*State, error) {
 	if err == nil && state.Guard != nil {
 		// A run that lost the lock has placed a guard since this one opened the stack. Upstream's next write would
 		// erase it.
-		return nil, l.stack.Explain(ctx, l.stack.Journal.Unfinished())
+		return nil, l.stack.Explain(ctx, l.stack.journal.Unfinished())
 	}
 	return state, err
 }
 
 // Write replaces the whole state with a conditional write, and returns the checkpoint's key.
 func (l *Locked) Write(next *checkpoint.Checkpoint) (key string, err error) {
-	version, err := l.WriteAs(next, journal.Edit{})
+	version, err := l.WriteAs(next, versions.Edit{})
 	if err == nil && l.stack.backend.Invocation.traits.RewritesConfig && version > 1 {
-		l.stack.backend.inform(advice.AfterNewKey(l.stack.Journal))
+		l.stack.backend.inform(advice.AfterNewKey(l.stack.Layout))
 	}
 	return l.session.Head().Key, err
 }
@@ -240,9 +242,9 @@ func (l *Locked) Edit(change Change) error {
 	if changed == nil || err != nil {
 		return err
 	}
-	next, err := checkpoint.New(l.stack.Journal.FullName(), *changed)
+	next, err := checkpoint.New(l.stack.FullName(), *changed)
 	if err == nil {
-		_, err = l.WriteAs(next, journal.Edit{Message: "Settled pending creates"})
+		_, err = l.WriteAs(next, versions.Edit{Message: "Settled pending creates"})
 	}
 	return err
 }
@@ -260,7 +262,7 @@ func (l *Locked) Remove(withBackups bool) error {
 	if err == nil && withBackups {
 		err = l.session.DeleteBackups(ctx)
 	} else if err == nil {
-		l.stack.backend.inform(advice.AfterRemoval(l.stack.Journal))
+		l.stack.backend.inform(advice.AfterRemoval(l.stack.Layout))
 	}
 	return l.stack.Explain(ctx, err)
 }

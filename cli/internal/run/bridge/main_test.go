@@ -241,10 +241,10 @@ func (w *world) rescueFiles() []string {
 // requireAtRest checks that the stack is clean and unlocked. A pending operation's name ends in a question mark.
 func (w *world) requireAtRest(names ...string) {
 	w.t.Helper()
-	head, err := w.start(command.Traits{}).Journal.Load(ctx)
+	present, err := w.start(command.Traits{}).journal.Load(ctx)
 	require.NoError(w.t, err)
-	require.Nil(w.t, head.Guard())
-	got, err := fixture.Names(head.Checkpoint.Body)
+	require.Nil(w.t, present.Guard())
+	got, err := fixture.Names(present.Checkpoint.Body)
 	require.NoError(w.t, err)
 	require.ElementsMatch(w.t, names, got)
 	require.Empty(w.t, w.keys(".pulumi/locks/"))

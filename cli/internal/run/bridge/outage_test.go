@@ -66,7 +66,7 @@ func TestOutOfPatienceARunStartsNothingAndStillStoresResults(t *testing.T) {
 		_, err := u.intend("new")
 		require.Error(t, err)
 		require.NoError(t, slow())
-		found, err := j.Journal.Inspect(ctx)
+		found, err := j.journal.Inspect(ctx)
 		require.NoError(t, err)
 		require.Len(t, found.Recovery.Deployment.Resources, 3, "a kill now would lose nothing")
 		require.ErrorContains(t, u.end(), "cut short")

@@ -46,7 +46,7 @@ func (l *Locked) settleFirst(spec RunSpec) error {
 		if count == 0 {
 			return nil, nil
 		}
-		name := l.stack.Journal.FullName()
+		name := l.stack.FullName()
 		if policy == settings.Stop {
 			stop = l.stopped(spec, count, report.Unsettled(name, state.Latest))
 			return nil, nil
@@ -84,7 +84,7 @@ func (l *Locked) afterResolving(spec RunSpec, findings []pending.Finding) error 
 	if len(left) == 0 {
 		return nil
 	}
-	advised := advice.OnUnresolved(l.stack.Journal.FullName(), pending.HasMatches(left))
+	advised := advice.OnUnresolved(l.stack.FullName(), pending.HasMatches(left))
 	if slices.ContainsFunc(left, func(f pending.Finding) bool { return !f.Repeatable }) {
 		return l.stopped(spec, len(left), advised.String())
 	}
@@ -100,7 +100,7 @@ func (l *Locked) stopped(spec RunSpec, count int, advised string) error {
 		risk = "leave a resource behind"
 	}
 	return stoppedError(terminal.Lines(fmt.Sprintf("%s has %s, and going on could %s. No resource was changed (%s is %s).\n%s",
-		l.stack.Journal.FullName(), report.Count(count, "pending create", "pending creates"), risk,
+		l.stack.FullName(), report.Count(count, "pending create", "pending creates"), risk,
 		settings.PendingCreatesVar, l.stack.backend.Settings.OnPendingCreates(), strings.TrimSpace(advised))))
 }
 
@@ -154,7 +154,7 @@ func (s *Stack) warnOfPending(state *State) {
 	if state.Latest != nil && len(state.Latest.PendingOperations) > 0 {
 		s.backend.warn(fmt.Sprintf("the stack has %s, which this preview takes no account of. %s",
 			report.Count(len(state.Latest.PendingOperations), "pending operation", "pending operations"),
-			report.Unsettled(s.Journal.FullName(), state.Latest)))
+			report.Unsettled(s.FullName(), state.Latest)))
 	}
 }
 
@@ -170,6 +170,6 @@ func (s *Stack) Reword(event engine.Event) engine.Event {
 	if !hasFirst || !hasLast {
 		return event
 	}
-	payload.Message = before + advice.OnPending(s.Journal.FullName()).String() + after
+	payload.Message = before + advice.OnPending(s.FullName()).String() + after
 	return engine.NewEvent(payload)
 }

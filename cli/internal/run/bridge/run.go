@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 )
 
@@ -47,7 +48,7 @@ func (s *Stack) Preview(ctx context.Context, spec RunSpec) (Run, error) {
 	}
 	if state.Guard != nil {
 		s.backend.warn(fmt.Sprintf("%s has an unfinished %s. This preview is of the state from before it; see `%s`.",
-			s.Journal.FullName(), report.Run(*state.Guard), s.Journal.Command("status")))
+			s.FullName(), report.Run(*state.Guard), advice.Journal(s.Layout, "status")))
 	}
 	s.warnOfPending(state)
 	snapshot, err := spec.Load(state)

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 )
 
@@ -19,15 +19,14 @@ func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 	mayLock := in.traits.ReadsFirst && !in.engineStarted.Load()
 	mustLock := mayLock && (in.traits.RewritesConfig || s.lock.Timeout > 0 && !in.traits.TwoStacks)
 
-	var looking errgroup.Group
-	if mayLock && !mustLock {
-		looking.Go(func() (err error) {
-			mustLock, err = s.Journal.HasLog(ctx)
-			return err
-		})
-	}
+	hasLog := parallel.Start(func() (bool, error) {
+		if !mayLock || mustLock {
+			return false, nil
+		}
+		return s.journal.HasLog(ctx)
+	})
 	_, exists, err = s.Find(ctx)
-	lookErr := looking.Wait()
+	isLogged, lookErr := hasLog()
 	switch {
 	case err != nil:
 		return false, err
@@ -36,7 +35,7 @@ func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 	case in.traits.Previews && !in.engineStarted.Load():
 		s.readAhead(ctx)
 		return true, nil
-	case lookErr != nil || !mustLock:
+	case lookErr != nil || !mustLock && !isLogged:
 		return true, s.Explain(ctx, lookErr)
 	}
 
@@ -55,19 +54,19 @@ func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 
 // selectAbsent keeps a stack that has lost its checkpoint from passing for one that was never there.
 func (s *Stack) selectAbsent(ctx context.Context) (exists bool, err error) {
-	tends := s.backend.Invocation.traits.Tends
+	findsLost := s.backend.Invocation.traits.FindsLostStack
 	// A reader's role may be denied the journal. It is then told that there is no stack, as upstream would tell it.
-	if hasLog, _ := s.Journal.AsReader().HasLog(ctx); !hasLog && !tends && !s.backend.Invocation.traits.Locks {
+	if hasLog, _ := s.journal.AsReader().HasLog(ctx); !hasLog && !findsLost && !s.backend.Invocation.traits.Locks {
 		return false, nil
 	}
-	found, err := s.Journal.AsReader().Inspect(ctx)
+	found, err := s.journal.AsReader().Inspect(ctx)
 	switch {
 	case err != nil:
 		return false, err
 	case found.HasOnlyHistory:
-		s.backend.warnOnce(advice.OnlyHistory(s.Journal))
+		s.backend.warnOnce(advice.OnlyHistory(s.Layout))
 		return false, nil
-	case found.Problem == nil || tends:
+	case found.Problem == nil || findsLost:
 		return found.Problem != nil || found.Head.Exists(), nil
 	case found.Guard == nil:
 		// The SDKs create the stack when they are told that there is none, as they do after a removal by hand.

@@ -9,18 +9,23 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/rescue"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
 // Stack is a stack without its lock. It can be read, and locked.
 type Stack struct {
-	Journal *journal.Stack
+	keys.Layout
 
+	journal *journal.Stack
 	backend *Backend
 	// id is the same for one stack in every backend of an invocation.
 	id    string
@@ -29,29 +34,29 @@ type Stack struct {
 	// ahead waits for a Read that has been started early.
 	ahead atomic.Pointer[func() (*State, error)]
 
-	mu     sync.Mutex
-	belief belief
+	mu       sync.Mutex
+	sighting sighting
 }
 
-// belief is what this process has learned of a stack without its lock, and has to check once it has it.
-type belief struct {
+// sighting is what this process has learned of a stack without its lock, and has to check once it has it.
+type sighting struct {
 	exists bool
-	// head is the checkpoint that the process's idea of the state comes from, if it has one.
-	head *journal.Head
+	// present is the checkpoint that the process's idea of the state comes from, if it has one.
+	present *head.Head
 	// listing is the last one that Find made.
-	listing journal.Listing
+	listing head.Listing
 }
 
-func (s *Stack) believed() belief {
+func (s *Stack) seen() sighting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.belief
+	return s.sighting
 }
 
-func (s *Stack) believe(change func(*belief)) {
+func (s *Stack) see(change func(*sighting)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	change(&s.belief)
+	change(&s.sighting)
 }
 
 // State is a stack's last clean state, parsed afresh: its reader may change it.
@@ -68,22 +73,22 @@ func (s *Stack) Held() *Locked { return s.backend.Invocation.held(s) }
 
 // Find returns the checkpoint's key. exists is false only if the store has said that there is none.
 func (s *Stack) Find(ctx context.Context) (key string, exists bool, err error) {
-	listing, err := s.Journal.List(ctx)
-	keys := s.Journal.KeysIn(listing)
+	listing, err := s.journal.List(ctx)
+	found := s.journal.KeysIn(listing)
 	if errors.Is(err, store.ErrDenied) {
-		var head *journal.Head
-		if head, err = s.Journal.Peek(ctx); err == nil && head.Exists() {
-			keys = []string{head.Key}
+		var present *head.Head
+		if present, err = s.journal.Peek(ctx); err == nil && present.Exists() {
+			found = []string{present.Key}
 		}
 	}
 	if err != nil {
 		return "", false, fmt.Errorf("failed to load checkpoint: %w", err)
 	}
-	s.believe(func(b *belief) { b.exists, b.listing = len(keys) > 0, listing })
-	if len(keys) == 0 {
-		return s.Journal.DefaultKey(), false, nil
+	s.see(func(b *sighting) { b.exists, b.listing = len(found) > 0, listing })
+	if len(found) == 0 {
+		return s.journal.DefaultKey(), false, nil
 	}
-	return keys[0], true, nil
+	return found[0], true, nil
 }
 
 // Read returns the last clean state. It takes no lock and recovers nothing.
@@ -95,16 +100,16 @@ func (s *Stack) Read(ctx context.Context) (*State, error) {
 }
 
 func (s *Stack) readNow(ctx context.Context) (*State, error) {
-	head, err := s.peek(ctx)
+	present, err := s.peek(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.parse(ctx, head)
+	return s.parse(ctx, present)
 }
 
 // Latest is Read, but with the changes of an unfinished update replayed, as far as that has got.
 func (s *Stack) Latest(ctx context.Context) (*State, error) {
-	found, err := s.Journal.Inspect(ctx)
+	found, err := s.journal.Inspect(ctx)
 	switch {
 	case err != nil:
 		return nil, err
@@ -117,30 +122,46 @@ func (s *Stack) Latest(ctx context.Context) (*State, error) {
 	return &State{&apitype.CheckpointV3{Latest: replayed.Deployment}, replayed.Version, replayed.Features, found.Guard}, nil
 }
 
+// Inspect says what a recovery would find. It writes nothing, and is safe beside a live run.
+func (s *Stack) Inspect(ctx context.Context) (*journal.Inspection, error) {
+	return s.journal.Inspect(ctx)
+}
+
+// History lists and numbers the stack's versions.
+func (s *Stack) History(ctx context.Context) (*history.History, error) {
+	return s.journal.History().Load(ctx)
+}
+
+// Versions is the stack's history and backups, which the commands in ops work on. Its state is written by [Locked].
+func (s *Stack) Versions() *versions.Stack { return s.journal.Stack }
+
+// Warn tells the person of trouble that does not stop the command.
+func (s *Stack) Warn(message string) { s.backend.warn(message) }
+
 // Backend is the stack's backend.
 func (s *Stack) Backend() *Backend { return s.backend }
 
 // Settings are those of the stack's backend.
 func (s *Stack) Settings() settings.Settings { return s.backend.Settings }
 
-func (s *Stack) peek(ctx context.Context) (*journal.Head, error) {
-	head, err := s.Journal.Peek(ctx)
+func (s *Stack) peek(ctx context.Context) (*head.Head, error) {
+	present, err := s.journal.Peek(ctx)
 	if err == nil {
-		s.noteRead(head)
+		s.noteRead(present)
 	}
-	return head, err
+	return present, err
 }
 
-func (s *Stack) noteRead(head *journal.Head) {
-	s.believe(func(b *belief) {
-		if b.head == nil {
-			b.head = head.Identity()
+func (s *Stack) noteRead(present *head.Head) {
+	s.see(func(b *sighting) {
+		if b.present == nil {
+			b.present = present.Identity()
 		}
 	})
 }
 
-func (s *Stack) parse(ctx context.Context, head *journal.Head) (*State, error) {
-	stored, err := s.Journal.Readable(head)
+func (s *Stack) parse(ctx context.Context, present *head.Head) (*State, error) {
+	stored, err := s.journal.Readable(present)
 	if err != nil {
 		return nil, s.Explain(ctx, err)
 	}
@@ -153,13 +174,13 @@ func (s *Stack) parse(ctx context.Context, head *journal.Head) (*State, error) {
 
 // Create writes a stack that must not exist. It needs no lock, and is what a rename does at its destination.
 func (s *Stack) Create(ctx context.Context, first *checkpoint.Checkpoint) error {
-	if !s.Journal.HasOwnFolders() {
+	if !s.HasOwnFolders() {
 		return s.badName()
 	}
-	return s.Explain(ctx, s.Journal.Create(ctx, first))
+	return s.Explain(ctx, s.journal.Create(ctx, first))
 }
 
 func (s *Stack) badName() error {
 	return fmt.Errorf("%q cannot be a stack's name, because its folders would be those of other stacks; "+
-		`choose a project and a name that are not "." or ".." and have no slash`, s.Journal.FullName())
+		`choose a project and a name that are not "." or ".." and have no slash`, s.FullName())
 }

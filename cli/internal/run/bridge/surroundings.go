@@ -12,14 +12,14 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/gitutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
-func (b *Backend) surroundings(project, name string) journal.Surroundings {
+func (b *Backend) surroundings(project, name string) versions.Surroundings {
 	self := lease.Self()
-	return journal.Surroundings{
+	return versions.Surroundings{
 		Origin:      history.Origin{User: self.Username, Host: self.Hostname, Command: b.Invocation.Command},
 		Environment: environment,
 		Rekeys:      b.Invocation.traits.RewritesConfig,
@@ -52,9 +52,9 @@ func environment() map[string]string {
 	}
 	if folder, err := os.Getwd(); err == nil {
 		if repository, err := gitutil.GetGitRepository(folder); err == nil && repository != nil {
-			if head, err := repository.Head(); err == nil {
-				found[backend.GitHead] = head.Hash().String()
-				found[backend.GitHeadName] = cmp.Or(ci.BranchName, head.Name().String())
+			if present, err := repository.Head(); err == nil {
+				found[backend.GitHead] = present.Hash().String()
+				found[backend.GitHeadName] = cmp.Or(ci.BranchName, present.Name().String())
 			}
 		}
 	}

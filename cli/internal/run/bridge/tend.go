@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
@@ -37,12 +38,12 @@ func (s *Stack) Recover(ctx context.Context, options RecoverOptions) (done Recov
 	if err != nil {
 		return done, err
 	}
-	t, err := s.acquireToTend(ctx, options.TakeOver)
+	t, err := s.acquireOrTakeOver(ctx, options.TakeOver)
 	if err != nil {
 		return done, err
 	}
 	if options.FromBackup {
-		if done.Source, err = s.Journal.PutBack(t.signals.durable); err != nil {
+		if done.Source, err = s.journal.PutBack(t.signals.durable); err != nil {
 			t.end(func() {})
 			return done, s.Explain(ctx, err)
 		}
@@ -56,7 +57,7 @@ func (s *Stack) Recover(ctx context.Context, options RecoverOptions) (done Recov
 	for _, recovery := range done.Recoveries {
 		done.Rescued = cmp.Or(recovery.Rescued, done.Rescued)
 	}
-	if _, err := s.Journal.Readable(locked.session.Head()); err != nil {
+	if _, err := s.journal.Readable(locked.session.Head()); err != nil {
 		return done, s.Explain(ctx, err)
 	}
 	if given != nil {
@@ -82,7 +83,7 @@ func (s *Stack) UseRescueFile(path string) (*journal.Rescued, error) {
 	if own := s.shelf.Find(given.Epoch); own != nil && own.Entries > given.Entries {
 		given = own
 	}
-	s.Journal.FindRescued = func(epoch wal.ID) *journal.Rescued {
+	s.journal.FindRescued = func(epoch wal.ID) *journal.Rescued {
 		if epoch == given.Epoch {
 			return given
 		}
@@ -103,9 +104,9 @@ func (l *Locked) applyRescued(rescued *journal.Rescued) (bool, error) {
 }
 
 // compareRescued says what a state that has moved on lacks of a rescue file.
-func (s *Stack) compareRescued(rescued *journal.Rescued, head *journal.Head) string {
-	if head.Checkpoint != nil {
-		if state, err := head.Checkpoint.State(); err == nil {
+func (s *Stack) compareRescued(rescued *journal.Rescued, present *head.Head) string {
+	if present.Checkpoint != nil {
+		if state, err := present.Checkpoint.State(); err == nil {
 			return report.OnlyRescued(rescued, state.Latest)
 		}
 	}
@@ -114,21 +115,21 @@ func (s *Stack) compareRescued(rescued *journal.Rescued, head *journal.Head) str
 
 // Discard gives up the stack's unfinished update, under its lock. With salvage it keeps what can still be read.
 func (s *Stack) Discard(ctx context.Context, salvage, takeOver bool) (*journal.Discarded, error) {
-	t, err := s.acquireToTend(ctx, takeOver)
+	t, err := s.acquireOrTakeOver(ctx, takeOver)
 	if err != nil {
 		return nil, err
 	}
 	defer t.end(func() {})
-	discard := s.Journal.Discard
+	discard := s.journal.Discard
 	if salvage {
-		discard = s.Journal.Salvage
+		discard = s.journal.Salvage
 	}
 	discarded, err := discard(t.signals.durable)
 	return discarded, s.Explain(ctx, err)
 }
 
-// acquireToTend waits, with takeOver, for as long as it can take to see that the present holders are dead.
-func (s *Stack) acquireToTend(ctx context.Context, takeOver bool) (*tenure, error) {
+// acquireOrTakeOver waits, with takeOver, for as long as it can take to see that the present holders are dead.
+func (s *Stack) acquireOrTakeOver(ctx context.Context, takeOver bool) (*tenure, error) {
 	lock := s.lock
 	if takeOver {
 		holders, err := lock.Others(ctx)

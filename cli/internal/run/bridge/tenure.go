@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 )
 
 // releaseTimeout bounds giving up the lock for a process that has been told to stop at once.
@@ -92,6 +93,6 @@ func (t *tenure) unlock(ctx context.Context, release func(context.Context) error
 	s := t.stack
 	if err := release(ctx); err != nil {
 		s.backend.Sink.Errorf(diag.RawMessage("", fmt.Sprintf("there was a problem deleting the lock at %s; `%s` tells what to do: %v",
-			s.backend.locate(s.lock.Key), s.Journal.Command("status"), err)))
+			s.backend.locate(s.lock.Key), advice.Journal(s.Layout, "status"), err)))
 	}
 }

@@ -5,53 +5,56 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 )
 
 // WriteAs is Write for a command that describes its own version. It returns that version's number, if it has one.
-func (l *Locked) WriteAs(next *checkpoint.Checkpoint, edit journal.Edit) (version int, err error) {
+func (l *Locked) WriteAs(next *checkpoint.Checkpoint, edit versions.Edit) (version int, err error) {
 	if err = l.mayBegin(); err == nil {
 		// A signal must not come between the state and its version.
 		l.signals.enter(finishing)
 		defer l.signals.enter(idle)
-		err = l.session.WriteAs(l.signals.durable, next, edit)
+		err = l.session.Commit(l.signals.durable, next, edit)
 	}
 	return l.session.Version, l.stack.Explain(l.signals.durable, err)
 }
 
 // IsStill fails unless the checkpoint is the one that was read without the lock.
-func (l *Locked) IsStill(seen *journal.Head) error {
+func (l *Locked) IsStill(seen *head.Head) error {
 	if seen.Same(l.session.Head()) {
 		return nil
 	}
-	return l.stack.Explain(l.signals.durable, journal.ErrChanged)
+	return l.stack.Explain(l.signals.durable, head.ErrChanged)
 }
 
 // Rename moves the stack and all that belongs to it. renamed is its state under the new name.
 func (l *Locked) Rename(to *Stack, renamed *checkpoint.Checkpoint) error {
-	if !to.Journal.HasOwnFolders() {
+	if !to.HasOwnFolders() {
 		return to.badName()
 	}
 	err := l.mayBegin()
 	if err == nil {
-		err = l.session.Rename(l.signals.durable, to.Journal, renamed)
+		err = l.session.AwaitCleanup()
 	}
-	if errors.Is(err, journal.ErrHistoryInTheWay) {
-		err = fmt.Errorf("%w\nChoose another name. `%s` brings that stack back, and `pulumi stack rm` then removes all of it",
-			err, advice.Restore(to.Journal))
+	if err == nil {
+		err = l.session.Rename(l.signals.durable, to.Versions(), renamed)
+	}
+	if errors.Is(err, versions.ErrHistoryInTheWay) {
+		return to.Explain(l.signals.durable, err)
 	}
 	return l.stack.Explain(l.signals.durable, err)
 }
 
 // noteRemoval comes before a removal, which goes on without it.
 func (l *Locked) noteRemoval() {
-	if err := l.stack.Journal.NoteRemoval(l.signals.durable); err != nil && !errors.Is(err, store.ErrDenied) {
+	if err := l.stack.journal.NoteRemoval(l.signals.durable); err != nil && !errors.Is(err, store.ErrDenied) {
 		l.stack.backend.warn("the stack's configuration and tags could not be kept with its backups: " + err.Error())
 	}
 }
@@ -61,7 +64,7 @@ func (s *Stack) PassOver(err error) bool {
 	if !IsOneStacksFault(err) {
 		return false
 	}
-	s.backend.warn(fmt.Sprintf("%s cannot be read: %s", terminal.Text(s.Journal.FullName()), err))
+	s.backend.warn(fmt.Sprintf("%s cannot be read: %s", terminal.Text(s.FullName()), err))
 	return true
 }
 
@@ -75,10 +78,10 @@ func IsOneStacksFault(err error) bool {
 
 // LockToReceive locks the target of a copy. It recovers nothing, since a copy must not change what it finds.
 func (s *Stack) LockToReceive(ctx context.Context, takeOver bool) (*Locked, error) {
-	if !s.Journal.HasOwnFolders() {
+	if !s.HasOwnFolders() {
 		return nil, s.badName()
 	}
-	t, err := s.acquireToTend(ctx, takeOver)
+	t, err := s.acquireOrTakeOver(ctx, takeOver)
 	if held, isHeld := errors.AsType[*lease.HeldError](err); isHeld {
 		// The usual advice would be run against the source.
 		return nil, fmt.Errorf("at the target, %w\nIf a copy died with that lock, run this one again with --take-over", held)

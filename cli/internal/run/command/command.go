@@ -12,8 +12,10 @@ import (
 // Traits are what the running command does. The zero value is safe for any command: it reads the last clean
 // checkpoint, and then can neither export it nor overwrite anything newer.
 type Traits struct {
-	// OnlyLooks: it must write nothing at all.
+	// OnlyLooks: its store refuses every write.
 	OnlyLooks bool
+	// Prunes: it deletes without a lock, and has no use for a backend that is not there.
+	Prunes bool
 	// ExportsToLook: its export is only looked at, and will not come back as an import.
 	ExportsToLook bool
 	// Previews: it will load the whole state of the stack that it names first, and takes no lock.
@@ -26,8 +28,8 @@ type Traits struct {
 	RewritesConfig bool
 	// TwoStacks: it writes two stacks, one after the other.
 	TwoStacks bool
-	// Tends: it is meant for a stack that has lost its checkpoint, too.
-	Tends bool
+	// FindsLostStack: it is meant for a stack that has lost its checkpoint, too.
+	FindsLostStack bool
 	// SettlesFirst: it deals with pending creates before it runs, unless the setting says to continue.
 	SettlesFirst bool
 	// Forced: its import may replace an unfinished update.
@@ -56,20 +58,19 @@ var table = []struct {
 		"stack import", "stack migrate", "stack new", "stack remove", "stack rename", "stack select",
 		"state pending adopt", "state pending clear", "state pending resolve",
 	}},
-	{Traits{Locks: true, Tends: true}, []string{"state journal discard", "state journal recover"}},
-	{Traits{Locks: true, ReadsFirst: true, Tends: true}, []string{"state restore"}},
+	{Traits{Locks: true, FindsLostStack: true}, []string{"state journal discard", "state journal recover"}},
+	{Traits{Locks: true, ReadsFirst: true, FindsLostStack: true}, []string{"state restore"}},
 	{Traits{Locks: true}, []string{"state copy"}},
-	{Traits{OnlyLooks: true, Tends: true}, []string{"state diff", "state log", "state verify"}},
-	{Traits{Tends: true}, []string{"cancel"}},
-	{Traits{OnlyLooks: true, Tends: true}, []string{"state journal show", "state journal status"}},
+	{Traits{OnlyLooks: true, FindsLostStack: true}, []string{"state diff", "state log", "state verify"}},
+	{Traits{FindsLostStack: true}, []string{"cancel"}},
+	{Traits{OnlyLooks: true, FindsLostStack: true}, []string{"state journal show", "state journal status"}},
 	{Traits{OnlyLooks: true, ExportsToLook: true}, []string{"config refresh", "logs decrypt"}},
 	{Traits{OnlyLooks: true, Previews: true}, []string{"preview"}},
+	{Traits{Prunes: true}, []string{"state prune"}},
 	{looks, []string{
 		"about", "config", "config get", "console", "do show-resources", "project list", "whoami",
 		"stack", "stack export", "stack get", "stack graph", "stack history", "stack list", "stack output",
 		"stack tag get", "stack tag list", "state get", "state pending list",
-		// It deletes old history, but has no use for a backend that is not there.
-		"state prune",
 		// It opens no backend: its scratch keys go straight to the store.
 		"state doctor",
 	}},
@@ -86,8 +87,8 @@ func Of(cmd *cobra.Command, args []string) Traits {
 	// `do` builds its subcommands later, from a provider's schema, so only its arguments tell.
 	case name == "do" && !slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(writingVerbs, arg) }):
 		return Traits{}
-	case traits.Locks && (isSet("preview-only") || isSet("dry-run")), name == "stack select" && !isSet("create"):
-		return Traits{OnlyLooks: true, Tends: traits.Tends}
+	case (traits.Locks || traits.Prunes) && (isSet("preview-only") || isSet("dry-run")), name == "stack select" && !isSet("create"):
+		return Traits{OnlyLooks: true, FindsLostStack: traits.FindsLostStack}
 	}
 	traits.Forced = name == "stack import" && isSet("force")
 	return traits

@@ -51,8 +51,8 @@ func (w watch) pass(pause time.Duration) {
 	}
 }
 
-// forgive starts every count again, after time for the others to come back from the same outage.
-func (w watch) forgive() {
+// restart starts every count again, after time for the others to come back from the same outage.
+func (w watch) restart() {
 	for _, s := range w {
 		s.unchanged = -Comeback
 	}
@@ -79,7 +79,7 @@ func (l Lock) wait(ctx context.Context) (*Held, error) {
 		case isLast:
 			return nil, &HeldError{Holders: w.holders, lock: l}
 		case err != nil || l.Failures() != failures:
-			w.watched.forgive()
+			w.watched.restart()
 		}
 		// Two waiters that back off from each other must not meet again.
 		pause := pollInterval/2 + rand.N(pollInterval)
@@ -103,7 +103,7 @@ func (w *waiter) poll(ctx context.Context, failures int64, isLast bool) (*Held, 
 		return nil, err
 	}
 	if w.Failures() != failures {
-		w.watched.forgive()
+		w.watched.restart()
 	}
 	if holders, err = w.outwait(ctx, holders); err != nil {
 		return nil, err

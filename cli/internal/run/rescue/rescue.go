@@ -20,6 +20,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
@@ -39,7 +40,7 @@ type file struct {
 
 // Shelf is where one stack's rescue files go.
 type Shelf struct {
-	Stack *journal.Stack
+	Stack keys.Layout
 	// Folders are tried in order, since the disk that failed the store may hold the first.
 	Folders []string
 }

@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
@@ -82,6 +83,9 @@ type Checkpoint struct {
 
 	// canonical is set by New.
 	canonical *Summary
+	parsing   sync.Once
+	parsed    *apitype.CheckpointV3
+	parseErr  error
 }
 
 // GuardError is a guard that does not hold together. Checkpoint has as much of it as could be read.
@@ -182,6 +186,13 @@ func (c *Checkpoint) Unguarded() *Checkpoint {
 	return &Checkpoint{Version: max(c.Version, apitype.DeploymentSchemaVersionCurrent), Features: c.Features, Body: c.Body}
 }
 
+// Clone is Unguarded with the marks of the write that made it.
+func (c *Checkpoint) Clone() *Checkpoint {
+	clone := c.Unguarded()
+	clone.Consumed, clone.ConsumedEntries = c.Consumed, c.ConsumedEntries
+	return clone
+}
+
 // Hash identifies the body.
 func (c *Checkpoint) Hash() string {
 	sum := sha256.Sum256(c.Body)
@@ -191,6 +202,12 @@ func (c *Checkpoint) Hash() string {
 // MayHavePending is false, with no parsing, for nearly every state that has no pending operation.
 func (c *Checkpoint) MayHavePending() bool {
 	return bytes.Contains(c.Body, []byte(`"pending_operations"`))
+}
+
+// Parsed parses the body once for all who only look at it. The result must not be changed.
+func (c *Checkpoint) Parsed() (*apitype.CheckpointV3, error) {
+	c.parsing.Do(func() { c.parsed, c.parseErr = c.State() })
+	return c.parsed, c.parseErr
 }
 
 // State parses the body afresh, so that the caller may change what it gets.

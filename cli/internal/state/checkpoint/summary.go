@@ -49,7 +49,7 @@ func (c *Checkpoint) Canonical() *Summary {
 	if c.canonical != nil {
 		return c.canonical
 	}
-	state, err := c.State()
+	state, err := c.Parsed()
 	if err != nil {
 		return nil
 	}

@@ -15,7 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	epochs "github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
@@ -30,7 +32,7 @@ func state(name string, id resource.ID) *pkgresource.State {
 // start returns a recorder on a real epoch whose base is one resource, and a view of what a recovery would find.
 func start(t *testing.T) (*Recorder, func() *epochs.Recovery) {
 	ctx, old := t.Context(), state("a", "old")
-	stack := &epochs.Stack{Store: memstore.New(), Project: "p", Name: "dev"}
+	stack := epochs.New(head.Stack{Store: memstore.New(), Layout: keys.Layout{Project: "p", Name: "dev"}})
 	base, err := checkpoint.New(stack.FullName(), apitype.TypedDeployment{Version: 3, Deployment: &apitype.DeploymentV3{
 		Resources: []apitype.ResourceV3{{URN: old.URN, Type: old.Type, Custom: true, ID: old.ID}},
 	}})

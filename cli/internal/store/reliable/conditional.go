@@ -49,7 +49,7 @@ func (s *Store) writeIf(
 			version, err = write(ctx)
 			return 0, err
 		})
-		if writeErr == nil || ctx.Err() != nil || errors.Is(writeErr, store.ErrNotDurable) {
+		if writeErr == nil || ctx.Err() != nil || isAny(writeErr, store.ErrNotDurable, ErrReadOnly) {
 			return writeErr
 		}
 

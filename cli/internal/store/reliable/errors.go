@@ -11,6 +11,9 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
+// ErrReadOnly is the answer to any write after [Store.SetReadOnly].
+var ErrReadOnly = errors.New("this command only looks, and may not write")
+
 // Error is what every failed operation returns. Its text holds no URL's password or query.
 type Error struct {
 	Operation string

@@ -35,7 +35,7 @@ type Patience struct {
 
 // Persevere applies p to every operation, running ones too, until end is called. The latest call counts.
 func (s *Store) Persevere(p Patience) (end func()) {
-	t := &s.temper
+	t := &s.recent
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.patience = append(t.patience, &p)
@@ -49,7 +49,7 @@ func (s *Store) Persevere(p Patience) (end func()) {
 // Hurry is for a process that has been told to stop, and may be called again. During an outage that has been reported
 // it ends the wait. Otherwise the run may yet commit over a slow or shaky link, and it only lowers patience.
 func (s *Store) Hurry() {
-	t := &s.temper
+	t := &s.recent
 	t.mu.Lock()
 	var running []*deadline
 	switch {
@@ -66,8 +66,8 @@ func (s *Store) Hurry() {
 	}
 }
 
-// temper is a connection's recent failures and grants, from which its operations decide how long to retry.
-type temper struct {
+// recent is a connection's recent failures and grants, from which its operations decide how long to retry.
+type recent struct {
 	mu       sync.Mutex
 	patience []*Patience
 	// ceiling, unless it is zero, lowers every Limit.
@@ -103,7 +103,7 @@ func (op *operation) right() right {
 }
 
 // current returns the patience in force, or nil, and whether budgets are short.
-func (t *temper) current() (p *Patience, short bool) {
+func (t *recent) current() (p *Patience, short bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.patience) > 0 {
@@ -115,7 +115,7 @@ func (t *temper) current() (p *Patience, short bool) {
 	return p, t.hurried || t.spent
 }
 
-func (t *temper) track(d *deadline) (untrack func()) {
+func (t *recent) track(d *deadline) (untrack func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.running[d] = true
@@ -126,7 +126,7 @@ func (t *temper) track(d *deadline) (untrack func()) {
 	}
 }
 
-func (t *temper) wasGranted(r right) bool {
+func (t *recent) wasGranted(r right) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.granted[r]
@@ -134,7 +134,7 @@ func (t *temper) wasGranted(r right) bool {
 
 // noteDenial remembers a denied listing, so that it is not retried each time. Callers that can do without one ask again
 // before each read.
-func (t *temper) noteDenial(r right) {
+func (t *recent) noteDenial(r right) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if r.access == "list" {
@@ -142,14 +142,14 @@ func (t *temper) noteDenial(r right) {
 	}
 }
 
-func (t *temper) wasNeverListed(r right) bool {
+func (t *recent) wasNeverListed(r right) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.unlisted[r] && !t.granted[r]
 }
 
 // outage is how long the store has been failing.
-func (t *temper) outage() time.Duration {
+func (t *recent) outage() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.since.IsZero() {
@@ -159,20 +159,20 @@ func (t *temper) outage() time.Duration {
 }
 
 // answeredAfter notes how long an answer took, and returns the longest so far.
-func (t *temper) answeredAfter(wait time.Duration) time.Duration {
+func (t *recent) answeredAfter(wait time.Duration) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.slowest = max(t.slowest, wait)
 	return t.slowest
 }
 
-func (t *temper) spend() {
+func (t *recent) spend() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.spent = true
 }
 
-func (t *temper) mayReauthenticate() bool {
+func (t *recent) mayReauthenticate() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	due := time.Since(t.reauthenticated) >= reauthenticateEvery
@@ -183,7 +183,7 @@ func (t *temper) mayReauthenticate() bool {
 }
 
 // wait notes that op is about to be retried, and reports the outage if that is due.
-func (t *temper) wait(op *operation, p *Patience, cause error, left time.Duration) {
+func (t *recent) wait(op *operation, p *Patience, cause error, left time.Duration) {
 	t.mu.Lock()
 	if !op.waiting {
 		op.waiting = true
@@ -203,7 +203,7 @@ func (t *temper) wait(op *operation, p *Patience, cause error, left time.Duratio
 }
 
 // leave notes the end of op. An outage is over when the store has answered and nothing else waits for it.
-func (t *temper) leave(op *operation, answered bool) {
+func (t *recent) leave(op *operation, answered bool) {
 	p, _ := t.current()
 	t.mu.Lock()
 	if op.waiting {

@@ -14,14 +14,14 @@ import (
 // Store implements store.Store over another. It starts no goroutines.
 type Store struct {
 	*connection
-	manner manner
+	retries retries
 }
 
-// manner is which failures a Store retries: see [Store.Optional] and [Store.Once].
-type manner int
+// retries is which failures a Store retries: see [Store.Optional] and [Store.Once].
+type retries int
 
 const (
-	needed manner = iota
+	needed retries = iota
 	optional
 	once
 )
@@ -31,8 +31,9 @@ type connection struct {
 	inner   store.Store
 	options Options
 	meter   meter
-	temper  temper
+	recent  recent
 
+	readOnly atomic.Bool
 	// cannotCopy is set once an upload has worked where a copy was refused.
 	cannotCopy atomic.Bool
 	// hasReplaced is set once the store has accepted a replace.
@@ -47,7 +48,7 @@ type connection struct {
 // Wrap returns s made reliable. Closing the result closes s.
 func Wrap(s store.Store, options Options) *Store {
 	c := &connection{inner: s, options: options.withDefaults()}
-	c.temper.running, c.temper.granted, c.temper.unlisted = map[*deadline]bool{}, map[right]bool{}, map[right]bool{}
+	c.recent.running, c.recent.granted, c.recent.unlisted = map[*deadline]bool{}, map[right]bool{}, map[right]bool{}
 	return &Store{connection: c}
 }
 
@@ -56,6 +57,9 @@ func (s *Store) Optional() *Store { return &Store{s.connection, optional} }
 
 // Once is the same store for a caller that must see each failure. Nothing is retried.
 func (s *Store) Once() *Store { return &Store{s.connection, once} }
+
+// SetReadOnly makes every view of the store refuse to write, or accept writes again.
+func (s *Store) SetReadOnly(readOnly bool) { s.readOnly.Store(readOnly) }
 
 // Read implements store.Store.
 func (s *Store) Read(ctx context.Context, key string) (object store.Object, err error) {

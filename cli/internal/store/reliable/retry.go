@@ -20,10 +20,10 @@ type operation struct {
 	timeouts  int
 	// failingSince is when its first failed request last moved, and refusedSince when a run of refusals began.
 	failingSince, refusedSince time.Time
-	// cornered is set when the store has refused this operation and yet accepted [Patience.Witness]. One more refusal
+	// refusedAlone is set when the store has refused this operation and yet accepted [Patience.Witness]. One more refusal
 	// then shows that the role lacks the right.
-	cornered bool
-	waiting  bool
+	refusedAlone bool
+	waiting      bool
 }
 
 type request struct {
@@ -51,7 +51,7 @@ func (s *Store) do(ctx context.Context, r request, call func(context.Context) er
 
 func (op *operation) retry(ctx context.Context, attempt func() error) (err error) {
 	s := op.store
-	defer func() { s.temper.leave(op, err == nil || isAnswer(err)) }()
+	defer func() { s.recent.leave(op, err == nil || isAnswer(err)) }()
 	backoff := s.options.FirstBackoff
 	for attempts := 1; ; attempts++ {
 		hadTimedOut := op.timeouts > 0
@@ -63,34 +63,34 @@ func (op *operation) retry(ctx context.Context, attempt func() error) (err error
 			return op.fail(err, 1)
 		case ctx.Err() != nil:
 			return op.fail(interrupted(ctx, err), attempts)
-		case isFinal(err) || attempts == s.options.MaxAttempts || s.manner == once:
+		case isFinal(err) || attempts == s.options.MaxAttempts || s.retries == once:
 			return op.fail(err, attempts)
 		}
 		if op.failingSince.IsZero() {
 			op.failingSince = time.Now()
 		}
 
-		patience, short := s.temper.current()
+		patience, short := s.recent.current()
 		left := op.budgetLeft()
 		// One hung request can use up the budget, and a new connection usually cures it.
 		owedRetry := op.timeouts > 0 && !hadTimedOut && !short
 		if left <= 0 && !owedRetry {
-			s.temper.spend()
+			s.recent.spend()
 			if patience != nil && patience.Setting != "" && !short {
 				err = fmt.Errorf("gave up after %s (%s): %w", patience.Limit, patience.Setting, err)
 			}
 			return op.fail(err, attempts)
 		}
 		if !isRefusal(err) {
-			op.refusedSince, op.cornered = time.Time{}, false
+			op.refusedSince, op.refusedAlone = time.Time{}, false
 		} else if op.lacksTheRight(ctx, patience) {
-			if s.manner == needed {
-				s.temper.noteDenial(op.right())
+			if s.retries == needed {
+				s.recent.noteDenial(op.right())
 			}
 			return op.fail(err, attempts)
 		}
-		if patience != nil && !short && !op.cornered {
-			s.temper.wait(op, patience, op.fail(err, 1), left)
+		if patience != nil && !short && !op.refusedAlone {
+			s.recent.wait(op, patience, op.fail(err, 1), left)
 		}
 
 		pause := min(s.jitter(backoff), left)
@@ -111,10 +111,10 @@ func (op *operation) budgetLeft() time.Duration {
 	s := op.store
 	left := s.options.Budget - time.Since(op.failingSince)
 	shortLeft := s.options.ShortBudget - time.Since(op.failingSince)
-	patience, short := s.temper.current()
+	patience, short := s.recent.current()
 	if patience != nil {
 		// Patience is spent on the outage, and not anew on each operation that meets it.
-		left = min(patience.Limit-time.Since(op.failingSince), max(patience.Limit-s.temper.outage(), shortLeft))
+		left = min(patience.Limit-time.Since(op.failingSince), max(patience.Limit-s.recent.outage(), shortLeft))
 	}
 	if short {
 		return min(left, shortLeft)
@@ -125,16 +125,16 @@ func (op *operation) budgetLeft() time.Duration {
 // lacksTheRight tells a refusal that waiting cannot cure from credentials that are being rotated.
 func (op *operation) lacksTheRight(ctx context.Context, patience *Patience) bool {
 	s := op.store
-	if patience != nil && s.temper.wasGranted(op.right()) {
+	if patience != nil && s.recent.wasGranted(op.right()) {
 		s.reauthenticate()
 		return false
 	}
 	if op.refusedSince.IsZero() {
 		op.refusedSince = time.Now()
 	}
-	expected := s.manner == optional || s.temper.wasNeverListed(op.right())
+	expected := s.retries == optional || s.recent.wasNeverListed(op.right())
 	switch {
-	case op.cornered:
+	case op.refusedAlone:
 		return true
 	case !expected && time.Since(op.refusedSince) < s.options.DeniedBudget:
 		return false
@@ -146,7 +146,7 @@ func (op *operation) lacksTheRight(ctx context.Context, patience *Patience) bool
 		return false
 	}
 	// The refusals may have ended just before the witness was accepted, which one more attempt shows.
-	op.cornered = true
+	op.refusedAlone = true
 	return expected && !op.waiting
 }
 
@@ -156,6 +156,9 @@ func (op *operation) send(ctx context.Context, r request, call func(context.Cont
 		return store.ErrTooLarge
 	}
 	s := op.store
+	if s.readOnly.Load() && r.name != "read" && r.name != "stat" && r.name != "list" {
+		return final{ErrReadOnly}
+	}
 	slack := 1.0
 	if op.timeouts > 0 {
 		slack = 4
@@ -163,7 +166,7 @@ func (op *operation) send(ctx context.Context, r request, call func(context.Cont
 	limited, cancel := context.WithCancel(ctx)
 	defer cancel()
 	deadline := s.startDeadline(op.timeout(), r.upload+r.work, slack, cancel)
-	defer s.temper.track(deadline)()
+	defer s.recent.track(deadline)()
 
 	started := time.Now()
 	downloaded, err := call(store.Watch(limited, deadline))
@@ -184,7 +187,7 @@ func (op *operation) send(ctx context.Context, r request, call func(context.Cont
 		}
 	}
 	if (err == nil || isAnswer(err)) && r.upload+r.work == 0 {
-		s.temper.answeredAfter(min(max(time.Since(moved), deadline.longestStill()), maxLearnedWait))
+		s.recent.answeredAfter(min(max(time.Since(moved), deadline.longestStill()), maxLearnedWait))
 	}
 	s.record(r, int64(downloaded), took, err)
 	return err
@@ -194,8 +197,8 @@ func (op *operation) send(ctx context.Context, r request, call func(context.Cont
 func (op *operation) timeout() time.Duration {
 	options := op.store.options
 	shortest := min(options.Timeout, options.ShortBudget)
-	patience, short := op.store.temper.current()
-	usual := max(options.Timeout, 2*op.store.temper.answeredAfter(0))
+	patience, short := op.store.recent.current()
+	usual := max(options.Timeout, 2*op.store.recent.answeredAfter(0))
 	switch {
 	case short:
 		return shortest
@@ -220,7 +223,7 @@ func (s *Store) reconnect() {
 }
 
 func (s *Store) reauthenticate() {
-	if inner, ok := s.inner.(store.Reconnecter); ok && s.temper.mayReauthenticate() {
+	if inner, ok := s.inner.(store.Reconnecter); ok && s.recent.mayReauthenticate() {
 		inner.Reauthenticate()
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
@@ -21,15 +21,11 @@ const (
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, keys ...string) error {
-	batches, ctx := errgroup.WithContext(ctx)
-	batches.SetLimit(parallelBatches)
-	for batch := range slices.Chunk(keys, maxBatch) {
-		batches.Go(func() error {
-			defer store.Progress(ctx, 0)
-			return s.deleteBatch(ctx, batch)
-		})
-	}
-	return batches.Wait()
+	batches := slices.Collect(slices.Chunk(keys, maxBatch))
+	return parallel.Each(ctx, parallelBatches, batches, func(ctx context.Context, _ int, batch []string) error {
+		defer store.Progress(ctx, 0)
+		return s.deleteBatch(ctx, batch)
+	})
 }
 
 func (s *Store) deleteBatch(ctx context.Context, keys []string) error {

@@ -23,7 +23,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/recorder"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
@@ -49,7 +51,7 @@ type testStack struct {
 // newStack starts from a deployment, which is nil for a stack that was never updated.
 func newStack(t *testing.T, from apitype.TypedDeployment) *testStack {
 	s := &testStack{t: t, key: keyed{key: "first"}}
-	s.Stack = &journal.Stack{Store: memstore.New(), Project: projectName, Name: stackName}
+	s.Stack = journal.New(head.Stack{Store: memstore.New(), Layout: keys.Layout{Project: projectName, Name: stackName}})
 	from.Version = cmp.Or(from.Version, apitype.DeploymentSchemaVersionCurrent)
 	first, err := checkpoint.New(s.FullName(), from)
 	require.NoError(t, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/fixture"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
@@ -75,7 +76,7 @@ func updater(name string, resources int, commits bool) role {
 			if !commits {
 				epoch.Abandon(ctx)
 			} else if u.commit() {
-				a.report(session.MakeVersion(ctx, history.Entry{UpdateInfo: info}))
+				a.report(session.Record(ctx, history.Entry{UpdateInfo: info}))
 			}
 		})
 	}}
@@ -157,7 +158,7 @@ func (a *actor) edit() {
 	a.withSession(journal.RecoverGuarded, func(session *journal.Session) {
 		names := []string{a.name}
 		a.world.consult(func(o *oracle) { names = slices.AppendSeq(names, maps.Keys(o.held(session.Head()))) })
-		err := session.Write(ctx, stateOf(names))
+		err := session.Commit(ctx, stateOf(names), versions.Edit{})
 		if err == nil {
 			a.world.consult(func(o *oracle) { o.acknowledged(fact{name: a.name}) })
 		}
@@ -168,8 +169,8 @@ func (a *actor) edit() {
 func (a *actor) read() {
 	var since int
 	a.world.consult(func(o *oracle) { since = o.now() })
-	if head, err := a.stack.Load(ctx); err == nil {
-		a.world.consult(func(o *oracle) { o.saw(head, since) })
+	if present, err := a.stack.Load(ctx); err == nil {
+		a.world.consult(func(o *oracle) { o.saw(present, since) })
 	}
 	found, err := a.stack.Inspect(ctx)
 	if err == nil {

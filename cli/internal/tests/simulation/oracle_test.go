@@ -12,12 +12,14 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/fixture"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/intercept"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -61,7 +63,7 @@ type oracle struct {
 	// removable are the bodies that a `stack rm` has read.
 	removable set
 	// heads are the stack's checkpoints so far.
-	heads []*journal.Head
+	heads []*head.Head
 
 	// preRun is the object that the last guard replaced, and clean is the last one that a guard could replace.
 	preRun, clean                []byte
@@ -84,7 +86,7 @@ func newOracle(s *memstore.Store, kind storeKind) *oracle {
 	o := &oracle{
 		store: s, kind: kind, promised: map[string]fact{}, erased: set{}, setAside: set{}, removable: set{},
 		logs: map[string]*logWatch{}, submitted: map[string][]fact{}, parsed: map[string]set{},
-		heads: []*journal.Head{{Key: stackIn(s).DefaultKey()}},
+		heads: []*head.Head{{Key: stackIn(s).DefaultKey()}},
 	}
 	o.overwrite(fixture.State("first"))
 	return o
@@ -122,29 +124,29 @@ func (o *oracle) holdings(body []byte) set {
 	return holds
 }
 
-func bodyOf(head *journal.Head) string {
-	if head.Checkpoint == nil {
+func bodyOf(present *head.Head) string {
+	if present.Checkpoint == nil {
 		return "{}"
 	}
-	return string(head.Checkpoint.Body)
+	return string(present.Checkpoint.Body)
 }
 
-func (o *oracle) held(head *journal.Head) set { return o.holdings([]byte(bodyOf(head))) }
+func (o *oracle) held(present *head.Head) set { return o.holdings([]byte(bodyOf(present))) }
 
-func (o *oracle) head() *journal.Head { return o.heads[o.now()] }
+func (o *oracle) head() *head.Head { return o.heads[o.now()] }
 
 func (o *oracle) now() int { return len(o.heads) - 1 }
 
 // saw checks promise 3 for our readers: they get a clean body that stood at some time during their read.
-func (o *oracle) saw(head *journal.Head, since int) {
-	if !slices.ContainsFunc(o.heads[since:], func(h *journal.Head) bool { return bodyOf(h) == bodyOf(head) }) {
-		o.failf("promise 3: a reader saw a state that did not stand during its read: %s", bodyOf(head))
+func (o *oracle) saw(present *head.Head, since int) {
+	if !slices.ContainsFunc(o.heads[since:], func(h *head.Head) bool { return bodyOf(h) == bodyOf(present) }) {
+		o.failf("promise 3: a reader saw a state that did not stand during its read: %s", bodyOf(present))
 	}
 }
 
 // refused checks an actor's error. Faults and races damage nothing, so they must never be reported as damage.
 func (o *oracle) refused(a *actor, err error) {
-	_, damaged := errors.AsType[*journal.DamagedError](err)
+	_, damaged := errors.AsType[*head.DamagedError](err)
 	if damaged && !o.wasPutBack && !o.wasRemovedUnderARun() || errors.Is(err, wal.ErrNoConditions) {
 		o.failf("%s raised a false alarm: %v", a.name, err)
 	}
@@ -154,8 +156,8 @@ func (o *oracle) refused(a *actor, err error) {
 // records that the run goes on to write are rightly taken for those of a lost checkpoint.
 func (o *oracle) wasRemovedUnderARun() bool { return o.guardOverwritten && len(o.removable) > 0 }
 
-func (o *oracle) mayRemove(head *journal.Head) {
-	o.removable[bodyOf(head)] = true
+func (o *oracle) mayRemove(present *head.Head) {
+	o.removable[bodyOf(present)] = true
 }
 
 func (o *oracle) overwrite(state *checkpoint.Checkpoint) {
@@ -241,34 +243,34 @@ func upstreamReads(stored []byte) error {
 
 func (o *oracle) observeHead() {
 	o.recovered = nil
-	head, err := stackIn(o.store).Load(ctx)
+	present, err := stackIn(o.store).Load(ctx)
 	if err == nil {
-		err = head.Unreadable
+		err = present.Unreadable
 	}
 	if err != nil {
 		o.failf("the checkpoint cannot be read: %v", err)
 		return
 	}
 	before := o.head()
-	o.heads = append(o.heads, head)
-	if !head.Exists() {
+	o.heads = append(o.heads, present)
+	if !present.Exists() {
 		return
 	}
-	object, _ := o.store.Read(ctx, head.Key)
+	object, _ := o.store.Read(ctx, present.Key)
 	refusal := upstreamReads(object.Data)
 	switch {
-	case head.Guard() == nil && refusal != nil:
+	case present.Guard() == nil && refusal != nil:
 		o.failf("promise 2: upstream cannot read a clean checkpoint: %v", refusal)
-	case head.Guard() == nil:
+	case present.Guard() == nil:
 		o.clean = object.Data
 	case refusal == nil:
 		o.failf("promise 3: upstream reads a guard")
-	case bodyOf(head) != bodyOf(before):
+	case bodyOf(present) != bodyOf(before):
 		o.failf("promise 3: a guard holds another state than the last clean one")
 	default:
 		o.preRun = o.clean
 	}
-	for name := range o.held(head) {
+	for name := range o.held(present) {
 		if _, known := o.promised[name]; !known {
 			o.promised[name] = fact{name: name}
 		}
@@ -280,11 +282,11 @@ func (o *oracle) check() {
 	if o.broken != nil {
 		return
 	}
-	head := o.head()
-	if guard := head.Guard(); guard != nil {
+	present := o.head()
+	if guard := present.Guard(); guard != nil {
 		o.checkPrefix(o.submitted[guard.User])
 	}
-	visible := o.held(head)
+	visible := o.held(present)
 	for name, f := range o.promised {
 		switch {
 		case o.erased[name]:
@@ -294,7 +296,7 @@ func (o *oracle) check() {
 			}
 		case !o.recover().holds[name]:
 			o.failf("promises 1 and 4: %s is lost", name)
-		case !visible[name] && head.Guard() == nil:
+		case !visible[name] && present.Guard() == nil:
 			o.failf("promise 3: upstream would read a state without %s", name)
 		}
 	}
@@ -328,7 +330,7 @@ func (o *oracle) recover() *outcome {
 	copied := stackIn(o.recovered.clone)
 	session, err := copied.Open(ctx, journal.RecoverRestored)
 	// Where versions are hashes, putting bytes back lets a guard that was long in flight land after its log has gone.
-	_, damaged := errors.AsType[*journal.DamagedError](err)
+	_, damaged := errors.AsType[*head.DamagedError](err)
 	if damaged && (o.wasPutBack && o.kind.contentHashes || o.wasRemovedUnderARun() && !o.head().Exists()) {
 		if _, err = copied.Discard(ctx); err == nil {
 			session, err = copied.Open(ctx, journal.RecoverRestored)
@@ -348,7 +350,7 @@ func (o *oracle) checkAtRest() {
 	copied := stackIn(o.recover().clone)
 	session, err := copied.Open(ctx, journal.RecoverNothing)
 	if err == nil {
-		err = session.Write(ctx, fixture.State("last"))
+		err = session.Commit(ctx, fixture.State("last"), versions.Edit{})
 		session.Close()
 	}
 	keys, _ := copied.Locate(ctx)

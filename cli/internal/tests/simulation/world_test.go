@@ -16,7 +16,9 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
@@ -70,7 +72,7 @@ func (k storeKind) open() *memstore.Store {
 type role struct {
 	name    string
 	play    func(*actor)
-	options journal.Options
+	options head.Options
 }
 
 func (r role) compressing(compression encoding.Compression) role {
@@ -168,7 +170,7 @@ func (w *world) cast(r role, s scenario) {
 		}})
 	}
 	a.stack = stackIn(connection)
-	a.stack.Optional, a.stack.Options = connection.Optional(), r.options
+	a.stack.OptionalStore, a.stack.Options = connection.Optional(), r.options
 	w.actors = append(w.actors, a)
 	go func() {
 		defer a.done.Store(true)
@@ -179,7 +181,7 @@ func (w *world) cast(r role, s scenario) {
 }
 
 func stackIn(s store.Store) *journal.Stack {
-	return &journal.Stack{Store: s, Project: "app", Name: "dev"}
+	return journal.New(head.Stack{Store: s, Layout: keys.Layout{Project: "app", Name: "dev"}})
 }
 
 func (a *actor) send(ctx context.Context, r intercept.Request) intercept.Reply {

@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
@@ -28,7 +29,7 @@ const (
 
 // Facts are what is true of a stack.
 type Facts struct {
-	Stack   *journal.Stack
+	Stack   keys.Layout
 	Holders []lease.Holder
 	*journal.Inspection
 	// Rescued is a rescue file on this machine that holds more than the clean checkpoint does.
@@ -54,6 +55,11 @@ func (f Facts) IsBroken(h lease.Holder) bool {
 	return f.Guard != nil && h.Lease() == 0 && (h.File == nil || h.File.PID == f.Guard.PID && h.File.Hostname == f.Guard.Host)
 }
 
+// Journal spells out a `pulumi state journal` command for a stack.
+func Journal(stack keys.Layout, verb string) string {
+	return fmt.Sprintf("pulumi state journal %s --stack %s", verb, stack.FullName())
+}
+
 // For returns the route to a healthy stack that loses least.
 func For(f Facts) Advice {
 	a := Advice{Condition: Clean}
@@ -71,7 +77,7 @@ func For(f Facts) Advice {
 	if len(f.Holders) > 0 {
 		takeOver = " --take-over"
 	}
-	next := func(verb string) { a.Next = append(a.Next, f.Stack.Command(verb+takeOver)) }
+	next := func(verb string) { a.Next = append(a.Next, Journal(f.Stack, verb+takeOver)) }
 	if f.Problem != nil {
 		a.Condition = Damaged
 		a.Notes = onDamage(f, next)
@@ -114,7 +120,7 @@ func onDamage(f Facts, next func(verb string)) (notes []string) {
 func recoverFrom(file string) string { return "recover --rescue-file " + terminal.ShellWord(file) }
 
 // WhileUnreachable advises on a run that could not commit, and whose store cannot be asked. file may be empty.
-func WhileUnreachable(stack *journal.Stack, file string) Advice {
+func WhileUnreachable(stack keys.Layout, file string) Advice {
 	verb := "recover"
 	if file != "" {
 		verb = recoverFrom(file)
@@ -122,7 +128,7 @@ func WhileUnreachable(stack *journal.Stack, file string) Advice {
 	return Advice{
 		Condition: Interrupted,
 		Notes:     []string{"What reached the journal is safe. The next command needs the store to answer."},
-		Next:      []string{stack.Command(verb + " --take-over")},
+		Next:      []string{Journal(stack, verb+" --take-over")},
 	}
 }
 

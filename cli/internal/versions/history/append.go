@@ -32,7 +32,7 @@ func (f Folder) LoadToAppend(ctx context.Context, consumed wal.ID) (*History, er
 	if x := h.index; !consumed.IsZero() && x.Consumed == consumed && len(x.Numbers) > onePage && x.Last%fullListingEvery != 0 {
 		last, now := h.latestStamp(), time.Now().UnixNano()
 		digits := sharedDigits(min(last, now)-int64(recent), max(last, now)+int64(recent))
-		listed, err := f.Store.List(ctx, f.Prefix+f.Stack+"-"+digits, store.Shallow)
+		listed, err := f.Store.List(ctx, f.HistoryFolder()+f.Name+"-"+digits, store.Shallow)
 		if err != nil {
 			return nil, err
 		}
@@ -41,7 +41,7 @@ func (f Folder) LoadToAppend(ctx context.Context, consumed wal.ID) (*History, er
 			return h, nil
 		}
 	}
-	listed, err := f.Store.List(ctx, f.Prefix, store.Shallow)
+	listed, err := f.Store.List(ctx, f.HistoryFolder(), store.Shallow)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (h *History) Append(now time.Time, suffix string, consumed wal.ID) Version 
 // Unnumbered names a version as upstream would, for a writer that cannot see the others.
 func (f Folder) Unnumbered(now time.Time, suffix string) Version {
 	v := Version{ID: strconv.FormatInt(now.UnixNano(), 10), Stamp: now.UnixNano()}
-	name := f.Prefix + f.Stack + "-" + v.ID
+	name := f.HistoryFolder() + f.Name + "-" + v.ID
 	v.Entry.Key, v.Checkpoint.Key = name+".history"+suffix, name+".checkpoint"+suffix
 	return v
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
@@ -108,6 +108,28 @@ func (f Folder) State(ctx context.Context, v Version) (*checkpoint.Checkpoint, e
 	return state, nil
 }
 
+// StateAt returns the state at a place in Versions. It has the stack's present name, so a rename changes no resource.
+func (h *History) StateAt(ctx context.Context, at int) (state apitype.TypedDeployment, err error) {
+	stored, err := h.State(ctx, h.Versions[at])
+	if err != nil {
+		return state, err
+	}
+	state.Version, state.Features = stored.Version, stored.Features
+	if state.Deployment, _, err = stored.StateAs(h.Project, h.Name); err != nil {
+		err = fmt.Errorf("the state of version %d cannot be read: %w", h.Versions[at].Number, err)
+	}
+	return state, err
+}
+
+// StateOf is StateAt for a version's number.
+func (h *History) StateOf(ctx context.Context, number int) (apitype.TypedDeployment, error) {
+	at, err := h.Find(number)
+	if err != nil {
+		return apitype.TypedDeployment{}, err
+	}
+	return h.StateAt(ctx, at)
+}
+
 // Page is upstream's paging: newest first, from page 1, and everything if size is not positive.
 func (h *History) Page(ctx context.Context, size, page int) ([]backend.UpdateInfo, error) {
 	versions := slices.Clone(h.Versions)
@@ -118,22 +140,13 @@ func (h *History) Page(ctx context.Context, size, page int) ([]backend.UpdateInf
 		versions = versions[:min(size, len(versions))]
 	}
 	updates := make([]backend.UpdateInfo, len(versions))
-	return updates, each(ctx, versions, func(ctx context.Context, i int, v Version) error {
+	return updates, parallel.Each(ctx, parallelReads, versions, func(ctx context.Context, i int, v Version) error {
 		entry, err := h.Read(ctx, v)
 		if err == nil {
 			updates[i] = entry.UpdateInfo
 		}
 		return err
 	})
-}
-
-func each(ctx context.Context, versions []Version, do func(context.Context, int, Version) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelReads)
-	for i, v := range versions {
-		group.Go(func() error { return do(ctx, i, v) })
-	}
-	return group.Wait()
 }
 
 // NewestEntry returns the newest entry that is not damaged, or nil.

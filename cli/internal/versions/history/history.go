@@ -10,17 +10,15 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-// Folder is where one stack's history is.
+// Folder is one stack's history folder.
 type Folder struct {
+	keys.Layout
 	Store store.Store
-	// Prefix ends in a slash.
-	Prefix string
-	Stack  string
 }
 
 // Version is one entry.
@@ -48,15 +46,16 @@ type History struct {
 	unsaved bool
 }
 
-var objectName = regexp.MustCompile(`^(.+)\.(history|checkpoint)\.json(?:\.gz|\.zst)?$`)
+var objectName = regexp.MustCompile(`^(.+)\.(history|checkpoint)` + keys.JSON + `$`)
 
 // Load lists and numbers the entries. It writes nothing.
 func (f Folder) Load(ctx context.Context) (*History, error) {
 	h := &History{Folder: f}
-	var reading errgroup.Group
-	reading.Go(func() error { return h.readIndex(ctx) })
-	listed, err := f.Store.List(ctx, f.Prefix, store.Shallow)
-	if err := cmp.Or(reading.Wait(), err); err != nil {
+	var listed []store.Entry
+	if err := parallel.All(func() error { return h.readIndex(ctx) }, func() (err error) {
+		listed, err = f.Store.List(ctx, f.HistoryFolder(), store.Shallow)
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	return h, h.numberAll(ctx, listed)
@@ -89,11 +88,11 @@ func (h *History) numberAll(ctx context.Context, listed []store.Entry) error {
 func (f Folder) group(listed []store.Entry) []Version {
 	byID := map[string]Version{}
 	for _, object := range listed {
-		match := objectName.FindStringSubmatch(strings.TrimPrefix(object.Key, f.Prefix))
+		match := objectName.FindStringSubmatch(strings.TrimPrefix(object.Key, f.HistoryFolder()))
 		if match == nil {
 			continue
 		}
-		id := strings.TrimPrefix(match[1], f.Stack+"-")
+		id := strings.TrimPrefix(match[1], f.Name+"-")
 		v := byID[id]
 		v.ID, v.Stamp = id, stampOf(id)
 		if match[2] == "history" {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
@@ -19,9 +20,13 @@ type rig struct {
 	t *testing.T
 }
 
-func newRig(t *testing.T) rig { return rig{Folder{memstore.New(), "h/", "a-b"}, t} }
+func newRig(t *testing.T) rig {
+	return rig{Folder{keys.Layout{Project: "p", Name: "a-b"}, memstore.New()}, t}
+}
 
-func (r rig) key(stamp int64) string { return fmt.Sprintf("h/a-b-%d.history.json", stamp) }
+func (r rig) key(stamp int64) string {
+	return fmt.Sprintf(".pulumi/history/p/a-b/a-b-%d.history.json", stamp)
+}
 
 func (r rig) put(key, text string) {
 	require.NoError(r.t, r.Store.Put(r.t.Context(), key, []byte(text)))

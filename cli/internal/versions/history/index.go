@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
@@ -66,7 +67,7 @@ func (x *index) check() error {
 }
 
 // IndexKey is where the index is.
-func (f Folder) IndexKey() string { return f.Prefix + f.Stack + "-versions.idx" }
+func (f Folder) IndexKey() string { return f.HistoryFolder() + f.Name + "-versions.idx" }
 
 func (h *History) readIndex(ctx context.Context) error {
 	object, err := h.Store.Read(ctx, h.IndexKey())
@@ -124,7 +125,7 @@ func (h *History) rebuildIndex(ctx context.Context, found []Version) error {
 
 func (h *History) ownNumbers(ctx context.Context, versions []Version) ([]int, error) {
 	numbers := make([]int, len(versions))
-	return numbers, each(ctx, versions, func(ctx context.Context, i int, v Version) error {
+	return numbers, parallel.Each(ctx, parallelReads, versions, func(ctx context.Context, i int, v Version) error {
 		object, err := h.Store.Read(ctx, v.Entry.Key)
 		var entry struct{ Version int }
 		if err == nil && decode(object.Data, &entry) == nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 )
 
 // Walk reads the states of neighbouring versions, newest first, and each of them once.
@@ -18,17 +20,13 @@ type Walk struct {
 }
 
 // Walk gives each state the stack's present name. narrow, which may be nil, then drops what is of no interest.
-func (h *History) Walk(ctx context.Context, project string, narrow func(*apitype.DeploymentV3)) *Walk {
+func (h *History) Walk(ctx context.Context, narrow func(*apitype.DeploymentV3)) *Walk {
 	return &Walk{past: h, read: func(at int) (*apitype.DeploymentV3, error) {
-		stored, err := h.State(ctx, h.Versions[at])
-		if err != nil {
-			return nil, err
-		}
-		state, _, err := stored.StateAs(project, h.Stack)
+		state, err := h.StateAt(ctx, at)
 		if err == nil && narrow != nil {
-			narrow(state)
+			narrow(state.Deployment)
 		}
-		return state, err
+		return state.Deployment, err
 	}}
 }
 
@@ -56,7 +54,7 @@ func (w *Walk) Before(at int) (*apitype.DeploymentV3, error) {
 // MadeBy returns the numbers of the versions that a command made. It passes over entries that cannot be parsed.
 func (f Folder) MadeBy(ctx context.Context, command string, versions []Version) ([]int, error) {
 	numbers := make([]int, len(versions))
-	err := each(ctx, versions, func(ctx context.Context, i int, v Version) error {
+	err := parallel.Each(ctx, parallelReads, versions, func(ctx context.Context, i int, v Version) error {
 		object, err := f.Store.Read(ctx, v.Entry.Key)
 		if entry := (&Entry{}); err == nil && decode(object.Data, entry) == nil && entry.Details.Command == command {
 			numbers[i] = v.Number

@@ -1,4 +1,4 @@
-package journal
+package head
 
 import (
 	"context"
@@ -20,19 +20,20 @@ import (
 // A stalled process can take step 1 late, and so leave a copy of an old state. Step 2 lets no move finish beside such
 // a copy. So when only copies are left, the oldest is the real state.
 
-func (h *Head) isCopy() bool { return h.Checkpoint != nil && h.Checkpoint.ConvertedFrom != "" }
+// IsConverted reports a copy that step 1 has made.
+func (h *Head) IsConverted() bool { return h.Checkpoint != nil && h.Checkpoint.ConvertedFrom != "" }
 
 // outlived reports whether h is a copy that is the real state, although an older original is there. The first release
 // skipped step 4 and set no Moving, so a mirror of its store can hold such a copy beside an original of an earlier
 // write.
 func (h *Head) outlived(original *Head) bool {
-	return h.isCopy() && !h.Checkpoint.Moving && !original.isCopy() && original.Checkpoint != nil &&
+	return h.IsConverted() && !h.Checkpoint.Moving && !original.IsConverted() && original.Checkpoint != nil &&
 		original.Guard() == nil && original.Checkpoint.Consumed != h.Checkpoint.Consumed
 }
 
 // choose returns the newest original, as upstream would, or else the oldest copy.
 func choose(newestFirst []*Head) *Head {
-	at := slices.IndexFunc(newestFirst, func(h *Head) bool { return !h.isCopy() })
+	at := slices.IndexFunc(newestFirst, func(h *Head) bool { return !h.IsConverted() })
 	if at < 0 {
 		at = len(newestFirst) - 1
 	}
@@ -59,29 +60,29 @@ func (s *Stack) deleteIfUnchanged(ctx context.Context, heads ...*Head) error {
 	return nil
 }
 
-// convert moves a clean checkpoint that this process has just written to the key for its compression.
+// Convert moves a clean checkpoint that this process has just written to the key for its compression.
 // It returns the head that stands, which is the old one if it fails.
-func (s *Stack) convert(ctx context.Context, head *Head) (*Head, error) {
+func (s *Stack) Convert(ctx context.Context, head *Head) (*Head, error) {
 	// The siblings can go now that head has a new version. Before that, a stalled move's delete of head could have
 	// landed, and left one of them as the only state.
 	if err := s.deleteIfUnchanged(ctx, head.siblings...); err != nil {
 		return head, err
 	}
 	head.siblings = nil
-	if head.compression() == s.Options.Compression {
+	if head.Compression() == s.Options.Compression {
 		return head, nil
 	}
-	duplicate := *head.Checkpoint
+	duplicate := head.Checkpoint.Clone()
 	duplicate.ConvertedFrom, duplicate.Moving = path.Base(head.Key), true
-	moved, err := s.replace(ctx, &Head{Key: s.DefaultKey()}, &duplicate)
+	moved, err := s.Replace(ctx, &Head{Key: s.DefaultKey()}, duplicate)
 	if err != nil {
 		return head, err
 	}
-	keys, err := s.Locate(ctx)
+	found, err := s.Locate(ctx)
 	if err != nil {
 		return head, err
 	}
-	if len(keys) == 2 && slices.Contains(keys, head.Key) && slices.Contains(keys, moved.Key) {
+	if len(found) == 2 && slices.Contains(found, head.Key) && slices.Contains(found, moved.Key) {
 		err = s.deleteIfUnchanged(ctx, head)
 	}
 	// The delete's reply does not prove that the move happened, so see which checkpoint a reader now gets.
@@ -90,7 +91,7 @@ func (s *Stack) convert(ctx context.Context, head *Head) (*Head, error) {
 	case loadErr != nil:
 		return head, errors.Join(err, loadErr)
 	case current.Same(moved):
-		if original, err := s.replace(ctx, current, head.Checkpoint); err == nil {
+		if original, err := s.Replace(ctx, current, head.Checkpoint); err == nil {
 			return original, nil
 		}
 		return current, nil // The copy is the state already. The next write makes it an original.

@@ -1,4 +1,4 @@
-package journal
+package versions
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 )
 
@@ -76,8 +77,8 @@ func (s *Stack) undoesMove(ctx context.Context, c *stateCopy, lost []datedCopy) 
 	return false
 }
 
-// copies returns the states that may have come last before head, best first, and then whatever head still holds.
-func (s *Stack) copies(ctx context.Context, head *Head) ([]*Head, error) {
+// Copies returns the states that may have come last before present, best first, and then whatever that still holds.
+func (s *Stack) Copies(ctx context.Context, present *head.Head) ([]*head.Head, error) {
 	names, err := s.listCopies(ctx)
 	if err != nil {
 		return nil, err
@@ -86,16 +87,17 @@ func (s *Stack) copies(ctx context.Context, head *Head) ([]*Head, error) {
 	if err != nil {
 		return nil, err
 	}
-	var copies []*Head
+	var copies []*head.Head
 	for _, c := range found {
 		copies = append(copies, c.Head)
 	}
-	own := &Head{Key: head.Key, Checkpoint: head.Checkpoint}
-	if torn, ok := errors.AsType[*checkpoint.GuardError](head.Unreadable); ok {
+	own := &head.Head{Key: present.Key, Checkpoint: present.Checkpoint}
+	if torn, ok := errors.AsType[*checkpoint.GuardError](present.Unreadable); ok {
 		own.Checkpoint = torn.Checkpoint
 	}
 	if own.Checkpoint != nil {
-		if own.Checkpoint = own.Checkpoint.Unguarded(); own.parses() {
+		own.Checkpoint = own.Checkpoint.Unguarded()
+		if _, err := own.Checkpoint.Parsed(); err == nil {
 			copies = append(copies, own)
 		}
 	}

@@ -1,14 +1,16 @@
-package journal
+// Package catalog answers for many stacks, or for a part of one, without downloading whole checkpoints.
+package catalog
 
 import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
@@ -36,60 +38,41 @@ func seal(of store.Entry, summary []byte) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "1\n%s\n%s\n%d\n%s", of.Key, of.Version, of.Size, summary)))
 }
 
-// summaryKey starts as the checkpoint's keys do, so that one listing finds both.
-func (s *Stack) summaryKey() string { return s.path("stacks") + ".json.summary" }
-
-func (s *Stack) isSummary(entry store.Entry) bool { return entry.Key == s.summaryKey() }
-
-// summarizing starts on the summary of a state that is about to be written, or returns nil for it if it is small.
-func summarizing(next *checkpoint.Checkpoint) func() (*checkpoint.Summary, error) {
-	return background(func() (*checkpoint.Summary, error) {
-		if len(next.Body) <= smallCheckpoint {
-			return nil, nil
-		}
-		return next.Canonical(), nil
-	})
-}
-
-// putSummary follows the write of a clean checkpoint. If it fails, readers only have more to download.
-func (s *Session) putSummary(ctx context.Context, head *Head) {
-	counted, _ := s.takeSummary(head)()
-	if counted == nil || len(head.stored) <= smallCheckpoint || head.isCopy() {
+// PutSummary follows the write of a clean checkpoint. If it fails, readers only have more to download.
+func PutSummary(ctx context.Context, s *head.Stack, written *head.Head) {
+	clean := written.Checkpoint
+	if min(len(written.Stored), len(clean.Body)) <= smallCheckpoint || written.IsConverted() {
 		return
 	}
-	clean := head.Checkpoint
+	counted := clean.Canonical()
+	if counted == nil {
+		return
+	}
 	summary, err := json.Marshal(Summary{Summary: *counted, Consumed: clean.Consumed, ConsumedEntries: clean.ConsumedEntries})
 	if err == nil {
-		entry := store.Entry{Key: head.Key, Version: head.Version, Size: int64(len(head.stored))}
+		entry := store.Entry{Key: written.Key, Version: written.Version, Size: int64(len(written.Stored))}
 		data, _ := json.Marshal(storedSummary{summary, seal(entry, summary)}) // JSON and a string always marshal.
-		err = s.stack.optional().Put(ctx, s.stack.summaryKey(), data)
+		err = s.Optional().Put(ctx, s.SummaryKey(), data)
 	}
 	if err != nil {
-		logging.V(7).Infof("%s was not written: %v", s.stack.summaryKey(), err)
+		logging.V(7).Infof("%s was not written: %v", s.SummaryKey(), err)
 	}
-}
-
-func (s *Session) takeSummary(head *Head) func() (*checkpoint.Summary, error) {
-	if s.summarized.of == head.Checkpoint {
-		return s.summarized.wait
-	}
-	return summarizing(head.Checkpoint)
 }
 
 // summarized returns the checkpoint's entry if it is large, is the stack's only checkpoint, and has a summary beside
 // it.
-func (s *Stack) summarized(listing Listing) (entry store.Entry, ok bool) {
-	entries := s.checkpointsIn(listing)
+func summarized(s *head.Stack, listing head.Listing) (entry store.Entry, ok bool) {
+	entries := s.CheckpointsIn(listing)
 	if len(entries) != 1 || entries[0].Size <= smallCheckpoint {
 		return entry, false
 	}
-	return entries[0], slices.ContainsFunc(listing, s.isSummary)
+	return entries[0], listing.Has(s.SummaryKey())
 }
 
 // readSummary starts to read the summary. What it returns waits, and gives nil unless that is the summary of entry.
-func (s *Stack) readSummary(ctx context.Context) func(store.Entry) *Summary {
-	read := background(func() (stored storedSummary, err error) {
-		object, err := s.optional().Read(ctx, s.summaryKey())
+func readSummary(ctx context.Context, s *head.Stack) func(store.Entry) *Summary {
+	read := parallel.Start(func() (stored storedSummary, err error) {
+		object, err := s.Optional().Read(ctx, s.SummaryKey())
 		if err == nil {
 			err = json.Unmarshal(object.Data, &stored)
 		}
@@ -105,25 +88,25 @@ func (s *Stack) readSummary(ctx context.Context) func(store.Entry) *Summary {
 }
 
 // StoredSummary returns the summary of the checkpoint that a listing shows, or nil if there is none to be believed.
-func (s *Stack) StoredSummary(ctx context.Context, listing Listing) *Summary {
-	entry, ok := s.summarized(listing)
+func StoredSummary(ctx context.Context, s *head.Stack, listing head.Listing) *Summary {
+	entry, ok := summarized(s, listing)
 	if !ok {
 		return nil
 	}
-	summaryOf := s.readSummary(ctx)
+	summaryOf := readSummary(ctx, s)
 	if entry.Version == "" {
-		entry, _ = store.Stat(ctx, s.optional(), entry.Key)
+		entry, _ = store.Stat(ctx, s.Optional(), entry.Key)
 	}
 	return summaryOf(entry)
 }
 
 // Summarize makes a summary from the whole checkpoint.
-func (s *Stack) Summarize(ctx context.Context, listing Listing) (*Summary, error) {
-	head, err := s.PeekListed(ctx, listing)
+func Summarize(ctx context.Context, s *head.Stack, listing head.Listing) (*Summary, error) {
+	present, err := s.PeekListed(ctx, listing)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := s.Readable(head)
+	stored, err := s.Readable(present)
 	if err != nil {
 		return nil, err
 	}

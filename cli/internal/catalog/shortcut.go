@@ -1,10 +1,11 @@
-package journal
+package catalog
 
 import (
 	"context"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
@@ -16,14 +17,14 @@ import (
 var frontSizes = []int64{160 << 10, 2 << 20}
 
 // Outputs returns a state with no more than the secrets provider and the root resource.
-func (s *Stack) Outputs(ctx context.Context, listing Listing) *apitype.CheckpointV3 {
-	entry, ok := s.summarized(listing)
+func Outputs(ctx context.Context, s *head.Stack, listing head.Listing) *apitype.CheckpointV3 {
+	entry, ok := summarized(s, listing)
 	if !ok {
 		return nil
 	}
-	summaryOf := s.readSummary(ctx)
+	summaryOf := readSummary(ctx, s)
 	for _, size := range frontSizes {
-		front, err := store.ReadFront(ctx, s.optional(), entry.Key, size)
+		front, err := store.ReadFront(ctx, s.Optional(), entry.Key, size)
 		if entry.Version = front.Version; summaryOf(entry) == nil || err != nil {
 			return nil
 		}
@@ -36,13 +37,13 @@ func (s *Stack) Outputs(ctx context.Context, listing Listing) *apitype.Checkpoin
 
 // Export returns the deployment as it is stored, with the identity of its checkpoint. If it has downloaded one that
 // it cannot vouch for, it returns only that, whole.
-func (s *Stack) Export(ctx context.Context, listing Listing) (*apitype.UntypedDeployment, *Head) {
-	entry, ok := s.summarized(listing)
+func Export(ctx context.Context, s *head.Stack, listing head.Listing) (*apitype.UntypedDeployment, *head.Head) {
+	entry, ok := summarized(s, listing)
 	if !ok {
 		return nil, nil
 	}
-	summaryOf := s.readSummary(ctx)
-	object, err := s.optional().Read(ctx, entry.Key)
+	summaryOf := readSummary(ctx, s)
+	object, err := s.Optional().Read(ctx, entry.Key)
 	entry.Version, entry.Size = object.Version, int64(len(object.Data))
 	summary := summaryOf(entry)
 	if err != nil {
@@ -50,11 +51,11 @@ func (s *Stack) Export(ctx context.Context, listing Listing) (*apitype.UntypedDe
 	}
 	if summary != nil {
 		if deployment, err := checkpoint.Deployment(object.Data); err == nil {
-			return deployment, &Head{Key: entry.Key, Version: object.Version}
+			return deployment, &head.Head{Key: entry.Key, Version: object.Version}
 		}
 	}
-	if head := headOf(entry.Key, object); !head.isCopy() {
-		return nil, head
+	if present := head.Of(entry.Key, object); !present.IsConverted() {
+		return nil, present
 	}
 	return nil, nil
 }

@@ -1,4 +1,4 @@
-package journal
+package versions_test
 
 import (
 	"fmt"
@@ -11,9 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/tests/simulation/fixture"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 )
 
 // layout is what CLIs have left of a stack. Its times are seconds on their writers' clocks.
@@ -54,7 +55,7 @@ func (l layout) edit(second int, command, replaced, state string) layout {
 }
 
 func (l layout) bak(state string) layout {
-	l[stateKey+bakSuffix] = state
+	l[stateKey+keys.Bak] = state
 	return l
 }
 
@@ -91,10 +92,10 @@ func TestTheNewestCopyIsFoundWhateverTheStoresTimes(t *testing.T) {
 			layout: updated().edit(300, "edit", madeAt(200, "x"), madeAt(200, "y")).bak(madeAt(200, "x")), want: "y",
 		},
 		"the .bak is what a lost version replaced": {
-			layout: updated().edit(300, MoveCommand, madeAt(200, "b"), "{").edit(400, "edit", madeAt(200, "x"), "{").bak(madeAt(200, "x")), want: "x",
+			layout: updated().edit(300, versions.MoveCommand, madeAt(200, "b"), "{").edit(400, "edit", madeAt(200, "x"), "{").bak(madeAt(200, "x")), want: "x",
 		},
 		"every copy is from before a move": {
-			layout: updated().edit(300, MoveCommand, madeAt(200, "b"), "{").bak(madeAt(200, "b")), doubt: MoveCommand,
+			layout: updated().edit(300, versions.MoveCommand, madeAt(200, "b"), "{").bak(madeAt(200, "b")), doubt: versions.MoveCommand,
 		},
 		"the stack was removed":          {layout: removed(), want: "old", doubt: "removed"},
 		"it was removed and made again":  {layout: removed().bak(`{"version":3,"checkpoint":{}}`), want: "old", doubt: "removed"},
@@ -107,20 +108,20 @@ func TestTheNewestCopyIsFoundWhateverTheStoresTimes(t *testing.T) {
 		"its successor's only version is lost": {layout: removed().version(201, "{}", "{"), want: "old", doubt: "removed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			keys := slices.Sorted(maps.Keys(c.layout))
+			names := slices.Sorted(maps.Keys(c.layout))
 			for range 2 {
-				r := (&rig{t: t, raw: memstore.New()}).process(Options{}, nil)
-				slices.Reverse(keys)
-				for _, key := range keys {
+				r := newRig(t)
+				slices.Reverse(names)
+				for _, key := range names {
 					r.put(key, []byte(c.layout[key]))
 				}
 				r.put(stateKey, nil)
-				if newest, err := r.NewestCopy(ctx); c.doubt == MoveCommand {
-					require.ErrorIs(t, err, ErrUndoesMove)
+				if newest, err := r.NewestCopy(ctx); c.doubt == versions.MoveCommand {
+					require.ErrorIs(t, err, versions.ErrUndoesMove)
 				} else {
 					require.NoError(t, err)
-					names, _ := fixture.Names(newest.State.Body)
-					assert.Equal(t, c.want, strings.Join(names, " "))
+					held, _ := fixture.Names(newest.State.Body)
+					assert.Equal(t, c.want, strings.Join(held, " "))
 				}
 				found, err := r.Inspect(ctx)
 				require.NoError(t, err)
@@ -133,11 +134,11 @@ func TestTheNewestCopyIsFoundWhateverTheStoresTimes(t *testing.T) {
 }
 
 func TestANoteOfRemovalIsNotForALaterStack(t *testing.T) {
-	r := newRig(t, memstore.New())
+	r := newRig(t)
 	r.write("a")
 	require.NoError(t, r.NoteRemoval(ctx))
 	r.delete(r.keys(r.HistoryFolder())...)
-	note := func() *Removal {
+	note := func() *versions.Removal {
 		left, err := r.NewestCopy(ctx)
 		require.NoError(t, err)
 		removal, err := r.Removal(ctx, left)

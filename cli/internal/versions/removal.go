@@ -1,14 +1,18 @@
-package journal
+package versions
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
@@ -21,14 +25,9 @@ type Removal struct {
 	Tags        json.RawMessage `json:"tags,omitempty"`
 }
 
-func (s *Stack) removalKey() string { return s.BackupFolder() + s.Name + ".removed" }
-
-// TagsKey is where upstream keeps the stack's tags.
-func (s *Stack) TagsKey() string { return s.path("stacks") + ".pulumi-tags" }
-
 // NoteRemoval keeps what an undelete needs. A stack that never had a version leaves an earlier one's note alone.
 func (s *Stack) NoteRemoval(ctx context.Context) error {
-	tags := background(func() (store.Object, error) { return s.optional().Read(ctx, s.TagsKey()) })
+	tags := parallel.Start(func() (store.Object, error) { return s.Optional().Read(ctx, s.TagsKey()) })
 	past, err := s.optionalHistory().Load(ctx)
 	object, tagsErr := tags()
 	if err != nil || past.Last() == 0 {
@@ -50,12 +49,12 @@ func (s *Stack) NoteRemoval(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.optional().Put(ctx, s.removalKey(), data)
+	return s.Optional().Put(ctx, s.RemovalKey(), data)
 }
 
 // Removal returns the note of the removal that left a copy, or nil.
 func (s *Stack) Removal(ctx context.Context, left *Copy) (*Removal, error) {
-	object, err := s.optional().Read(ctx, s.removalKey())
+	object, err := s.Optional().Read(ctx, s.RemovalKey())
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDenied) {
 		return nil, nil
 	}
@@ -64,7 +63,7 @@ func (s *Stack) Removal(ctx context.Context, left *Copy) (*Removal, error) {
 	}
 	removal := &Removal{}
 	if err := json.Unmarshal(object.Data, removal); err != nil {
-		s.warnf("%s is damaged, so the stack's configuration and tags are not known: %v", s.removalKey(), err)
+		s.Warnf("%s is damaged, so the stack's configuration and tags are not known: %v", s.RemovalKey(), err)
 		return nil, nil
 	}
 	// The name has been used since, and removed with no note. That stack had its own configuration, key and numbers.
@@ -83,4 +82,32 @@ func (s *Stack) PutTagsBack(ctx context.Context, removal *Removal) error {
 		return fmt.Errorf("the state is back, but its tags are not: %w", err)
 	}
 	return nil
+}
+
+// Remove deletes the checkpoint if it is still the one that was read.
+func (w *Writer) Remove(ctx context.Context, keepBak bool) error {
+	if !w.head.Exists() {
+		return nil
+	}
+	if keepBak {
+		if err := w.stack.KeepCopy(ctx, w.head); err != nil {
+			return err
+		}
+	}
+	err := w.stack.Delete(ctx, w.head)
+	if err == nil {
+		w.moveTo(ctx, &head.Head{Key: w.head.Key})
+	}
+	return err
+}
+
+// DeleteBackups deletes a removed stack's .bak and all of its backup folder, archived journals included.
+func (w *Writer) DeleteBackups(ctx context.Context) error {
+	s := w.stack
+	entries, err := s.Store.List(ctx, s.BackupFolder(), store.Deep)
+	if err != nil {
+		return err
+	}
+	entries = slices.DeleteFunc(entries, func(e store.Entry) bool { return !s.HasOwnFolders() && !s.IsBackup(e.Key) })
+	return s.Store.Delete(ctx, append(store.Keys(entries), w.head.Key+keys.Bak)...)
 }

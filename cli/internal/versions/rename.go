@@ -1,4 +1,4 @@
-package journal
+package versions
 
 import (
 	"cmp"
@@ -8,8 +8,10 @@ import (
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
@@ -26,22 +28,20 @@ var ErrHistoryInTheWay = errors.New("the history of an earlier stack is still un
 //  2. Create the new checkpoint, as a version.
 //  3. Remove the old one, as `stack rm` would.
 //  4. Delete what was copied, the history first and the .bak last, so that the old name never looks damaged.
-func (s *Session) Rename(ctx context.Context, to *Stack, renamed *checkpoint.Checkpoint) error {
-	from := s.stack
-	if keys, err := to.Locate(ctx); err != nil {
+func (w *Writer) Rename(ctx context.Context, to *Stack, renamed *checkpoint.Checkpoint) error {
+	from := w.stack
+	if err := to.requireAbsent(ctx); err != nil {
 		return err
-	} else if len(keys) > 0 {
-		return fmt.Errorf("%w (%s)", ErrChanged, keys[0])
 	}
 	belongings, err := from.Belongings(ctx)
 	if err == nil {
 		err = from.carryNumbers(ctx, to)
 	}
 	if err == nil {
-		err = cmp.Or(from.copyTo(ctx, from.optional(), to, slices.Concat(belongings.Backups, belongings.Retained)), belongings.BackupsDenied)
+		err = cmp.Or(from.copyTo(ctx, from.Optional(), to, slices.Concat(belongings.Backups, belongings.Retained)), belongings.BackupsDenied)
 		// Upstream's rename leaves them, so a role needs no right to them.
 		if errors.Is(err, store.ErrDenied) {
-			from.warnf("the stack's backups stay under the old name: %v", err)
+			from.Warnf("the stack's backups stay under the old name: %v", err)
 			belongings.Backups, belongings.Retained, err = nil, nil, nil
 		}
 	}
@@ -53,27 +53,27 @@ func (s *Session) Rename(ctx context.Context, to *Stack, renamed *checkpoint.Che
 	}
 
 	edit := Edit{Kind: apitype.RenameUpdate, Message: "Renamed from " + string(from.FullName())}
-	if s.head.IsEmpty() {
+	if w.head.IsEmpty() {
 		edit = Edit{} // It has no URN to change.
 	}
-	created := to.newSession(&Head{Key: to.DefaultKey()})
-	if err := created.WriteAs(ctx, renamed, edit); err != nil {
+	created := to.Writer(&head.Head{Key: to.DefaultKey()})
+	if err := created.Commit(ctx, renamed, edit); err != nil {
 		return err
 	}
-	if err := to.saveBak(ctx, created.head, created.head.Loads()); err != nil && !errors.Is(err, ErrChanged) {
-		to.warnf("the new name has no .bak yet: %v", err)
+	if err := to.SaveBak(ctx, created.head, created.head.Loads()); err != nil && !errors.Is(err, head.ErrChanged) {
+		to.Warnf("the new name has no .bak yet: %v", err)
 	}
-	bak := s.head.Key + bakSuffix
-	if err := s.Remove(ctx, true); err != nil {
+	bak := w.head.Key + keys.Bak
+	if err := w.Remove(ctx, true); err != nil {
 		return fmt.Errorf("copied to %s, but not removed: %w", to.FullName(), err)
 	}
-	for _, keys := range [][]string{
-		append(keysOf(belongings.History), from.History().IndexKey()),
-		keysOf(slices.Concat(belongings.Backups, belongings.Retained, belongings.Tags)),
-		slices.Compact(slices.Sorted(slices.Values(append(keysOf(belongings.Baks), bak)))),
+	for _, batch := range [][]string{
+		append(store.Keys(belongings.History), from.History().IndexKey()),
+		store.Keys(slices.Concat(belongings.Backups, belongings.Retained, belongings.Tags)),
+		slices.Compact(slices.Sorted(slices.Values(append(store.Keys(belongings.Baks), bak)))),
 	} {
-		if err := from.optional().Delete(ctx, keys...); err != nil {
-			from.warnf("the stack is renamed, but copies of its history or backups are still under the old name: %v", err)
+		if err := from.Optional().Delete(ctx, batch...); err != nil {
+			from.Warnf("the stack is renamed, but copies of its history or backups are still under the old name: %v", err)
 			break
 		}
 	}
@@ -98,24 +98,8 @@ func (s *Stack) carryNumbers(ctx context.Context, to *Stack) error {
 }
 
 func (s *Stack) copyTo(ctx context.Context, through store.Store, to *Stack, objects []store.Entry) error {
-	copies, ctx := errgroup.WithContext(ctx)
-	copies.SetLimit(parallelCopies)
-	for _, object := range objects {
-		copies.Go(func() error {
-			// A prune takes no lock.
-			if err := through.Copy(ctx, s.keyIn(to, object.Key), object.Key, ""); !errors.Is(err, store.ErrNotFound) {
-				return err
-			}
-			return nil
-		})
-	}
-	return copies.Wait()
-}
-
-func keysOf(objects []store.Entry) []string {
-	keys := make([]string, len(objects))
-	for i, object := range objects {
-		keys[i] = object.Key
-	}
-	return keys
+	return parallel.Each(ctx, parallelCopies, objects, func(ctx context.Context, _ int, object store.Entry) error {
+		// A prune takes no lock.
+		return store.Ignore(through.Copy(ctx, s.KeyIn(to.Layout, object.Key), object.Key, ""), store.ErrNotFound)
+	})
 }

@@ -1,14 +1,15 @@
-package journal
+package versions
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
@@ -31,7 +32,7 @@ type datedCopy struct {
 
 // stateCopy is a clean state that can be read, from somewhere other than the checkpoint.
 type stateCopy struct {
-	*Head
+	*head.Head
 	// datedCopy is zero for a .bak.
 	datedCopy
 	// made is the time in the state itself. An update sets it, and an edit keeps it.
@@ -53,25 +54,22 @@ func (s *Stack) listCopies(ctx context.Context) (*copyNames, error) {
 	} else if !errors.Is(err, store.ErrDenied) {
 		return nil, err
 	}
-	backups, err := s.optional().List(ctx, s.BackupFolder(), store.Shallow)
+	backups, err := s.Optional().List(ctx, s.BackupFolder(), store.Shallow)
 	if err != nil && !errors.Is(err, store.ErrDenied) {
 		return nil, err
 	}
-	isBackup := s.backupName()
 	for _, backup := range backups {
-		if name := strings.TrimPrefix(backup.Key, s.BackupFolder()); isBackup.MatchString(name) {
-			digits, _, _ := strings.Cut(strings.TrimPrefix(name, s.Name+"."), ".")
-			stamp, _ := strconv.ParseInt(digits, 10, 64) // On overflow it is the largest, and so the newest.
+		if stamp, isBackup := s.BackupStamp(backup.Key); isBackup {
 			a.loneBackups = append(a.loneBackups, datedCopy{keys: []string{backup.Key}, stamp: time.Unix(0, stamp)})
 		}
 	}
 	a.pairBackups()
-	beside, err := s.optional().List(ctx, s.path("stacks")+".json", store.Shallow)
+	beside, err := s.Optional().List(ctx, s.CheckpointKey(encoding.CompressionNone), store.Shallow)
 	if err != nil && !errors.Is(err, store.ErrDenied) {
 		return nil, err
 	}
 	for _, object := range beside {
-		if bakSuffixes.MatchString(strings.TrimPrefix(object.Key, s.path("stacks"))) {
+		if s.IsBak(object.Key) {
 			a.baks = append(a.baks, object.Key)
 		}
 	}
@@ -109,15 +107,15 @@ func (s *Stack) readCopy(ctx context.Context, r datedCopy) (*stateCopy, error) {
 		if key == "" {
 			continue
 		}
-		head, err := s.read(ctx, key)
-		if errors.Is(err, store.ErrNotFound) || err == nil && (head.Checkpoint == nil || head.Guard() != nil) {
+		present, err := s.Read(ctx, key)
+		if errors.Is(err, store.ErrNotFound) || err == nil && (present.Checkpoint == nil || present.Guard() != nil) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		if state, err := head.Checkpoint.State(); err == nil {
-			found := &stateCopy{Head: head, datedCopy: r}
+		if state, err := present.Checkpoint.Parsed(); err == nil {
+			found := &stateCopy{Head: present, datedCopy: r}
 			if state.Latest != nil {
 				found.made = state.Latest.Manifest.Time
 			}

@@ -1,0 +1,45 @@
+// Package parallel runs work side by side.
+package parallel
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Start starts work, and returns a function that waits for its result. Any goroutine may call that, and more than once.
+// It waits on a channel, because a simulation cannot tell that a goroutine is waiting for a mutex.
+func Start[T any](work func() (T, error)) func() (T, error) {
+	var (
+		result T
+		err    error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		result, err = work()
+	}()
+	return func() (T, error) {
+		<-done
+		return result, err
+	}
+}
+
+// All runs each piece of work to its end, and returns the first error.
+func All(work ...func() error) error {
+	var group errgroup.Group
+	for _, do := range work {
+		group.Go(do)
+	}
+	return group.Wait()
+}
+
+// Each calls do for at most limit items at a time. The first error ends the context of the rest.
+func Each[T any](ctx context.Context, limit int, items []T, do func(ctx context.Context, i int, item T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(limit)
+	for i, item := range items {
+		group.Go(func() error { return do(ctx, i, item) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,56 @@
+package versions
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+)
+
+// Belongings are a stack's objects apart from its checkpoint, the history's index, and its journals and locks.
+type Belongings struct {
+	// History is all that is in that folder, and Backups includes archived journals.
+	History, Backups []store.Entry
+	// Retained are the checkpoints that upstream's setting keeps.
+	Retained, Baks, Tags []store.Entry
+	// BackupsDenied is set if the role may not list the backups.
+	BackupsDenied error
+}
+
+// Belongings lists them.
+func (s *Stack) Belongings(ctx context.Context) (*Belongings, error) {
+	b := &Belongings{}
+	var beside []store.Entry
+	lists := []func() error{func() (err error) {
+		beside, err = s.Store.List(ctx, s.BesideCheckpoint(), store.Shallow)
+		return err
+	}, func() (err error) {
+		b.History, err = s.Store.List(ctx, s.HistoryFolder(), store.Deep)
+		return err
+	}, func() (err error) {
+		if b.Backups, err = s.Optional().List(ctx, s.BackupFolder(), store.Deep); errors.Is(err, store.ErrDenied) {
+			b.BackupsDenied, err = err, nil
+		}
+		return err
+	}}
+	if !s.HasOwnFolders() {
+		lists = lists[:1]
+	}
+	if err := parallel.All(lists...); err != nil {
+		return nil, err
+	}
+	b.History = slices.DeleteFunc(b.History, func(e store.Entry) bool { return e.Key == s.History().IndexKey() })
+	for _, entry := range beside {
+		switch {
+		case s.IsRetained(entry.Key):
+			b.Retained = append(b.Retained, entry)
+		case s.IsBak(entry.Key):
+			b.Baks = append(b.Baks, entry)
+		case entry.Key == s.TagsKey():
+			b.Tags = append(b.Tags, entry)
+		}
+	}
+	return b, nil
+}
