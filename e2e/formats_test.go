@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"flag"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,15 +52,7 @@ func TestEveryStoredFormatRecovers(t *testing.T) {
 		// A copy in a plain folder must recover too.
 		for kind := range map[servers.Kind]bool{format.kind: true, servers.Files: true} {
 			s := newProject(t, newBackend(t, kind, servers.Options{}), testbed.StackOptions{})
-			stored := os.DirFS(filepath.Join(folder, "state"))
-			require.NoError(t, fs.WalkDir(stored, ".", func(key string, entry fs.DirEntry, err error) error {
-				if err != nil || entry.IsDir() {
-					return err
-				}
-				data, err := fs.ReadFile(stored, key)
-				s.put(".pulumi/"+key, data)
-				return err
-			}))
+			s.load(filepath.Join(folder, "state"))
 			s.recoverJournal()
 			got := s.export(ours, "--show-secrets")
 			assert.Equal(t, want.Resources, got.Resources, kind)

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"flag"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,7 +17,7 @@ import (
 
 const backendFixture = "testdata/backends/06d5043"
 
-var releasedCLI = flag.String("released-cli", "", "write "+backendFixture+" with this binary, if it is missing; see its README.md")
+var releasedCLI = flag.String("released-cli", "", "write a missing folder of testdata/backends with this binary; see its README.md")
 
 // aliasProgram has a resource under each name, each of which was once called old, and three more.
 func aliasProgram(names ...string) testbed.Program {
@@ -79,15 +78,7 @@ func TestABackendThatTheFirstReleaseWroteOpensWhole(t *testing.T) {
 		writeBackendFixture(t)
 	}
 	s := newProject(t, newBackend(t, servers.Files, servers.Options{}), testbed.StackOptions{})
-	stored := os.DirFS(filepath.Join(backendFixture, "state"))
-	require.NoError(t, fs.WalkDir(stored, ".", func(key string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := fs.ReadFile(stored, key)
-		s.put(".pulumi/"+key, data)
-		return err
-	}))
+	s.load(filepath.Join(backendFixture, "state"))
 	config, err := os.ReadFile(filepath.Join(backendFixture, "Pulumi.dev.yaml"))
 	require.NoError(t, err)
 	s.file("Pulumi.dev.yaml", config)
@@ -145,11 +136,6 @@ func writeBackendFixture(t *testing.T) {
 
 	config, err := os.ReadFile(s.ConfigPath())
 	require.NoError(t, err)
-	files := s.contents("")
-	files["Pulumi.dev.yaml"] = string(config)
-	for key, data := range files {
-		path := filepath.Join(backendFixture, strings.Replace(key, ".pulumi/", "state/", 1))
-		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		require.NoError(t, os.WriteFile(path, []byte(data), 0o644))
-	}
+	saveFile(t, filepath.Join(backendFixture, "Pulumi.dev.yaml"), config)
+	s.save(filepath.Join(backendFixture, "state"))
 }
