@@ -221,25 +221,6 @@ func (s *stack) assertUpBearsOut(cli testbed.CLI, verdict string) {
 		s.run(cli.WithoutJournal(), "up").ExitCode == 0, "with journaling off")
 }
 
-func TestTheDoctorsVerdictOnEachFileSystemIsWhatUpDoes(t *testing.T) {
-	t.Parallel()
-	type model struct{ name, verdict, fault string }
-	subtests(t, map[string]model{
-		"SMB": {name: "smb", verdict: "ready"}, "old SMB": {name: "old-smb", verdict: "ready"}, "NFS": {name: "nfs", verdict: "ready"},
-		"no locks": {"no-locks", "journaling-off", "locking"}, "no renaming": {"no-replace", "no-updates", "renaming"},
-	}, func(t *testing.T, m model) {
-		s, cli := stage(t, servers.Files, deployed), ours.With("PULUMI_TEST_FILE_SYSTEM="+m.name)
-		found := s.diagnose(cli)
-		assert.Equal(t, m.verdict, found.Verdict)
-		if m.fault == "" {
-			assert.Empty(t, found.faults())
-		} else {
-			assert.Contains(t, found.faults(), m.fault)
-		}
-		s.assertUpBearsOut(cli, found.Verdict)
-	})
-}
-
 func TestWhatAKilledDoctorLeavesIsNoStack(t *testing.T) {
 	t.Parallel()
 	s := stage(t, servers.Files, deployed)

@@ -62,11 +62,7 @@ func Open(root string, folderMode fs.FileMode, layout store.Layout) (*Store, err
 	if folderMode == 0 {
 		folderMode = 0o777
 	}
-	disk, err := diskOf(os.Getenv(modelVariable))
-	if err != nil {
-		return nil, err
-	}
-	s := &Store{root: root, folderMode: folderMode, disk: disk, layout: layout, renamePatience: 5 * time.Second}
+	s := &Store{root: root, folderMode: folderMode, disk: osDisk{}, layout: layout, renamePatience: 5 * time.Second}
 	if s.scratch, err = s.locate(context.Background(), layout.Scratch+"file"); err != nil {
 		return nil, err
 	}

@@ -16,9 +16,14 @@ func Probe(dir string) (locking, renaming error) {
 	if err != nil {
 		return err, err
 	}
+	return s.probe()
+}
+
+func (s *Store) probe() (locking, renaming error) {
 	s.sweep.Do(func() {})
 	var paths [2]string
 	for i, text := range []string{"old", "new"} {
+		var err error
 		if paths[i], err = s.stage(s.root, []byte(text)); err != nil {
 			return classify(err), classify(err)
 		}

@@ -15,11 +15,6 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/storetest"
 )
 
-func openModel(t *testing.T, model string) *Store {
-	t.Setenv(modelVariable, model)
-	return openTemp(t)
-}
-
 func TestConformanceOnShares(t *testing.T) {
 	for _, model := range []string{smb, oldSMB, nfs} {
 		t.Run(model, func(t *testing.T) {
@@ -137,7 +132,7 @@ func TestEitherLockDelaysAReplaceOnlyUntilItsDeadline(t *testing.T) {
 func TestProbeAgreesWithTheStore(t *testing.T) {
 	for _, model := range []string{"", smb, oldSMB, nfs, noLocks, noReplace} {
 		s := openModel(t, model)
-		locking, renaming := Probe(s.root)
+		locking, renaming := s.probe()
 		assert.Equal(t, model == noLocks, locking != nil, model)
 		assert.Equal(t, model == noReplace, renaming != nil, model)
 		left, err := os.ReadDir(s.root)

@@ -2,16 +2,12 @@ package filestore
 
 import (
 	"crypto/rand"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"syscall"
+	"testing"
 )
-
-// modelVariable makes the disk layer act as another file system, so that tests of the built CLI need no mount.
-const modelVariable = "PULUMI_TEST_FILE_SYSTEM"
 
 // The models differ in what they do when a file that this process has open is replaced or removed.
 const (
@@ -23,15 +19,13 @@ const (
 	noReplace = "no-replace"
 )
 
-func diskOf(model string) (disk, error) {
-	models := []string{smb, oldSMB, nfs, noLocks, noReplace}
-	switch {
-	case model == "":
-		return osDisk{}, nil
-	case !slices.Contains(models, model):
-		return nil, fmt.Errorf("%s is %q: it is for tests, so unset it, or use one of %v", modelVariable, model, models)
+// openModel opens a store whose disk acts as another file system, or with no model as itself.
+func openModel(t *testing.T, model string) *Store {
+	s := openTemp(t)
+	if model != "" {
+		s.disk = &modelDisk{model: model, opened: map[string]int{}}
 	}
-	return &modelDisk{model: model, opened: map[string]int{}}, nil
+	return s
 }
 
 type modelDisk struct {
