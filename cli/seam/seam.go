@@ -9,7 +9,6 @@ import (
 	"io"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/spf13/cobra"
 	"gocloud.dev/blob"
 
@@ -97,14 +96,9 @@ func Overwriting(ctx context.Context) context.Context {
 	return context.WithValue(ctx, overwritingKey{}, true)
 }
 
-// ReadImport reads an export or a checkpoint for `pulumi stack import`.
-func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
-	return checkpoint.ReadImport(source)
-}
-
-// AsExport is ReadImport with the result written out again, as upstream's reader expects it.
+// AsExport reads an export or a checkpoint for `pulumi stack import`, and writes it as upstream's reader expects it.
 func AsExport(source io.Reader) (io.Reader, error) {
-	deployment, err := ReadImport(source)
+	deployment, err := checkpoint.ReadImport(source)
 	if err != nil {
 		return nil, err
 	}
