@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/textfile"
 )
 
@@ -23,9 +25,6 @@ import (
 const patience = 30 * time.Second
 
 var errStalled = errors.New("the server stopped sending")
-
-// retryDelays are the pauses between the tries of one download.
-var retryDelays = []time.Duration{100 * time.Millisecond, time.Second, 3 * time.Second}
 
 // A faltering server was reached, and may do better next time.
 type faltering struct{ error }
@@ -163,17 +162,14 @@ func (b *watchedBody) stop() {
 
 // Bytes reads all of location, up to limit bytes. It tries again after a fault of the server or the network.
 func Bytes(ctx context.Context, location string, limit int64) ([]byte, error) {
-	for delays := retryDelays; ; delays = delays[1:] {
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 10, MaxInterval: 3 * time.Second}
+	return backoff.Retry(ctx, func() ([]byte, error) {
 		data, err := readOnce(ctx, location, limit)
-		if len(delays) == 0 || !worthRetrying(err) {
-			return data, err
+		if !worthRetrying(err) {
+			err = backoff.Permanent(err)
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(delays[0]):
-		}
-	}
+		return data, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(4))
 }
 
 func worthRetrying(err error) bool {

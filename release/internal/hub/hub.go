@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/google/go-github/v66/github"
 
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/fetch"
@@ -143,17 +144,14 @@ func (c *Client) Find(ctx context.Context, tag string) (Release, error) {
 
 // Await is Find for a release that ought to be there. It gives the list half a minute to catch up.
 func (c *Client) Await(ctx context.Context, tag string) (Release, error) {
-	for pause := 125 * time.Millisecond; ; pause *= 2 {
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 125 * time.Millisecond, Multiplier: 2, MaxInterval: 16 * time.Second}
+	return backoff.Retry(ctx, func() (Release, error) {
 		r, err := c.Find(ctx, tag)
-		if !errors.Is(err, ErrNoRelease) || !c.hasToken || pause > 16*time.Second {
-			return r, err
+		if !errors.Is(err, ErrNoRelease) || !c.hasToken {
+			err = backoff.Permanent(err)
 		}
-		select {
-		case <-ctx.Done():
-			return Release{}, ctx.Err()
-		case <-time.After(pause):
-		}
-	}
+		return r, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(9))
 }
 
 func (c *Client) withAssets(ctx context.Context, r *github.RepositoryRelease) (Release, error) {

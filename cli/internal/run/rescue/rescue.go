@@ -6,6 +6,7 @@
 package rescue
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/natefinch/atomic"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -65,7 +67,7 @@ func (s Shelf) Write(state *journal.Rescued) error {
 	}
 	var failures error
 	for _, folder := range s.Folders {
-		if state.File, err = writePrivate(folder, s.name(state.Epoch), data); err == nil {
+		if state.File, err = writeIn(folder, s.name(state.Epoch), data); err == nil {
 			return nil
 		}
 		failures = errors.Join(failures, err)
@@ -73,26 +75,17 @@ func (s Shelf) Write(state *journal.Rescued) error {
 	return failures
 }
 
-// writePrivate replaces the file in one step, so that a kill leaves the old one or the new.
-func writePrivate(folder, name string, data []byte) (string, error) {
-	folder, err := filepath.Abs(folder)
+// writeIn replaces the file in one step, so that a kill leaves the old one or the new. A new file has the mode 0600.
+func writeIn(folder, name string, data []byte) (string, error) {
+	path, err := filepath.Abs(filepath.Join(folder, name))
 	if err == nil {
 		err = os.MkdirAll(folder, 0o700)
 	}
+	if err == nil {
+		err = atomic.WriteFile(path, bytes.NewReader(data))
+	}
 	if err != nil {
 		return "", err
-	}
-	staged, err := os.CreateTemp(folder, ".rescue-*") // Its mode is 0600.
-	if err != nil {
-		return "", err
-	}
-	path := filepath.Join(folder, name)
-	_, err = staged.Write(data)
-	if err = errors.Join(err, staged.Sync(), staged.Close()); err == nil {
-		err = os.Rename(staged.Name(), path)
-	}
-	if err != nil {
-		return "", errors.Join(err, os.Remove(staged.Name()))
 	}
 	return path, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
@@ -22,12 +23,7 @@ func Run(guard checkpoint.Guard) string {
 }
 
 // Count spells a number with its noun.
-func Count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}
+func Count(n int, one, many string) string { return english.Plural(n, one, many) }
 
 // Summary gives a recovery's size in one line.
 func Summary(r *journal.Recovery) string {
