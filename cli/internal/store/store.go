@@ -5,6 +5,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -25,6 +26,10 @@ var (
 	ErrTooLarge = errors.New("object is too large")
 	// ErrRejected means that waiting will not help: the bucket is missing, the disk is full, the key is invalid.
 	ErrRejected = errors.New("rejected by the store")
+	// ErrArchived means that an object is in a tier that cannot be read until it is restored.
+	ErrArchived = fmt.Errorf("%w: the object is archived, so restore it to a tier that can be read", ErrRejected)
+	// ErrWasDeleted means that the store takes a key that was deleted for one that exists, when it is to be created.
+	ErrWasDeleted = fmt.Errorf("%w: it refuses the conditional create of a key that was once deleted", ErrUnsupported)
 	// ErrNotDurable means that a write is visible but could not be made durable, so reading it back proves nothing.
 	ErrNotDurable = errors.New("written but not durable")
 )

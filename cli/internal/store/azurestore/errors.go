@@ -28,7 +28,9 @@ func classify(err error) error {
 		if reply.StatusCode == http.StatusNotFound {
 			kind = store.ErrNotFound
 		}
-	case bloberror.LeaseIDMissing, bloberror.BlobArchived, bloberror.BlobImmutableDueToPolicy, bloberror.SnapshotsPresent:
+	case bloberror.BlobArchived, bloberror.BlobBeingRehydrated:
+		kind = store.ErrArchived
+	case bloberror.LeaseIDMissing, bloberror.BlobImmutableDueToPolicy, bloberror.SnapshotsPresent:
 		kind = store.ErrRejected
 	}
 	return store.Mark(kind, fmt.Errorf("HTTP %d %s from Azure", reply.StatusCode, reply.ErrorCode))

@@ -54,7 +54,7 @@ func newConnections(ctx context.Context, config *pgxpool.Config) (c *connections
 	config.ShouldPing = func(_ context.Context, p pgxpool.ShouldPingParams) bool { return p.IdleDuration > pingAfter }
 
 	conn := config.ConnConfig
-	conn.DialFunc = c.link.Dial
+	conn.DialFunc, conn.OnNotice = c.link.Dial, noteUnreplicated
 	several := hasSeveralHosts(&conn.Config)
 	if conn.ConnectTimeout == 0 && several {
 		conn.ConnectTimeout = hostTimeout

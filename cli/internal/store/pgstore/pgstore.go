@@ -194,28 +194,4 @@ func (s *pgStore) DeleteVersion(ctx context.Context, key string, current store.V
 	return s.failure("deleting", key, err)
 }
 
-// commit runs one statement in a durable transaction, and returns the version that it yields, if any.
-func (s *pgStore) commit(ctx context.Context, sql statement, args ...any) (store.Version, error) {
-	if err := s.openTable(ctx); err != nil {
-		return "", err
-	}
-	var version store.Version
-	var batch pgx.Batch
-	// At a stricter level, the loser of a race would get a serialization failure and not a failed condition.
-	batch.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	// Every other value waits for the disk, and says how far the administrator wants a commit replicated.
-	batch.Queue(`SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`)
-	batch.Queue(sql(s.version), args...).Query(func(rows pgx.Rows) error {
-		if rows.Next() {
-			return rows.Scan(&version)
-		}
-		return nil
-	})
-	batch.Queue(`COMMIT`)
-	if err := s.use(ctx, func(conn *pgx.Conn) error { return conn.SendBatch(ctx, &batch).Close() }); err != nil {
-		return "", err
-	}
-	return version, nil
-}
-
 func (s *pgStore) Streams() store.Streams { return nil }

@@ -9,8 +9,8 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-// maxContradictions is how often a store that has never accepted a replace may refuse one at the very version that
-// it reports, before it is blamed.
+// maxContradictions is how often a store may refuse a write whose condition it reports to be true, before it is blamed.
+// One that has accepted a replace is not blamed for refusing another.
 const maxContradictions = 3
 
 var errRefusesEveryReplace = fmt.Errorf(
@@ -61,15 +61,17 @@ func (s *Store) writeIf(
 		switch {
 		case readErr == nil && found != nil && bytes.Equal(found.Data, data):
 			version = found.Version
-			return nil
+			return op.confirm(ctx)
 		case isAny(writeErr, store.ErrUnsupported, store.ErrTooLarge):
 			return writeErr
 		case readErr != nil:
 			return fmt.Errorf("outcome unknown: %w; reading it back: %w", unproven(writeErr), readErr)
 		case !holds(found):
 			return store.ErrConflict
-		case found != nil && errors.Is(writeErr, store.ErrConflict) && !s.hasReplaced.Load():
-			if contradictions++; contradictions == maxContradictions {
+		case errors.Is(writeErr, store.ErrConflict) && (found == nil || !s.hasReplaced.Load()):
+			if contradictions++; contradictions == maxContradictions && found == nil {
+				return store.ErrWasDeleted
+			} else if contradictions == maxContradictions {
 				return errRefusesEveryReplace
 			}
 		}
@@ -79,6 +81,21 @@ func (s *Store) writeIf(
 		return "", err
 	}
 	return version, nil
+}
+
+// confirm comes between a read that shows that a write has landed, and counting that write.
+func (op *operation) confirm(ctx context.Context) error {
+	confirmer := store.ConfirmerOf(op.store.inner)
+	if confirmer == nil {
+		return nil
+	}
+	err := op.send(ctx, request{name: "confirm", key: op.key}, func(ctx context.Context) (int, error) {
+		return 0, confirmer.Confirm(ctx, op.key)
+	})
+	if err != nil {
+		return fmt.Errorf("the server has taken the write and not acknowledged it, as when it waits for a standby: %w", err)
+	}
+	return nil
 }
 
 // unproven keeps an error's words but drops a claim about the key that no read has confirmed.

@@ -137,8 +137,16 @@ func (s *Store) Delete(ctx context.Context, keys ...string) error {
 	if len(keys) > 1 {
 		what = fmt.Sprintf("%s and %d more", keys[0], len(keys)-1)
 	}
-	return s.do(ctx, request{name: "delete", key: what}, func(ctx context.Context) error {
-		return s.inner.Delete(ctx, keys...)
+	op, mayHaveLanded := s.begin("delete", what), false
+	return op.retry(ctx, func() error {
+		err := op.send(ctx, request{name: "delete", key: what}, func(ctx context.Context) (int, error) {
+			return 0, s.inner.Delete(ctx, keys...)
+		})
+		if err == nil && mayHaveLanded {
+			return op.confirm(ctx) // This attempt may have found nothing left to do.
+		}
+		mayHaveLanded = true
+		return err
 	})
 }
 
@@ -156,7 +164,7 @@ func (s *Store) DeleteVersion(ctx context.Context, key string, current store.Ver
 		}
 		switch _, readErr := op.read(ctx, key); {
 		case errors.Is(readErr, store.ErrNotFound):
-			return nil
+			return op.confirm(ctx)
 		case readErr != nil:
 			return readErr
 		}

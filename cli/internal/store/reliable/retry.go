@@ -171,7 +171,7 @@ func (op *operation) send(ctx context.Context, r request, call func(context.Cont
 	started := time.Now()
 	downloaded, err := call(store.Watch(limited, deadline))
 	took, moved := time.Since(started), deadline.end()
-	if err != nil && ctx.Err() == nil && !isAnswer(err) && !errors.Is(err, store.ErrNotDurable) {
+	if err != nil && ctx.Err() == nil && !isAnswer(err) && !isAny(err, store.ErrNotDurable, store.ErrArchived) {
 		if limited.Err() == nil {
 			moved = time.Now()
 		} else {
@@ -237,7 +237,7 @@ func (s *Store) jitter(pause time.Duration) time.Duration {
 
 func isFinal(err error) bool {
 	return errors.As(err, new(final)) ||
-		isAny(err, store.ErrUnsupported, store.ErrTooLarge, store.ErrNotDurable, context.Canceled)
+		isAny(err, store.ErrUnsupported, store.ErrTooLarge, store.ErrNotDurable, store.ErrArchived, context.Canceled)
 }
 
 func interrupted(ctx context.Context, last error) error {

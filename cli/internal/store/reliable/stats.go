@@ -23,7 +23,7 @@ func (u Usage) plus(other Usage) Usage {
 // Stats is what a Store has asked of its backend: the total, and its parts.
 type Stats struct {
 	Usage
-	// ByOperation is keyed by read, stat, create, replace, put, copy, probe, list, delete, start, append, seal and close.
+	// ByOperation is keyed by read, stat, create, replace, put, copy, probe, confirm, list, delete, start, append, seal and close.
 	ByOperation map[string]Usage
 }
 

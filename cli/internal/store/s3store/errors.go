@@ -20,6 +20,8 @@ func classify(err error) error {
 		kind = store.ErrNotFound
 	case "NotImplemented":
 		kind = store.ErrUnsupported
+	case "InvalidObjectState":
+		kind = store.ErrArchived
 	case "EntityTooLarge":
 		kind = store.ErrTooLarge
 	case "ExpiredToken", "InvalidToken", "TokenRefreshRequired":
