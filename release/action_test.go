@@ -127,6 +127,24 @@ func TestTheGitHubRecipeDeploysWithOurCLIOrNotAtAll(t *testing.T) {
 	assert.Equal(t, "version="+j.tag, j.file("GITHUB_OUTPUT"))
 }
 
+func TestNoRecipePublishesState(t *testing.T) {
+	var github workflow
+	require.NoError(t, yaml.Unmarshal([]byte(codeBlocks("docs/ci.md", "## GitHub Actions", "yaml")[0]), &github))
+	var conditions []string
+	for _, step := range github.Jobs["deploy"].Steps {
+		if strings.Contains(step.Uses, "upload-artifact") {
+			conditions = append(conditions, step.If)
+		}
+	}
+	assert.Equal(t, []string{"(failure() || cancelled()) && github.event.repository.private"}, conditions)
+
+	var gitlab struct {
+		Deploy struct{ Artifacts struct{ Access string } }
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(codeBlocks("docs/ci.md", "## GitLab", "yaml")[0]), &gitlab))
+	assert.Equal(t, "developer", gitlab.Deploy.Artifacts.Access)
+}
+
 func TestTheActionLeavesAJobsOwnSettingAlone(t *testing.T) {
 	j := publishedJob(t, nil)
 	require.NoError(t, j.install("PULUMI_DIY_BACKEND_JOURNALING=false"))

@@ -19,8 +19,8 @@ type workflowJob struct {
 	Name, Needs, If, Environment string
 	Permissions                  texts
 	Steps                        []struct {
-		Run, Uses string
-		With      texts
+		Run, Uses, If string
+		With          texts
 	}
 }
 
