@@ -37,7 +37,7 @@ func TestAboutShowsTheSettingAsPeopleTypeIt(t *testing.T) {
 	for setting, want := range map[string]string{
 		"PULUMI_DIY_BACKEND_JOURNALING=TRUE": "on",
 		"PULUMI_DIY_BACKEND_JOURNALING=":     "off (PULUMI_DIY_BACKEND_JOURNALING is not true)",
-		"PULUMI_SKIP_CHECKPOINTS=1":          "off (PULUMI_SKIP_CHECKPOINTS is set)",
+		"PULUMI_DISABLE_JOURNALING=1":        "off (PULUMI_DISABLE_JOURNALING is set)",
 	} {
 		about := parseJSON[struct{ Backend struct{ Journaling string } }](t, s.succeed(ours.Bare().With(setting), "about", "--json").Stdout)
 		assert.Equal(t, want, about.Backend.Journaling)

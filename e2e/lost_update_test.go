@@ -155,7 +155,7 @@ func stateWriters() map[string]stateWriter {
 			locksFirst: true,
 			afterRecovery: func(s *stack, result testbed.Result) {
 				assert.Positive(s.t, result.ExitCode)
-				assert.Contains(s.t, result.Stderr, "has an unfinished update")
+				assert.Contains(s.t, result.Stderr, urnOf("r2")+"  (id r2-1)")
 				for key, data := range imageOf(s.t, unfinished).Objects {
 					assert.Equal(s.t, data, s.object(key), key)
 				}

@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,9 +25,7 @@ func TestReadersSeeTheLastCleanStateAndWriteNothing(t *testing.T) {
 	assert.Equal(t, []struct{ ResourceCount int }{{4}},
 		parseJSON[[]struct{ ResourceCount int }](t, s.succeed(ours, "stack", "ls", "--json").Stdout))
 
-	export := s.fail(ours, "stack", "export")
-	assert.Empty(t, export.Stdout)
-	assert.Contains(t, export.Stderr, "pulumi state journal recover --stack "+s.FullName())
+	assert.Contains(t, s.succeed(ours, "stack", "export").Stderr, "what a recovery would give now")
 	assert.Empty(t, tap.takeWrites())
 }
 
@@ -65,6 +66,13 @@ func TestWhatUpstreamDoesToAnUnfinishedStack(t *testing.T) {
 func TestAReaderNeedsNoRightToList(t *testing.T) {
 	t.Parallel()
 	s, tap := stageTapped(t, unfinished)
-	tap.refuse(func(r *http.Request) bool { return r.URL.Query().Has("list-type") }, http.StatusForbidden, "AccessDenied")
+	var refused atomic.Int64
+	tap.refuse(func(r *http.Request) bool { return r.URL.Query().Has("list-type") && refused.Add(1) > 0 }, http.StatusForbidden, "AccessDenied")
 	assert.Equal(t, "r0-1\n", s.succeed(ours, "stack", "output", "first").Stdout)
+	assert.EqualValues(t, 2, refused.Load(), "one is upstream's look for legacy stacks, and one is for this stack")
+	assert.Len(t, slices.DeleteFunc(tap.take(), func(r tapped) bool { return !strings.Contains(r.path, s.CheckpointKey()) }), 1)
+
+	export := s.succeed(ours, "stack", "export")
+	assert.Contains(t, export.Stderr, "lacks its changes")
+	assert.Contains(t, export.Stdout, "r1-1")
 }

@@ -83,7 +83,6 @@ func TestRecoveryDoesNotDependOnTheSetting(t *testing.T) {
 		"off":      "PULUMI_DIY_BACKEND_JOURNALING=false",
 		"unset":    "PULUMI_DIY_BACKEND_JOURNALING=",
 		"disabled": "PULUMI_DISABLE_JOURNALING=true",
-		"skipping": "PULUMI_SKIP_CHECKPOINTS=true",
 	}, func(t *testing.T, setting string) {
 		s, tap := stageTapped(t, unfinished)
 		s.Program = sceneProgram(3)

@@ -88,8 +88,8 @@ func TestCompressionCanBeSwitchedAndItsCopiesImport(t *testing.T) {
 		s.succeed(ours, "stack", "import", "--file", s.file("copy", s.object(source.key)))
 		assert.Len(t, s.checkpoint().Names(), source.resources, source.key)
 	}
-	guard := s.fail(ours, "stack", "import", "--file", s.importable(unfinished))
-	assert.Contains(t, guard.Stderr, "belongs to an unfinished update")
+	assert.Contains(t, s.succeed(ours, "stack", "import", "--file", s.importable(unfinished)).Stderr, "none of its changes")
+	assert.Equal(t, []string{"r0", "r1"}, s.checkpoint().Names())
 }
 
 func TestAKilledDestroyRefreshOrImportIsRecovered(t *testing.T) {

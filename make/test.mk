@@ -14,6 +14,7 @@ left-out:
 	@echo; echo "Left out:"
 	@$(call lacks-server,minio,minio) && echo "  MinIO, and so the tests of restricted roles: install micromamba" || true
 	@$(call lacks-server,seaweedfs,weed) && echo "  SeaweedFS: install micromamba" || true
+	@test "$$(id -u)" = 0 || echo "  The test of a run as root in another user's folder"
 	@echo "  Upstream's tests that need Windows or PowerShell, and two that run only with journaling off"
 	@echo "  The long runs: make soak test-kill test-pending"
 	@echo "  Real builds for the other three platforms: make test-release-full"

@@ -16,12 +16,15 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/layout"
 )
 
 // Backend is the fork's half of a DIY backend. Upstream names a stack afresh in each call, so each method finds the
 // state that the stack is in, locked or not, and calls the bridge's type for it.
 type Backend struct {
 	config bridge.Config
+	// folder holds .pulumi/, and is empty unless the backend is file://.
+	folder string
 	// bridge is nil until Configure.
 	bridge *bridge.Backend
 }
@@ -38,10 +41,18 @@ func (b *Backend) Configure(sink diag.Sink, e env.Env, lockID string, compressio
 		RetainCheckpoints: e.GetBool(env.DIYBackendRetainCheckpoints),
 		DisableBackups:    e.GetBool(env.DIYBackendDisableCheckpointBackups),
 	}
-	if b.config.Settings, err = settings.Load(); err == nil {
-		b.bridge = bridge.New(b.config)
+	if b.config.Settings, err = settings.Load(); err != nil {
+		return err
 	}
-	return err
+	if s := &b.config.Settings; s.Journaling() && b.folder != "" {
+		if kept := layout.Outlasting(b.folder); kept != "" {
+			s.OffBecause = kept + " is a volume or a link, and the journal's folder is not"
+			s.OffWarning = "journaling is off, because " + s.OffBecause + ". A journal there might not last as the checkpoint " +
+				"does, so each step is saved in the checkpoint, as upstream Pulumi does it. " + layout.OutlastingCure
+		}
+	}
+	b.bridge = bridge.New(b.config)
+	return nil
 }
 
 // Bridge is for the commands in statecmd.
@@ -141,11 +152,11 @@ func unpack(state *bridge.State, err error) (*apitype.CheckpointV3, int, []strin
 func (b *Backend) Lock(ctx context.Context, ref backend.StackReference) error {
 	// Upstream's commands that only look come here when a person takes their offer to create a stack.
 	b.config.Store.SetReadOnly(false)
-	lock := b.stack(ref).Lock
-	if ctx.Value(overwritingKey{}) != nil {
-		lock = b.stack(ref).LockToOverwrite
+	if next, ok := ctx.Value(overwritingKey{}).(*apitype.UntypedDeployment); ok {
+		_, err := b.stack(ref).LockToOverwrite(ctx, next)
+		return err
 	}
-	_, err := lock(ctx)
+	_, err := b.stack(ref).LockPastCreators(ctx)
 	return err
 }
 

@@ -67,7 +67,7 @@ func (b *Backend) ReadOutputs(ctx context.Context, ref backend.StackReference) (
 	return state, err
 }
 
-// Export returns the last clean deployment, and refuses a stack with an unfinished update.
+// Export returns the deployment, with the changes of an unfinished update.
 func (b *Backend) Export(ctx context.Context, ref backend.StackReference) (*apitype.UntypedDeployment, error) {
 	s := b.stack(ref)
 	locked := s.Held()
@@ -78,5 +78,5 @@ func (b *Backend) Export(ctx context.Context, ref backend.StackReference) (*apit
 	if err != nil {
 		return nil, err
 	}
-	return s.Exported(ctx, state)
+	return state.Export()
 }

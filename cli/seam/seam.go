@@ -7,8 +7,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/spf13/cobra"
 	"gocloud.dev/blob"
 
@@ -53,6 +57,9 @@ func Open(ctx context.Context, mux *blob.URLMux, url string) (*Backend, *blob.Bu
 		invocation = bridge.NewInvocation(command.Traits{}, bridge.ThisProcess{})
 	}
 	b := &Backend{config: bridge.Config{Store: connection.Store, URL: url, Invocation: invocation}}
+	if connection.Folder != "" {
+		b.folder = filepath.Join(connection.Folder, connection.Prefix)
+	}
 	return b, asbucket.New(&upstreamsStore{Store: connection.Store, backend: b}, connection.Signer), nil
 }
 
@@ -91,14 +98,14 @@ func WithCommand(ctx context.Context, cmd *cobra.Command, args []string) context
 	return context.WithValue(ctx, invocationKey{}, invocation)
 }
 
-// Overwriting marks the lock of a write that replaces the whole state.
-func Overwriting(ctx context.Context) context.Context {
-	return context.WithValue(ctx, overwritingKey{}, true)
+// Overwriting marks the lock of a write that replaces the whole state with next.
+func Overwriting(ctx context.Context, next *apitype.UntypedDeployment) context.Context {
+	return context.WithValue(ctx, overwritingKey{}, next)
 }
 
-// AsExport reads an export or a checkpoint for `pulumi stack import`, and writes it as upstream's reader expects it.
+// AsExport reads an export or a checkpoint for `pulumi stack import`, and writes it out as upstream's reader expects it.
 func AsExport(source io.Reader) (io.Reader, error) {
-	deployment, err := checkpoint.ReadImport(source)
+	deployment, err := checkpoint.ReadImport(source, func(message string) { cmdutil.Diag().Warningf(diag.RawMessage("", message)) })
 	if err != nil {
 		return nil, err
 	}

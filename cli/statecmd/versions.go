@@ -3,7 +3,6 @@ package statecmd
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -15,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/input"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
@@ -55,7 +54,10 @@ func (in *invocation) offerKeys(neverAsk bool) func() (*keyring.Keyring, error) 
 		}
 		defer source.Close()
 		const longest = 64 << 10
-		text, err := checkpoint.ReadSaved(io.LimitReader(source, longest))
+		text, err := input.Read(source, longest)
+		if err == nil {
+			text, err = input.Text(text)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("--old-passphrase-file: %w", err)
 		}

@@ -34,6 +34,24 @@ func (s *Stack) List(ctx context.Context) (Listing, error) {
 	return s.Store.List(ctx, s.CheckpointKey(encoding.CompressionNone), store.Shallow)
 }
 
+// ListOrRead is List, but a role that may not list gets the checkpoint itself, and does not wait for the right.
+func (s *Stack) ListOrRead(ctx context.Context) (listing Listing, unlisted *Head, err error) {
+	listing, err = s.Optional().List(ctx, s.CheckpointKey(encoding.CompressionNone), store.Shallow)
+	if !errors.Is(err, store.ErrDenied) {
+		return listing, nil, err
+	}
+	if unlisted = s.readUnlisted(ctx); unlisted != nil {
+		return nil, unlisted, nil
+	}
+	// Credentials that are being rotated refuse everything for a moment.
+	if listing, err = s.List(ctx); errors.Is(err, store.ErrDenied) {
+		if unlisted = s.readUnlisted(ctx); unlisted != nil {
+			return nil, unlisted, nil
+		}
+	}
+	return listing, nil, err
+}
+
 // ListingIn picks the stack's listing out of that of all stacks.
 func (s *Stack) ListingIn(all []store.Entry) Listing {
 	return store.Under(all, s.CheckpointKey(encoding.CompressionNone))
@@ -97,9 +115,11 @@ func (s *Stack) Peek(ctx context.Context) (*Head, error) {
 
 // readUnlisted tries each key that the checkpoint can have. It returns nil if none can be read.
 func (s *Stack) readUnlisted(ctx context.Context) *Head {
-	for _, compression := range slices.Concat([]encoding.Compression{s.Options.Compression}, keys.Compressions) {
-		if head, err := s.Read(ctx, s.CheckpointKey(compression)); err == nil {
-			return head
+	others := slices.DeleteFunc(slices.Clone(keys.Compressions), func(c encoding.Compression) bool { return c == s.Options.Compression })
+	for _, compression := range slices.Insert(others, 0, s.Options.Compression) {
+		// To such a role, S3 says of an absent key that it is forbidden.
+		if object, err := s.Optional().Read(ctx, s.CheckpointKey(compression)); err == nil {
+			return Of(s.CheckpointKey(compression), object)
 		}
 	}
 	return nil

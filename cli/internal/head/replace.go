@@ -28,7 +28,7 @@ func (s *Stack) Replace(ctx context.Context, head *Head, next *checkpoint.Checkp
 	switch {
 	case errors.Is(err, store.ErrConflict):
 		return nil, fmt.Errorf("%w (%s)", ErrChanged, head.Key)
-	case errors.Is(err, store.ErrUnsupported):
+	case errors.Is(err, store.ErrUnsupported) && !errors.Is(err, store.ErrWasDeleted):
 		return nil, fmt.Errorf("%w: %w", wal.ErrNoConditions, err)
 	case err != nil:
 		return nil, err

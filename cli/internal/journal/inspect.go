@@ -134,8 +134,9 @@ func (s *Stack) inspectLog(ctx context.Context, found *Inspection, logs []wal.Lo
 	}
 	if err == nil {
 		s.completeWithRescued(epoch, found.Recovery)
+	} else {
+		found.Recovery, err = s.withoutLog(ctx, present, err)
 	}
-	err = s.confirm(ctx, present, s.explain(err))
 	if _, isDamage := errors.AsType[*head.DamagedError](err); isDamage {
 		found.Problem, err = err, nil
 	}

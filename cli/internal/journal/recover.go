@@ -24,6 +24,8 @@ type Recovery struct {
 	replay.Result
 	// Rescued is set if the state comes from a rescue file, which went further than the log.
 	Rescued *Rescued
+	// WasPutBack is set if the update has finished, and a person has since put its guard back. Nothing is replayed then.
+	WasPutBack bool
 
 	update backend.UpdateInfo
 	ended  time.Time
@@ -48,7 +50,7 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 		err = replayOnce(contents)
 	}
 	if err != nil {
-		return stack.confirm(ctx, s.Head(), stack.explain(err))
+		return s.recoverWithoutLog(ctx, err)
 	}
 
 	if err := stack.archive(ctx, epoch, contents.Beyond); err != nil {

@@ -42,6 +42,7 @@ type Scan struct {
 	stream []byte
 	// hasStream tells an empty stream from none.
 	hasStream bool
+	finished  bool
 	written   time.Time
 }
 
@@ -77,6 +78,7 @@ func (s *Scan) update(ctx context.Context) error {
 		if slot, ok := s.log.slotOf(entry.Key); ok && !s.has(slot) {
 			unread = append(unread, slot)
 		}
+		s.finished = s.finished || entry.Key == s.log.finishedKey()
 		if entry.Key == s.log.streamKey() {
 			if s.stream, s.hasStream, err = s.fetch(ctx, entry.Key); err != nil {
 				return err
@@ -120,6 +122,9 @@ func (s *Scan) Manifest() ([]byte, bool) {
 	}
 	return first.records[0], true
 }
+
+// IsFinished reports whether the log has been marked as one that nothing needs.
+func (s *Scan) IsFinished() bool { return s.finished }
 
 // Objects returns every object but the fences.
 func (s *Scan) Objects() []Object {
@@ -225,6 +230,9 @@ func (s *Scan) parseConfirmed(ctx context.Context) (Contents, end, error) {
 func (s *Scan) parse() (Contents, end, error) {
 	damaged := func(key string, reason any) (Contents, end, error) {
 		return Contents{}, end{}, &DamageError{Key: key, Reason: fmt.Sprint(reason)}
+	}
+	if s.finished {
+		return damaged(s.log.finishedKey(), "the journal is marked as finished")
 	}
 	if !s.has(0) {
 		return damaged(s.log.ManifestKey(), "the journal's manifest is missing")

@@ -43,6 +43,8 @@ const (
 	RequiresChecksums
 	// ReportsVersioning says that the bucket is versioned. It keeps no versions.
 	ReportsVersioning
+	// RemembersDeletedKeys answers 412 to the create of a key that a single delete has removed, as RustFS does.
+	RemembersDeletedKeys
 
 	// IgnoresConditions is Garage.
 	IgnoresConditions = IgnoresIfNoneMatch | IgnoresIfMatch
@@ -62,6 +64,7 @@ type quirkyS3 struct {
 	// uploading admits one upload at a time where an answer depends on the last.
 	uploading sync.Mutex
 	written   map[string]time.Time
+	deleted   sync.Map
 }
 
 func (s *quirkyS3) has(quirk S3Quirks) bool { return s.quirks&quirk != 0 }
@@ -125,11 +128,16 @@ func (s *quirkyS3) write(w http.ResponseWriter, r *http.Request) {
 	if s.has(IgnoresIfMatch) {
 		r.Header.Del("If-Match")
 	}
+	if r.Method == http.MethodDelete {
+		s.deleted.Store(r.URL.Path, true)
+	}
+	_, wasDeleted := s.deleted.Load(r.URL.Path)
 	switch etag := r.Header.Get("If-Match"); {
 	case s.has(RejectsConditions) && etag+r.Header.Get("If-None-Match") != "",
 		s.has(RejectsConditionalDeletes) && etag != "" && r.Method == http.MethodDelete:
 		WriteS3Error(w, http.StatusNotImplemented, "NotImplemented")
-	case s.has(FailsEveryIfMatch) && etag != "", s.has(MatchesOnlyBareETags) && strings.Contains(etag, `"`):
+	case s.has(FailsEveryIfMatch) && etag != "", s.has(MatchesOnlyBareETags) && strings.Contains(etag, `"`),
+		s.has(RemembersDeletedKeys) && wasDeleted && r.Header.Get("If-None-Match") != "":
 		WriteS3Error(w, http.StatusPreconditionFailed, "PreconditionFailed")
 	default:
 		if s.has(MatchesOnlyBareETags) && etag != "" {

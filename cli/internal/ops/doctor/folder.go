@@ -12,6 +12,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/filestore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/layout"
 )
 
 func (e *examination) tryFolder(context.Context) []Check {
@@ -30,7 +31,12 @@ func (e *examination) tryFolder(context.Context) []Check {
 		renaming = renaming.fault(Updates, "no state can be saved",
 			"Keep state on a file system that can rename one file over another.")
 	}
-	return []Check{locking, renaming}
+	checks := []Check{locking, renaming}
+	if kept := layout.Outlasting(e.pathOf("")); kept != "" {
+		volumes := Check{Group: Behaviour, Name: "volumes", Error: kept + " is a volume or a link, and the journal's folder is not"}
+		checks = append(checks, volumes.fault(Journaling, "a journal might not last as the checkpoint does", layout.OutlastingCure))
+	}
+	return checks
 }
 
 // noteNewFolders returns a function that removes the folders that scratch keys will have made, if they are empty.

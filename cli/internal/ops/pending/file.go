@@ -12,8 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/input"
 )
 
 const maxFileSize = 16 << 20
@@ -21,15 +21,11 @@ const maxFileSize = 16 << 20
 // ReadPairs reads URNs and ids, as JSON or in two columns. operations are those pending, whose URNs tell where the
 // first column ends, since both a URN and an id may hold any separator.
 func ReadPairs(file io.Reader, operations []Operation) (pairs []Pair, err error) {
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	data, err := input.Read(file, maxFileSize)
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("it is larger than %d MiB", maxFileSize>>20)
-	}
-	// Windows saves with a byte order mark, and PowerShell in UTF-16.
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil || !utf8.Valid(data) || bytes.Contains(data, []byte{0}) {
+	if data, err = input.Text(data); err != nil || !utf8.Valid(data) || bytes.Contains(data, []byte{0}) {
 		return nil, errors.New("it is not text in UTF-8 or UTF-16; save it as CSV in UTF-8")
 	}
 	if trimmed := bytes.TrimSpace(data); bytes.HasPrefix(trimmed, []byte("{")) || bytes.HasPrefix(trimmed, []byte("[")) {

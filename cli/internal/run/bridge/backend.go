@@ -57,8 +57,8 @@ func New(config Config) *Backend {
 		// A job that was told to wait for the lock also waits for the store.
 		b.Store.Persevere(b.patience(max(b.Settings.LockTimeout, lease.Comeback), settings.LockTimeoutVar, nil))
 	}
-	if b.Invocation.traits.Locks && b.Settings.OffByAccident {
-		b.warnOnce(settings.JournalingVar + " is set and empty, which turns journaling off. Unset it, or set it to true or false.")
+	if b.Invocation.traits.Locks && b.Settings.OffWarning != "" {
+		b.warnOnce(b.Settings.OffWarning)
 	}
 	return b
 }

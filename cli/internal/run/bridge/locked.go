@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
@@ -35,28 +33,6 @@ type Locked struct {
 // Lock takes the stack's lock, and recovers an unfinished update whether or not journaling is on.
 func (s *Stack) Lock(ctx context.Context) (*Locked, error) {
 	return s.lockAnd(ctx, journal.RecoverGuarded, func(*Locked) error { return nil })
-}
-
-// LockToOverwrite is Lock for a command that will replace the whole state with one that it made without the lock.
-// It fails if the state has changed since the command read it, and recovers only for a forced import.
-func (s *Stack) LockToOverwrite(ctx context.Context) (*Locked, error) {
-	policy := journal.RecoverNothing
-	if s.backend.Invocation.traits.Forced {
-		policy = journal.RecoverRestored
-	}
-	// An import does not read the state. If it waits for the lock, it would then erase the update that it waited for.
-	// Reading now lets mayOverwrite see that the state has changed.
-	if s.lock.Timeout > 0 && s.Held() == nil && s.seen().present == nil {
-		if _, err := s.peek(ctx); err != nil {
-			return nil, err
-		}
-	}
-	locked, err := s.lockAnd(ctx, policy, (*Locked).mayOverwrite)
-	_, isHeld := errors.AsType[*lease.HeldError](err)
-	if _, isUnfinished := errors.AsType[*journal.UnfinishedError](err); isHeld || isUnfinished {
-		err = fmt.Errorf("%w\nNothing was written; run the command again after that", err)
-	}
-	return locked, err
 }
 
 func (s *Stack) lockAnd(ctx context.Context, policy journal.Policy, check func(*Locked) error) (*Locked, error) {
@@ -141,27 +117,6 @@ func (l *Locked) stillExists() error {
 			"of its resources. Its last state is in %s", l.stack.backend.locate(found.Source.Key)))
 	}
 	return nil
-}
-
-// mayOverwrite refuses if the state has changed since this command read it. If a forced import has just recovered an
-// update, it archives that state instead.
-func (l *Locked) mayOverwrite() error {
-	// After an edit the rescue file would no longer fit, and nothing would tell of it. An import may be of that file.
-	if l.stack.backend.Invocation.traits.ReadsFirst && l.stack.journal.RescuedAhead(l.session.Head()) != nil {
-		return l.stack.journal.Unfinished()
-	}
-	if len(l.session.Recovered) == 0 {
-		if read := l.stack.seen().present; read != nil && !read.Same(l.session.Head()) {
-			return head.ErrChanged
-		}
-		return nil
-	}
-	key, err := l.session.KeepRecovered(l.signals.durable)
-	if err == nil {
-		b := l.stack.backend
-		b.warn("the import replaces the recovered state, which is kept at " + b.locate(key))
-	}
-	return err
 }
 
 // Unlock gives up the lock, unless the command is to keep it until it ends.

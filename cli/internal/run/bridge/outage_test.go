@@ -107,7 +107,7 @@ func TestARescueFileThatCameAfterTheRecoveryIsUsedToo(t *testing.T) {
 		facts, err := j.Diagnose(ctx)
 		require.NoError(t, err)
 		require.Equal(t, advice.Interrupted, advice.For(facts).Condition)
-		_, err = w.start(writer).LockToOverwrite(ctx)
+		_, err = w.start(writer).LockToOverwrite(ctx, nil)
 		require.ErrorContains(t, err, "recover --rescue-file "+w.rescueFiles()[0], "an edit would outdate the file")
 		j.lock().Unlock()
 		w.requireAtRest("first", "a")

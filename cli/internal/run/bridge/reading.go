@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 )
 
 // takeListing returns what Find has just seen. It serves one read, so that a command never relies on an old one.
@@ -36,12 +38,12 @@ func (s *Stack) Outputs(ctx context.Context) (*apitype.CheckpointV3, error) {
 	return state.CheckpointV3, nil
 }
 
-// Export returns the last clean deployment: see [Stack.Exported].
+// Export returns the deployment. That of an unfinished update is what a recovery would give now.
 func (s *Stack) Export(ctx context.Context) (*apitype.UntypedDeployment, error) {
 	deployment, present := catalog.Export(ctx, s.Versions().Stack, s.takeListing())
 	if present == nil {
 		var err error
-		if present, err = s.journal.Peek(ctx); err != nil {
+		if present, err = s.peek(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -49,17 +51,36 @@ func (s *Stack) Export(ctx context.Context) (*apitype.UntypedDeployment, error) 
 		return deployment, nil
 	}
 	state, err := s.parse(ctx, present)
+	if err == nil && state.Guard != nil && !s.backend.Invocation.traits.ExportsToLook {
+		state, err = s.exportUnfinished(ctx, state)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return s.Exported(ctx, state)
+	return state.Export()
 }
 
-// Exported refuses a state that came from a guard: an export, an edit and an import would erase the journal's changes.
-func (s *Stack) Exported(ctx context.Context, state *State) (*apitype.UntypedDeployment, error) {
-	if state.Guard != nil && !s.backend.Invocation.traits.ExportsToLook {
-		return nil, s.Explain(ctx, s.journal.Unfinished())
+// exportUnfinished makes do with the last clean state for a command that only prints it, if the journal is of no use.
+func (s *Stack) exportUnfinished(ctx context.Context, clean *State) (*State, error) {
+	found, err := s.journal.AsReader().Inspect(ctx)
+	if err == nil {
+		err = found.Problem
 	}
-	data, err := checkpoint.Marshal(state.Latest)
-	return &apitype.UntypedDeployment{Version: state.Version, Features: state.Features, Deployment: data}, err
+	switch {
+	case err != nil && s.backend.Invocation.traits.OnlyLooks && IsOneStacksFault(err):
+		s.Warn(fmt.Sprintf("the export is the state from before the %s, and lacks its changes: %v",
+			report.Run(*clean.Guard), s.Explain(ctx, err)))
+		return clean, nil
+	case err != nil:
+		return nil, s.Explain(ctx, err)
+	case found.Recovery != nil:
+		s.Warn(report.Exported(s.FullName(), found.Recovery))
+	}
+	return s.stateIn(ctx, found)
+}
+
+// Export serializes the state.
+func (s *State) Export() (*apitype.UntypedDeployment, error) {
+	data, err := checkpoint.Marshal(s.Latest)
+	return &apitype.UntypedDeployment{Version: s.Version, Features: s.Features, Deployment: data}, err
 }

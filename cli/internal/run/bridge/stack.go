@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -16,7 +15,6 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/rescue"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
@@ -45,6 +43,8 @@ type sighting struct {
 	present *head.Head
 	// listing is the last one that Find made.
 	listing head.Listing
+	// unlisted is what Find has read in place of a listing. Like a listing, it serves one read.
+	unlisted *head.Head
 }
 
 func (s *Stack) seen() sighting {
@@ -73,18 +73,18 @@ func (s *Stack) Held() *Locked { return s.backend.Invocation.held(s) }
 
 // Find returns the checkpoint's key. exists is false only if the store has said that there is none.
 func (s *Stack) Find(ctx context.Context) (key string, exists bool, err error) {
-	listing, err := s.journal.List(ctx)
-	found := s.journal.KeysIn(listing)
-	if errors.Is(err, store.ErrDenied) {
-		var present *head.Head
-		if present, err = s.journal.Peek(ctx); err == nil && present.Exists() {
-			found = []string{present.Key}
-		}
-	}
+	listing, unlisted, err := s.journal.ListOrRead(ctx)
 	if err != nil {
 		return "", false, fmt.Errorf("failed to load checkpoint: %w", err)
 	}
-	s.see(func(b *sighting) { b.exists, b.listing = len(found) > 0, listing })
+	found := s.journal.KeysIn(listing)
+	if unlisted != nil {
+		found = []string{unlisted.Key}
+	}
+	if s.backend.Invocation.traits.Locks {
+		unlisted = nil // The command may write before it next reads.
+	}
+	s.see(func(b *sighting) { b.exists, b.listing, b.unlisted = len(found) > 0, listing, unlisted })
 	if len(found) == 0 {
 		return s.journal.DefaultKey(), false, nil
 	}
@@ -115,7 +115,12 @@ func (s *Stack) Latest(ctx context.Context) (*State, error) {
 		return nil, err
 	case found.Problem != nil:
 		return nil, s.Explain(ctx, found.Problem)
-	case found.Recovery == nil:
+	}
+	return s.stateIn(ctx, found)
+}
+
+func (s *Stack) stateIn(ctx context.Context, found *journal.Inspection) (*State, error) {
+	if found.Recovery == nil {
 		return s.parse(ctx, found.Head)
 	}
 	replayed := found.Recovery
@@ -144,8 +149,10 @@ func (s *Stack) Backend() *Backend { return s.backend }
 // Settings are those of the stack's backend.
 func (s *Stack) Settings() settings.Settings { return s.backend.Settings }
 
-func (s *Stack) peek(ctx context.Context) (*head.Head, error) {
-	present, err := s.journal.Peek(ctx)
+func (s *Stack) peek(ctx context.Context) (present *head.Head, err error) {
+	if s.see(func(b *sighting) { present, b.unlisted = b.unlisted, nil }); present == nil {
+		present, err = s.journal.Peek(ctx)
+	}
 	if err == nil {
 		s.noteRead(present)
 	}

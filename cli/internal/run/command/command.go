@@ -10,13 +10,13 @@ import (
 )
 
 // Traits are what the running command does. The zero value is safe for any command: it reads the last clean
-// checkpoint, and then can neither export it nor overwrite anything newer.
+// checkpoint, and then cannot overwrite anything newer.
 type Traits struct {
 	// OnlyLooks: its store refuses every write.
 	OnlyLooks bool
 	// Prunes: it deletes without a lock, and has no use for a backend that is not there.
 	Prunes bool
-	// ExportsToLook: its export is only looked at, and will not come back as an import.
+	// ExportsToLook: its export is only looked at, so the last clean state will do.
 	ExportsToLook bool
 	// Previews: it will load the whole state of the stack that it names first, and takes no lock.
 	Previews bool
@@ -32,7 +32,9 @@ type Traits struct {
 	FindsLostStack bool
 	// SettlesFirst: it deals with pending creates before it runs, unless the setting says to continue.
 	SettlesFirst bool
-	// Forced: its import may replace an unfinished update.
+	// Imports: it replaces the state with a file, which may hold what an unfinished update has made.
+	Imports bool
+	// Forced: its import may replace an unfinished update whatever the file holds.
 	Forced bool
 }
 
@@ -55,12 +57,13 @@ var table = []struct {
 	{Traits{Locks: true, ReadsFirst: true, RewritesConfig: true}, []string{"stack change-secrets-provider"}},
 	{Traits{Locks: true}, []string{
 		"neo", "neo acp", "neo resume", "new", "project new",
-		"stack import", "stack migrate", "stack new", "stack remove", "stack rename", "stack select",
+		"stack migrate", "stack new", "stack remove", "stack rename", "stack select",
 		"state pending adopt", "state pending clear", "state pending resolve",
 	}},
 	{Traits{Locks: true, FindsLostStack: true}, []string{"state journal discard", "state journal recover"}},
 	{Traits{Locks: true, ReadsFirst: true, FindsLostStack: true}, []string{"state restore"}},
 	{Traits{Locks: true}, []string{"state copy"}},
+	{Traits{Locks: true, Imports: true}, []string{"stack import"}},
 	{Traits{OnlyLooks: true, FindsLostStack: true}, []string{"state diff", "state log", "state verify"}},
 	{Traits{FindsLostStack: true}, []string{"cancel"}},
 	{Traits{OnlyLooks: true, FindsLostStack: true}, []string{"state journal show", "state journal status"}},
@@ -90,7 +93,7 @@ func Of(cmd *cobra.Command, args []string) Traits {
 	case (traits.Locks || traits.Prunes) && (isSet("preview-only") || isSet("dry-run")), name == "stack select" && !isSet("create"):
 		return Traits{OnlyLooks: true, FindsLostStack: traits.FindsLostStack}
 	}
-	traits.Forced = name == "stack import" && isSet("force")
+	traits.Forced = traits.Imports && isSet("force")
 	return traits
 }
 

@@ -136,7 +136,7 @@ func (l Lock) claim(ctx context.Context) (held *Held, others []Holder, err error
 	ctx = context.WithoutCancel(ctx)
 	held = &Held{lock: l, file: l.file(), renewed: time.Now(), seen: time.Now(), turn: make(chan struct{}, 1)}
 	if l.Lease > 0 {
-		held.version, err = l.Store.Create(ctx, l.Key, held.file.encode())
+		held.version, err = l.create(ctx, held.file.encode())
 	} else {
 		err = l.Store.Put(ctx, l.Key, held.file.encode())
 	}
@@ -159,6 +159,19 @@ func (l Lock) claim(ctx context.Context) (held *Held, others []Holder, err error
 		err = deleteErr
 	}
 	return nil, others, err
+}
+
+// create needs no condition for a key that this process has used before, since no other writes it.
+func (l Lock) create(ctx context.Context, data []byte) (store.Version, error) {
+	version, err := l.Store.Create(ctx, l.Key, data)
+	if !errors.Is(err, store.ErrWasDeleted) {
+		return version, err
+	}
+	if err := l.Store.Put(ctx, l.Key, data); err != nil {
+		return "", err
+	}
+	object, err := l.Store.Read(ctx, l.Key)
+	return object.Version, err
 }
 
 // Withdraw deletes this process's file, if it is there.

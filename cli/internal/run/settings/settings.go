@@ -60,12 +60,12 @@ const (
 type Settings struct {
 	// OffBecause is empty if journaling is on.
 	OffBecause string
-	// OffByAccident is set if an empty variable, as an undefined one in CI gives, has overridden the launcher.
-	OffByAccident bool
-	LockTimeout   time.Duration
-	LockLease     time.Duration
-	StoreTimeout  time.Duration
-	RescueDir     string
+	// OffWarning is set if journaling is off although nobody seems to want that.
+	OffWarning   string
+	LockTimeout  time.Duration
+	LockLease    time.Duration
+	StoreTimeout time.Duration
+	RescueDir    string
 	// PendingCreates is empty unless it was set: see OnPendingCreates.
 	PendingCreates Policy
 	PendingWait    time.Duration
@@ -83,10 +83,11 @@ func Load() (Settings, error) {
 		s.OffBecause = JournalingVar + " is not true"
 	case env.DisableJournaling.Value():
 		s.OffBecause = env.DisableJournaling.Var().Name() + " is set"
-	case env.SkipCheckpoints.Value():
-		s.OffBecause = env.SkipCheckpoints.Var().Name() + " is set"
 	}
-	s.OffByAccident = lookUp(JournalingVar) == "" && os.Getenv(launcherVar) != ""
+	// An undefined variable in CI is an empty one, which overrides the launcher.
+	if lookUp(JournalingVar) == "" && os.Getenv(launcherVar) != "" {
+		s.OffWarning = JournalingVar + " is set and empty, which turns journaling off. Unset it, or set it to true or false."
+	}
 	var timeoutErr, leaseErr, storeErr error
 	s.StoreTimeout, storeErr = read(StoreTimeoutVar, defaultStoreTimeout, ParseDuration)
 	s.LockTimeout, timeoutErr = read(LockTimeoutVar, 0, ParseDuration)

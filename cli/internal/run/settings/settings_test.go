@@ -47,13 +47,11 @@ func TestTheSwitch(t *testing.T) {
 	}
 }
 
-func TestUpstreamsSwitchesTurnJournalingOff(t *testing.T) {
-	for _, name := range []string{"PULUMI_DISABLE_JOURNALING", "PULUMI_SKIP_CHECKPOINTS"} {
-		for value, want := range map[string]string{"true": name + " is set", "false": ""} {
-			s, err := load(t, map[string]string{JournalingVar: "true", name: value})
-			require.NoError(t, err)
-			assert.Equal(t, want, s.OffBecause)
-		}
+func TestOnlyUpstreamsSwitchForJournalsTurnsJournalingOff(t *testing.T) {
+	for name, want := range map[string]string{"PULUMI_DISABLE_JOURNALING": "PULUMI_DISABLE_JOURNALING is set", "PULUMI_SKIP_CHECKPOINTS": ""} {
+		s, err := load(t, map[string]string{JournalingVar: "true", name: "true"})
+		require.NoError(t, err)
+		assert.Equal(t, want, s.OffBecause)
 	}
 }
 

@@ -9,10 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/input"
 )
 
 // Export writes a deployment as `pulumi stack export` would.
@@ -27,22 +26,19 @@ func Export(deployment apitype.TypedDeployment) ([]byte, error) {
 // ReadSaved reads a state as a person may have saved it: compressed or not, and with the byte order mark that
 // Windows' shells add.
 func ReadSaved(source io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(source, store.MaxObjectSize+1))
-	if err == nil && len(data) > store.MaxObjectSize {
-		err = tooLarge(store.MaxObjectSize)
-	}
+	data, err := input.Read(source, store.MaxObjectSize)
 	if err == nil {
 		data, err = Decompress(data)
 	}
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
-	return data, err
+	return input.Text(data)
 }
 
 // ReadImport reads what a person may give to `pulumi stack import`: an export, or a checkpoint from the backups,
-// the history or a .bak.
-func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
+// the history, a .bak or a bucket's own versions. warn is told if it is a guard.
+func ReadImport(source io.Reader, warn func(string)) (apitype.UntypedDeployment, error) {
 	data, err := ReadSaved(source)
 	if err != nil {
 		return apitype.UntypedDeployment{}, fmt.Errorf("reading the state to import: %w", err)
@@ -59,7 +55,7 @@ func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
 	case file.Deployment != nil:
 		return file.UntypedDeployment, nil
 	case !isAbsent(file.Checkpoint):
-		return exportOf(data)
+		return exportOf(data, warn)
 	default:
 		err = errors.New(`it has no "deployment" and no "checkpoint"`)
 	}
@@ -68,11 +64,10 @@ func ReadImport(source io.Reader) (apitype.UntypedDeployment, error) {
 
 func isAbsent(value json.RawMessage) bool { return value == nil || string(value) == "null" }
 
-func exportOf(stored []byte) (apitype.UntypedDeployment, error) {
+func exportOf(stored []byte, warn func(string)) (apitype.UntypedDeployment, error) {
 	c, err := Decode(stored)
 	if err == nil && c.Guard != nil {
-		err = errors.New("it belongs to an unfinished update, and lacks that update's changes; " +
-			"use `pulumi state journal recover`, or import the .bak beside it")
+		warn("the file was stored during an update. It holds the state from before that update, and none of its changes.")
 	}
 	var body struct {
 		Latest json.RawMessage `json:"latest"`

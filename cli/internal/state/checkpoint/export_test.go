@@ -3,6 +3,9 @@ package checkpoint
 import (
 	"bytes"
 	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -41,23 +44,50 @@ func TestReadImportTakesExportsAndCheckpointsInAnyForm(t *testing.T) {
 		"upstream's":                  "{\n  \"version\": 4,\n  \"features\": [\"taint\"],\n  \"checkpoint\": " + body + "\n}\n",
 	} {
 		for form, data := range savedForms(t, []byte(text)) {
-			got, err := ReadImport(bytes.NewReader(data))
+			got, err := readImport(bytes.NewReader(data))
 			require.NoError(t, err, "%s, %s", source, form)
 			assert.Equal(t, want, got, "%s, %s", source, form)
 		}
 	}
 }
 
-func TestReadImportRefusesAGuardInAnyForm(t *testing.T) {
+func TestReadImportTakesTheStateInAGuardAndSaysSo(t *testing.T) {
 	for form, data := range savedForms(t, guarded().plain()) {
-		_, err := ReadImport(bytes.NewReader(data))
-		assert.ErrorContains(t, err, "pulumi state journal recover", form)
+		warning := ""
+		got, err := ReadImport(bytes.NewReader(data), func(message string) { warning = message })
+		require.NoError(t, err, form)
+		assert.Equal(t, apitype.UntypedDeployment{Version: 4, Features: []string{"taint"}, Deployment: []byte(deployment)}, got, form)
+		assert.Contains(t, warning, "none of its changes", form)
 	}
+}
+
+// huge claims a size, and fails the test that reads it.
+type huge struct {
+	*os.File
+	t *testing.T
+}
+
+func (h huge) Read([]byte) (int, error) {
+	h.t.Error("the file was read")
+	return 0, io.EOF
+}
+
+func TestReadImportRefusesAFilePastTheLimitUnread(t *testing.T) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "huge.json"))
+	require.NoError(t, err)
+	defer file.Close()
+	require.NoError(t, file.Truncate(3<<30))
+	_, err = readImport(huge{file, t})
+	assert.ErrorContains(t, err, "larger than 2048 MiB")
+}
+
+func readImport(source io.Reader) (apitype.UntypedDeployment, error) {
+	return ReadImport(source, func(string) {})
 }
 
 func TestReadImportTakesANewStacksCheckpoint(t *testing.T) {
 	for _, empty := range []string{`{"stack":"dev"}`, `{"stack":"dev","latest":null}`} {
-		got, err := ReadImport(strings.NewReader(`{"version":3,"checkpoint":` + empty + `}`))
+		got, err := readImport(strings.NewReader(`{"version":3,"checkpoint":` + empty + `}`))
 		require.NoError(t, err)
 		assert.Equal(t, "{}", string(got.Deployment))
 	}
@@ -66,7 +96,7 @@ func TestReadImportTakesANewStacksCheckpoint(t *testing.T) {
 func TestReadImportRefusesWhatHoldsNoState(t *testing.T) {
 	history := `{"kind":"update","startTime":1,"result":"succeeded","version":3}`
 	for _, text := range []string{"", "null", "[]", "name: app", history, `{"version":3,"checkpoint":null}`} {
-		_, err := ReadImport(strings.NewReader(text))
+		_, err := readImport(strings.NewReader(text))
 		assert.ErrorContains(t, err, "not an export or a checkpoint", text)
 	}
 }
@@ -74,7 +104,7 @@ func TestReadImportRefusesWhatHoldsNoState(t *testing.T) {
 func TestReadImportRefusesEveryTruncation(t *testing.T) {
 	for form, data := range savedForms(t, clean().plain()) {
 		for size := range data {
-			_, err := ReadImport(bytes.NewReader(data[:size]))
+			_, err := readImport(bytes.NewReader(data[:size]))
 			require.Error(t, err, "%s cut at %d", form, size)
 		}
 	}
@@ -87,7 +117,7 @@ func FuzzReadImport(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if got, err := ReadImport(bytes.NewReader(data)); err == nil {
+		if got, err := readImport(bytes.NewReader(data)); err == nil {
 			require.True(t, json.Valid(got.Deployment), "%q", got.Deployment)
 		}
 	})

@@ -8,6 +8,8 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 // The functions in this file skip most of a checkpoint, so they are only for bytes that are known to be a clean one
@@ -106,4 +108,14 @@ func enter(decoder *json.Decoder, field string, earlier any) error {
 		return err
 	}
 	return json.Unmarshal(passed, earlier)
+}
+
+// ConsumedBy returns [Checkpoint.Consumed], given the first bytes of any stored checkpoint.
+func ConsumedBy(front []byte) (epoch wal.ID) {
+	var h header
+	if source, err := decompressing(front); err == nil {
+		defer source.Close()
+		_ = enter(json.NewDecoder(source), "checkpoint", &h) // What cannot be read names no epoch.
+	}
+	return h.Consumed
 }

@@ -27,6 +27,9 @@ func OnError(err error, stack keys.Layout, locate func(key string) string) error
 			err, locate(keys.Journals), keys.Stacks, offSwitch)
 	case errors.Is(err, head.ErrListingDenied):
 		return fmt.Errorf("%w\nNothing was changed. Grant the role list on %s/.\n%s", err, locate(keys.Stacks), offSwitch)
+	case errors.Is(err, store.ErrWasDeleted):
+		return fmt.Errorf("%w\nNo resource was changed. Run this one command with %s=false; later ones can journal",
+			err, settings.JournalingVar)
 	case errors.Is(err, wal.ErrNoConditions), errors.Is(err, store.ErrUnsupported):
 		return fmt.Errorf("%w\nJournaling needs conditional writes. No resource was changed. %s", err, offSwitch)
 	case errors.Is(err, versions.ErrHistoryInTheWay):

@@ -27,6 +27,10 @@ func Count(n int, one, many string) string { return english.Plural(n, one, many)
 
 // Summary gives a recovery's size in one line.
 func Summary(r *journal.Recovery) string {
+	if r.WasPutBack {
+		return "that run has ended, and the checkpoint was since put back to the state from before it, with " +
+			Count(len(r.Deployment.Resources), "resource", "resources")
+	}
 	done := 0
 	for _, step := range r.Steps {
 		if step.IsChange() {
