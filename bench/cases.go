@@ -42,6 +42,7 @@ const (
 	refreshing
 	recovering
 	resolving
+	resuming
 	previewing
 	previewingAndChanging
 	looking
@@ -102,10 +103,22 @@ func resolveCase(pending int, targets ...target) benchCase {
 	return c
 }
 
+// resumeCase is resolveCase for an `up`, which also makes the one in ten.
+func resumeCase(pending int, targets ...target) benchCase {
+	c := resolveCase(pending, targets...)
+	c.name, c.action = fmt.Sprintf("resume-%d", pending), resuming
+	return c
+}
+
+func (c benchCase) hasPendingCreates() bool { return c.action == resolving || c.action == resuming }
+
+// landed is how many of the pending creates made their resource.
+func (c benchCase) landed() int { return c.resources - c.resources/10 }
+
 // made is how many resources exist at the end.
 func (c benchCase) made() int {
 	if c.action == resolving {
-		return c.resources - c.resources/10
+		return c.landed()
 	}
 	return c.resources
 }
@@ -187,6 +200,7 @@ func allCases() []benchCase {
 		createCase(scaleSuite, 20000, growsWithin(seconds, 12, small), growsWithin(memory, 12, small)).large(),
 		recoverCase(10000, atMost(seconds, 5)),
 		resolveCase(200, atMost(seconds, 10)),
+		resumeCase(200, atMost(seconds, 10)),
 	)
 }
 
@@ -242,7 +256,7 @@ func (c benchCase) floor() time.Duration {
 func (c benchCase) program(changed int) testbed.Program {
 	resources := testbed.Resources(c.resources, nil)
 	for i, resource := range resources {
-		if c.action == resolving {
+		if c.hasPendingCreates() {
 			resources[i].Kind = testbed.Generated
 		}
 		resource.Inputs["payload"] = testbed.Payload(c.payload, uint64(i))

@@ -104,6 +104,10 @@ func prepareCommand(c benchCase, s *site) (args []string, work testbed.Match, ca
 	case resolving:
 		s.Provider.Delay(func(e testbed.Event) bool { return !e.IsAfter }, providerLatency)
 		return []string{"state", "pending", "resolve", "--yes"}, testbed.Changes, 0
+	case resuming:
+		s.Program = c.program(0)
+		s.Provider.Delay(func(e testbed.Event) bool { return !e.IsAfter }, providerLatency)
+		return []string{"up", parallel}, testbed.After(testbed.Create), c.resources - c.landed()
 	default:
 		return []string{"state", "journal", "recover", "--yes", "--stack", s.FullName()}, testbed.Changes, 0
 	}

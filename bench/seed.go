@@ -22,7 +22,7 @@ type seed struct {
 
 func (b *bench) seedFor(ctx context.Context, c benchCase) (seed, error) {
 	switch c.action {
-	case recovering, resolving:
+	case recovering, resolving, resuming:
 		return b.interruptedSeed(ctx, c)
 	case looking:
 		_, err := b.fleetSite(ctx, c)
@@ -82,7 +82,7 @@ func (b *bench) interruptedSeed(ctx context.Context, c benchCase) (result seed, 
 	s.Program = c.program(0)
 	s.Program.OnEnd = end.Pass
 	parallel := c.parallel
-	if c.action == resolving {
+	if c.hasPendingCreates() {
 		parallel = c.resources + 1
 		holdCreates(s, c, end)
 	}
@@ -116,6 +116,6 @@ func holdCreates(s *site, c benchCase, end *testbed.Gate) {
 		<-ctx.Done()
 		return ctx.Err()
 	}
-	s.Provider.On(testbed.From(c.made()+1, testbed.Before(testbed.Create)), hold)
+	s.Provider.On(testbed.From(c.landed()+1, testbed.Before(testbed.Create)), hold)
 	s.Provider.On(testbed.After(testbed.Create), hold)
 }

@@ -105,7 +105,7 @@ func playRound(t *testing.T, kind servers.Kind, seed uint64, rehearsals []rehear
 		}
 		audited = true
 		assert.Empty(t, testbed.Audit(state, s.Provider.Things(), killed.Seen), "losses after a kill %s", stage)
-		// Only an operator can settle a pending create.
+		// The type has no way to search, so only an operator can settle a pending create.
 		for _, thing := range testbed.Untracked(state, s.Provider.Things()) {
 			s.Provider.Remove(thing.ID)
 		}
@@ -121,7 +121,7 @@ func playRound(t *testing.T, kind servers.Kind, seed uint64, rehearsals []rehear
 		finish.command, finish.program.OnStart = "up", audit
 	}
 	s.Program = finish.program
-	finished := s.succeed(ours, finish.args()...)
+	finished := s.succeed(continuing(), finish.args()...)
 	require.True(t, audited)
 
 	final := s.checkpoint()

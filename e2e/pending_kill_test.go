@@ -76,10 +76,8 @@ func (w pendingWorkload) addLookAlikes(s *stack, revision int) {
 
 // The ways in which a kill ends.
 const (
-	healed     = "healed"
-	finished   = "finished"
-	stopped    = "stopped"
-	nameExists = "name exists"
+	healed  = "healed"
+	stopped = "stopped"
 )
 
 // TestTheNextJobAloneFollowsAKill kills an update at a seeded provider call, and then only runs it again.
@@ -92,7 +90,7 @@ func TestTheNextJobAloneFollowsAKill(t *testing.T) {
 	var mu sync.Mutex
 	counts := map[[2]string]int{}
 	t.Cleanup(func() {
-		columns := []string{"kills", "with pending creates", healed, finished, stopped, nameExists}
+		columns := []string{"kills", "with pending creates", healed, stopped}
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 		fmt.Fprintf(table, "kind\t%s\t\n", strings.Join(columns, "\t"))
 		for _, w := range workloads {
@@ -145,34 +143,27 @@ func (w pendingWorkload) killAndFollow(s *stack, random *rand.Rand) (columns []s
 	hurry()
 
 	before := s.Provider.Things()
-	result := s.run(nextJob(), "up")
-	if strings.Contains(result.Output(), "(pending create: ") {
+	if strings.Contains(s.succeed(ours, "state", "pending", "list").Stdout, "  create  ") {
 		columns = append(columns, "with pending creates")
 	}
+	result := s.run(nextJob(), "up", "--skip-preview=false")
 	state, things := s.checkpoint(), s.Provider.Things()
 	s.assertNoCopyAndNoStranger(state)
 	isForeign := func(thing testbed.Thing) bool { return thing.IsForeign }
 	assert.Equal(s.t, keep(before, isForeign), keep(things, isForeign))
 
 	outcome := healed
-	switch {
-	case result.ExitCode == exitPending:
-		outcome = stopped
-		assert.Equal(s.t, before, things, "a job that stops changes nothing")
-	case result.ExitCode != 0:
-		outcome = nameExists
-		assert.Equal(s.t, testbed.Fixed, w.kind)
-		assert.Contains(s.t, result.Output(), "already exists")
-	case len(state.PendingOperations) > 0:
-		outcome = finished
-		assert.Equal(s.t, testbed.Applied, w.kind)
-		s.assertStateIsCloud(declaredAtKill)
-	default:
+	if result.ExitCode == exitPending {
+		if outcome = stopped; w.kind != testbed.Fixed { // Only a create can tell whether a name clashes.
+			assert.Equal(s.t, before, things, "a job that stops changes nothing")
+		}
+	} else {
+		require.NoError(s.t, result.Err())
+		assert.Empty(s.t, state.PendingOperations)
 		s.assertStateIsCloud(declaredAtKill)
 		s.succeed(ours, "preview", "--expect-no-changes")
 	}
-	// Until one resource of a type exists, nothing shows that a name that is not found is an id.
-	if w.kind.GeneratesNames() && len(keep(before, isForeign)) < len(before) {
+	if w.kind.GeneratesNames() {
 		assert.Equal(s.t, healed, outcome)
 	}
 	return append(columns, outcome)

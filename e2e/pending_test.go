@@ -25,6 +25,9 @@ const (
 // resolving spares a cloud that shows everything at once the usual wait.
 func resolving() testbed.CLI { return ours.With("PULUMI_DIY_BACKEND_PENDING_WAIT=1ms") }
 
+// continuing goes past pending creates as upstream does. Nothing can find what one of testbed.ResourceType made.
+func continuing() testbed.CLI { return ours.With(policyIs + "continue") }
+
 // nextJob is set up as the docs advise for CI.
 func nextJob() testbed.CLI { return resolving().With("PULUMI_DIY_BACKEND_LOCK_TIMEOUT=10m") }
 
@@ -123,9 +126,9 @@ func (s *stack) answer(args []string, dialogue ...string) {
 	require.NoError(s.t, process.Wait().Err())
 }
 
-func TestOneCommandSettlesWhatEitherCLILeft(t *testing.T) {
+func TestOneCommandSettlesWhatARunLeft(t *testing.T) {
 	t.Parallel()
-	subtests(t, map[string]testbed.CLI{"ours": ours, "upstream's": upstream}, func(t *testing.T, cli testbed.CLI) {
+	subtests(t, map[string]testbed.CLI{"journaling": ours, "not journaling": ours.WithoutJournal()}, func(t *testing.T, cli testbed.CLI) {
 		s := crashed(t, cli, testbed.Dynamic)
 		var changes atomic.Int64
 		s.Provider.On(testbed.Changes, func(context.Context, testbed.Event) error { changes.Add(1); return nil })
@@ -153,7 +156,7 @@ func TestOneCommandSettlesWhatEitherCLILeft(t *testing.T) {
 		assert.Equal(t, "clean", status.Status)
 		assert.Equal(t, 3, status.PendingCreates)
 		require.Len(t, status.Next, 1)
-		assert.Equal(t, status.Next, printedCommands(s.succeed(ours, "preview").Output()))
+		assert.Equal(t, status.Next, printedCommands(s.succeed(continuing(), "preview").Output()))
 
 		assert.Contains(t, s.paste(resolving(), status.Next[0]).Stdout, "2 adopted, 1 cleared")
 		assert.Zero(t, changes.Load())
@@ -164,17 +167,23 @@ func TestOneCommandSettlesWhatEitherCLILeft(t *testing.T) {
 	})
 }
 
-func TestContinuingWarnsWithTheSameAdvice(t *testing.T) {
+func TestContinuingLeavesSparesThatOnlyAPersonHasDeleted(t *testing.T) {
 	t.Parallel()
-	s := crashed(t, upstream, testbed.Generated)
-	output := s.succeed(ours, "up").Output()
+	s := crashed(t, ours, testbed.Generated)
+	output := s.succeed(continuing(), "up").Output()
 	assert.Contains(t, output, "with 3 pending operations")
 	assert.NotContains(t, output, "pulumi refresh")
 	assert.Len(t, s.Provider.Things(), 6, "upstream's way makes two of them twice")
 
-	s.run(resolving(), "state", "pending", "resolve", "--yes")
+	assert.Equal(t, exitPending, s.run(resolving(), strings.Fields(printedCommands(output)[0])[1:]...).ExitCode)
+	output = s.succeed(resolving(), "up").Output()
+	assert.Len(t, s.Provider.Things(), 6)
+	for _, command := range keep(printedCommands(output), func(command string) bool { return strings.Contains(command, "--to-delete") }) {
+		s.paste(ours.With("PULUMI_SKIP_CONFIRMATIONS=true"), command)
+	}
 	s.succeed(ours, "up")
-	assert.Len(t, s.Provider.Things(), 6, "only the program deletes")
+	s.assertStateIsCloud(4)
+	assert.Empty(t, s.checkpoint().PendingOperations)
 }
 
 func TestAJobStopsUntilTheCreatesAreSettled(t *testing.T) {
@@ -187,7 +196,9 @@ func TestAJobStopsUntilTheCreatesAreSettled(t *testing.T) {
 	}{
 		{nextJob(), []string{"up"}},
 		{nextJob().WithoutJournal(), []string{"up", "--skip-preview=false"}},
-		{resolving().With(policyIs + "adopt"), []string{"destroy"}},
+		{resolving(), []string{"up"}},
+		{resolving().With(policyIs + "adopt"), []string{"up"}},
+		{resolving(), []string{"destroy", "--remove"}},
 		{ours.With(policyIs + "stop"), []string{"destroy", "--skip-preview=false"}},
 		{resolving(), []string{"state", "pending", "resolve", "--yes"}},
 	} {
@@ -215,7 +226,9 @@ func TestAMatchIsAdoptedOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	subtests(t, map[string]func(*stack){
 		"by the setting": func(s *stack) {
-			assert.Contains(s.t, s.fail(nextJob(), "up", "--continue-on-error").Output(), "already exists")
+			result := s.run(nextJob(), "up", "--continue-on-error")
+			assert.Equal(s.t, exitPending, result.ExitCode)
+			assert.Contains(s.t, result.Output(), "already exists")
 			assert.Equal(s.t, []string{"r1", "r2"}, s.pendingCreates())
 			s.succeed(nextJob().With(policyIs+"adopt"), "up")
 		},
@@ -288,7 +301,7 @@ func TestASignalEndsTheLookUpsAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := crashed(t, upstream, testbed.Generated)
 	before := s.contents("")
-	process, _ := s.startUntil(testbed.Before(testbed.Read), nextJob(), "up")
+	process, _ := s.startUntil(testbed.Before(testbed.Read), nextJob(), "up", "--skip-preview=false")
 	require.NoError(t, process.Signal(syscall.SIGTERM))
 	assert.NotZero(t, process.Wait().ExitCode)
 	assert.Equal(t, before, s.contents(""))
@@ -296,7 +309,7 @@ func TestASignalEndsTheLookUpsAndChangesNothing(t *testing.T) {
 
 func TestAStateThatChangesDuringTheLookUpsIsNotOverwritten(t *testing.T) {
 	t.Parallel()
-	s := crashed(t, upstream, testbed.Generated)
+	s := crashed(t, ours.WithoutJournal(), testbed.Generated)
 	process, gate := s.startUntil(testbed.Before(testbed.Read), resolving().WithoutJournal(), "state", "pending", "resolve", "--yes")
 	s.rewrite(s.CheckpointKey(), "purpose 0", "edited by hand")
 	edited := s.object(s.CheckpointKey())

@@ -197,14 +197,17 @@ func (s *stack) startOnTerminal(cli testbed.CLI, args ...string) (process *testb
 	s.t.Helper()
 	const spawn = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])) & 255)"
 	cli.Wrapper = append([]string{"python3", "-c", spawn}, cli.Wrapper...)
-	// Under any other name, the CLI waits 5 s for the terminal to tell its colours.
-	cmd := s.Command(cli.With("TERM=screen"), args...)
+	cli = cli.With("TERM=screen") // Under any other name, the CLI waits 5 s for the terminal to tell its colours.
 	input, keyboard, err := os.Pipe()
 	require.NoError(s.t, err)
 	defer input.Close()
-	cmd.Stdin = input
+	cli.Stdin = input
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
-	process, err = testbed.Start(ctx, cmd)
+	if args[0] == "up" { // It needs the program.
+		process, err = s.Start(ctx, cli, args...)
+	} else {
+		process, err = testbed.Start(ctx, s.Command(cli, args...))
+	}
 	s.t.Cleanup(func() {
 		cancel()
 		assert.NoError(s.t, keyboard.Close())

@@ -63,7 +63,7 @@ func runDiscard(in *invocation, salvage, takeOver bool) error {
 	}
 
 	var text strings.Builder
-	outcome, stepsAre := "is back at its state from before the unfinished update", "The state is missing these changes"
+	outcome, stepsAre := "is back at its state from before the unfinished update", "The state is missing these changes, and has the creates as pending"
 	if out.Salvaged {
 		outcome, stepsAre = "now has all that could be read of the unfinished update", "These changes were kept"
 	}
@@ -75,6 +75,6 @@ func runDiscard(in *invocation, salvage, takeOver bool) error {
 		fmt.Fprintf(&text, "\n%s:\n%s", stepsAre, report.Steps(done.Steps))
 	}
 	fmt.Fprintf(&text, "\nAny part of the journal that was damaged or gone may have held changes that are now missing.\n"+
-		"Run `pulumi refresh --stack %s` to pick up updates and deletes, and import or delete what was created.\n", name)
+		"Run `pulumi refresh --stack %s` to pick up updates and deletes. The next update resumes pending creates.\n", name)
 	return in.emit(out, text.String())
 }

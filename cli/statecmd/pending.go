@@ -20,7 +20,7 @@ func newPending() *cobra.Command {
 		Use:   "pending",
 		Short: "Find, adopt or clear the operations that an interrupted run left pending",
 		Long: "Find, adopt or clear the operations that an interrupted run left pending, on a DIY backend.\n\n" +
-			"Start with `resolve`. None of these commands runs the program or changes a resource.",
+			"`pulumi up` resumes most by itself. None of these commands runs the program or changes a resource.",
 	}
 	constrictor.AttachArguments(group, constrictor.NoArgs)
 	group.AddCommand(newPendingList(), newPendingResolve(), newPendingAdopt(), newPendingClear())
@@ -54,10 +54,14 @@ func newPendingList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		name, operations := stack.FullName(), pending.List(state.Latest)
+		operations, err := pending.List(state.Latest)
+		if err != nil {
+			return err
+		}
+		name := stack.FullName()
 		text := noPendingOperations(name)
 		if len(operations) > 0 {
-			text = fmt.Sprintf("%s has %s:\n%s", name, countOperations(len(operations)), pending.Describe(operations))
+			text = fmt.Sprintf("%s has %s:\n%s", name, countOperations(len(operations)), report.Operations(operations))
 		}
 		in.noteUnfinished(stack, state)
 		return in.emit(pendingJSON{name, operations}, text)
@@ -167,7 +171,7 @@ func runPendingClear(e *editing, stack *bridge.Stack, all bool) error {
 		if next.Deployment, cleared, err = pending.Clear(state.Latest, urns); err != nil || len(cleared) == 0 {
 			return nil, err
 		}
-		e.show(pending.Describe(cleared))
+		e.show(report.Operations(cleared))
 		return &next, e.approve(fmt.Sprintf("This forgets %s, and leaves unmanaged anything that a create among them made.",
 			countOperations(len(cleared))))
 	})

@@ -20,6 +20,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/pending"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
@@ -36,7 +37,7 @@ func newPendingResolve() *cobra.Command {
 		Use:   "resolve",
 		Short: "Look for each pending operation's resource, and settle what the evidence allows",
 		Long: "Look for each pending operation's resource at its provider, and settle what the evidence allows.\n\n" +
-			"It adopts what holds a name generated for the interrupted run, clears what is absent, and\n" +
+			"It adopts what only the interrupted run can have made, clears what is absent, and\n" +
 			"refreshes the resources of pending updates and deletes. Any other match may be someone else's:\n" +
 			"on a terminal it asks, and with --yes it leaves those pending. Run it in the project's folder,\n" +
 			"with the credentials that an update has. The exit code is 23 if a create is left pending.",
@@ -48,13 +49,7 @@ func newPendingResolve() *cobra.Command {
 
 func runPendingResolve(e *editing, stack *bridge.Stack, adoptMatches bool) error {
 	out, err := e.settle(stack, func(ctx context.Context, session *pending.Session, _ *bridge.State) ([]pending.Finding, error) {
-		findings, err := session.Resolve(ctx)
-		for i, f := range findings {
-			if err == nil && f.Verdict == pending.Match && (adoptMatches || e.askToAdopt(f)) {
-				findings[i].Accept()
-			}
-		}
-		return findings, err
+		return session.Resolve(ctx, func(f pending.Finding) bool { return adoptMatches || e.askToAdopt(f) })
 	})
 	if err != nil {
 		return err
@@ -62,11 +57,9 @@ func runPendingResolve(e *editing, stack *bridge.Stack, adoptMatches bool) error
 	if len(out.Operations) == 0 {
 		return e.emit(out, noPendingOperations(out.Stack))
 	}
-	text := e.outcome(pending.Tally(out.Operations))
+	text := e.outcome(report.Tally(out.Operations))
 	isUnsettled := slices.ContainsFunc(out.Operations, pending.Finding.IsLeftCreate)
-	if isUnsettled {
-		text += advice.OnUnresolved(out.Stack, pending.HasMatches(out.Operations)).String() + "\n"
-	}
+	text += report.Unresolved(out.Stack, out.Operations)
 	if err := e.emit(out, text); err != nil || !isUnsettled {
 		return err
 	}
@@ -78,26 +71,29 @@ func (e *editing) askToAdopt(f pending.Finding) bool {
 		return false
 	}
 	const leave, adopt = "leave it pending", "adopt it; a later destroy deletes it"
-	e.show(pending.Explain([]pending.Finding{f}))
+	e.show(report.Findings([]pending.Finding{f}))
 	question := fmt.Sprintf("Is %s this stack's own?", terminal.Text(f.ID))
 	return ui.PromptUser(question, []string{leave, adopt}, leave, displayOptions().Color) == adopt
 }
 
 func newPendingAdopt() *cobra.Command {
 	var file string
+	var toDelete bool
 	e := newEditing(&cobra.Command{
 		Use:   "adopt",
 		Short: "Record the resource that a pending create made, given its id",
 		Long: "Record the resource that a pending create made, given its URN or name, and its id.\n\n" +
 			"It is read with the create's recorded inputs, and keeps its parent, provider and options.\n" +
+			"One that was to replace another stays pending with its id, for the next update to take.\n" +
 			"With --file, either all are adopted or none is.",
-	}, func(e *editing, stack *bridge.Stack) error { return runPendingAdopt(e, stack, file) })
+	}, func(e *editing, stack *bridge.Stack) error { return runPendingAdopt(e, stack, file, toDelete) })
 	constrictor.AttachArguments(e.Command, &constrictor.Arguments{Arguments: []constrictor.Argument{{Name: "urn"}, {Name: "id"}}})
 	e.Flags().StringVarP(&file, "file", "f", "", "Read URNs and ids from this file, or - for standard input: JSON, or two columns")
+	e.Flags().BoolVar(&toDelete, "to-delete", false, "Record it as one that the next update or destroy deletes, whatever the program says")
 	return e.Command
 }
 
-func runPendingAdopt(e *editing, stack *bridge.Stack, path string) error {
+func runPendingAdopt(e *editing, stack *bridge.Stack, path string, toDelete bool) error {
 	args := e.Flags().Args()
 	if path == "" && len(args) != 2 || path != "" && len(args) > 0 {
 		return errors.New("give either a URN and an id, or --file")
@@ -115,10 +111,10 @@ func runPendingAdopt(e *editing, stack *bridge.Stack, path string) error {
 		var pairs []pending.Pair
 		if path == "" {
 			pairs = []pending.Pair{{Name: args[0], ID: resource.ID(args[1])}}
-		} else if pairs, err = pending.ReadPairs(file, pending.List(state.Latest)); err != nil {
+		} else if pairs, err = pending.ReadPairs(file, pending.URNs(state.Latest)); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", path, err)
 		}
-		findings, err := session.Adopt(ctx, pairs)
+		findings, err := session.Adopt(ctx, pairs, toDelete)
 		if err != nil {
 			err = fmt.Errorf("%w\nNothing was adopted", err)
 		}
@@ -142,39 +138,25 @@ func (e *editing) settle(
 		if state.Latest == nil || len(state.Latest.PendingOperations) == 0 {
 			return nil, nil
 		}
-		plugins, err := pluginsFor(ctx, stack)
+		project, root, err := currentProject()
 		if err != nil {
 			return nil, err
 		}
-		defer plugins.Close()
-		session, err := pending.Open(ctx, state.Latest, pending.Options{
-			Secrets: cmdBackend.SecretsProvider(cmdBackend.DefaultLoginManager), Plugins: plugins, Wait: stack.Settings().PendingWait,
-			Progress: func(line string) { e.PrintErrln(line) },
+		if project != nil && string(project.Name) != stack.Project {
+			project = nil // Dynamic and local providers need the stack's own.
+		}
+		setting := pending.Setting{Project: project, Root: root, Wait: stack.Settings().PendingWait}
+		secrets := cmdBackend.SecretsProvider(cmdBackend.DefaultLoginManager)
+		next, err := pending.Edit(ctx, state.Latest, secrets, setting, func(session *pending.Session) (_ []pending.Finding, err error) {
+			if out.Operations, err = look(ctx, session, state); err == nil {
+				e.show(report.Findings(out.Operations))
+			}
+			return out.Operations, err
 		})
-		if err == nil {
-			out.Operations, err = look(ctx, session, state)
-		}
-		if err != nil {
-			return nil, err
-		}
-		e.show(pending.Explain(out.Operations))
-		next, err := session.Apply(ctx, out.Operations)
 		if next == nil || err != nil {
 			return nil, err
 		}
 		return next, e.approve("This changes the state as shown, and no resource.")
 	})
 	return out, err
-}
-
-// pluginsFor uses the current folder's project if the stack belongs to it. Dynamic and local providers need that.
-func pluginsFor(ctx context.Context, stack *bridge.Stack) (pending.Plugins, error) {
-	project, root, err := currentProject()
-	if err != nil {
-		return nil, err
-	}
-	if project != nil && string(project.Name) != stack.Project {
-		project = nil
-	}
-	return pending.NewPlugins(ctx, project, root)
 }

@@ -53,8 +53,10 @@ func printOutput(output string) {
 // printHealing keeps the lines in which a run says what it did about the run before.
 func printHealing(notes string) {
 	for line := range strings.Lines(notes) {
-		if strings.Contains(line, "Took over") || strings.Contains(line, "Recovered") || strings.Contains(line, " adopted, ") {
+		if strings.Contains(line, "Took over") || strings.Contains(line, "Recovered") {
 			printOutput(line)
+		} else if _, taken, ok := strings.Cut(line, "    takes "); ok {
+			printOutput("takes " + taken)
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (w *workspace) installProvider() error {
 // up shows the files of an edition appear, and kills the CLI once enough of them are style sheets.
 func (w *workspace) up(edition string, killAfter int) error {
 	cmd := w.pulumi("up", "--yes", "--skip-preview", "--parallel", "16")
-	// As in CI. The run then takes over a dead one's lock, and looks for what that left pending.
+	// As in CI. The run then takes over a dead one's lock, and resumes what that left pending.
 	cmd.Env = append(cmd.Env, "PULUMI_DIY_BACKEND_LOCK_TIMEOUT=10m")
 	printCommand(cmd)
 	process, err := testbed.Start(w.ctx, cmd)
@@ -122,7 +122,7 @@ func (w *workspace) up(edition string, killAfter int) error {
 
 	result := process.Wait()
 	if killAfter == neverKill {
-		printHealing(result.Stderr)
+		printHealing(result.Output())
 		printOutput(result.Stdout)
 		return result.Err()
 	}

@@ -126,6 +126,16 @@ func (p *filesProvider) Read(_ context.Context, r *pulumirpc.ReadRequest) (*pulu
 	return &pulumirpc.ReadResponse{Id: r.Id, Inputs: f.properties(), Properties: f.properties()}, err
 }
 
+// Invoke is getFile. A lookup function is how a later run shows that an interrupted create made nothing.
+func (p *filesProvider) Invoke(_ context.Context, r *pulumirpc.InvokeRequest) (*pulumirpc.InvokeResponse, error) {
+	path := fileFrom(r.Args).path
+	_, err := p.root.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%s does not exist", path)
+	}
+	return &pulumirpc.InvokeResponse{Return: &structpb.Struct{Fields: map[string]*structpb.Value{"id": structpb.NewStringValue(path)}}}, err
+}
+
 func (p *filesProvider) Update(_ context.Context, r *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error) {
 	f := fileFrom(r.News)
 	err := p.slowly(func() error { return f.write(p.root, p.root.Rename) })

@@ -3,6 +3,7 @@ package testbed
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,8 @@ type CLI struct {
 	Env []string
 	// Wrapper, if set, is a command line that runs the binary.
 	Wrapper []string
+	// Stdin, if set, is its standard input.
+	Stdin io.Reader
 
 	isBare bool
 }

@@ -150,7 +150,7 @@ func (s *Stack) Run(ctx context.Context, cli CLI, args ...string) (Result, error
 func (s *Stack) Command(cli CLI, args ...string) *exec.Cmd {
 	line := slices.Concat(cli.Wrapper, []string{cli.Path}, args)
 	cmd := exec.Command(line[0], line[1:]...)
-	cmd.Dir = s.home
+	cmd.Dir, cmd.Stdin = s.home, cli.Stdin
 	env := slices.Concat(s.Location.Env(), []string{cli.SearchPath(), "PULUMI_BACKEND_URL=" + s.Location.URL()})
 	if !cli.isBare {
 		cmd.Dir = s.Dir

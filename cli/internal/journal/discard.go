@@ -73,10 +73,14 @@ func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
 		result.Steps = append(result.Steps, replay.Salvage(records)...)
 		result.Archives = append(result.Archives, s.ArchiveFolder(log.Epoch))
 	}
+	before := restored
 	if salvage && remains != nil {
-		if restored, err = s.salvage(restored, remains, result); err != nil {
-			return nil, err
-		}
+		restored, err = s.salvage(restored, remains, result)
+	} else if remains != nil {
+		restored, err = s.keepCreates(restored, remains)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if !isClean && present.Exists() {
 		// The suffix keeps anyone from taking it for a backup.
@@ -85,7 +89,7 @@ func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
 			return nil, err
 		}
 	}
-	if !isClean || result.Salvaged != nil {
+	if !isClean || restored != before {
 		restored.Consumed = doomed[0].Epoch
 		message := "Discarded an unfinished update"
 		if result.Salvaged != nil {
@@ -103,6 +107,16 @@ func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
 		return nil, errors.New("the journal is archived, but could not be deleted; run the command again")
 	}
 	return result, nil
+}
+
+// keepCreates makes the creates that only the log knows of pending, so that no later run makes them twice.
+func (s *Stack) keepCreates(base *checkpoint.Checkpoint, remains *wal.Scan) (*checkpoint.Checkpoint, error) {
+	records, _ := remains.Salvage()
+	kept, err := replay.KeepCreates(base, records)
+	if kept == nil {
+		return base, err
+	}
+	return checkpoint.New(s.FullName(), *kept)
 }
 
 func (s *Stack) salvage(base *checkpoint.Checkpoint, remains *wal.Scan, result *Discarded) (*checkpoint.Checkpoint, error) {

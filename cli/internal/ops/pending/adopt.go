@@ -6,9 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
+	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
 )
 
 // Pair is a person's word for which resource a pending create made.
@@ -19,25 +24,28 @@ type Pair struct {
 }
 
 // Claimed returns the ids that upstream's `refresh` was given, by --import-pending-creates or at its prompt.
-func Claimed(deployment *apitype.DeploymentV3) (pairs []Pair) {
-	if deployment != nil {
-		for _, op := range deployment.PendingOperations {
-			if isClaimed(op) {
-				pairs = append(pairs, Pair{string(op.Resource.URN), op.Resource.ID})
-			}
+func (s *Session) Claimed() (pairs []Pair) {
+	for _, op := range s.snapshot.PendingOperations {
+		if isClaimed(op) {
+			pairs = append(pairs, Pair{string(op.Resource.URN), op.Resource.ID})
 		}
 	}
 	return pairs
 }
 
-// Adopt reads each resource with the inputs of its pending create. Beside those that can be adopted, it returns
-// an error that says why each of the others cannot.
-func (s *Session) Adopt(ctx context.Context, pairs []Pair) ([]Finding, error) {
-	creates := slices.DeleteFunc(slices.Clone(s.records.PendingOperations), func(op apitype.OperationV2) bool { return !isCreate(op) })
+// Adopt reads each resource with the inputs of its pending create. With toDelete it is recorded for the next update to
+// delete. Beside those that can be adopted, it returns an error that says why each of the others cannot.
+func (s *Session) Adopt(ctx context.Context, pairs []Pair, toDelete bool) ([]Finding, error) {
+	var urns []resource.URN
+	for _, op := range s.snapshot.PendingOperations {
+		if nameOf(op) == "create" {
+			urns = append(urns, op.Resource.URN)
+		}
+	}
 	var distinct []Pair
 	var problems []error
 	for _, pair := range pairs {
-		urn, err := lookUp(creates, pair.Name, "create")
+		urn, err := lookUp(urns, pair.Name, "create")
 		pair = Pair{string(urn), resource.ID(strings.TrimSpace(string(pair.ID)))}
 		switch {
 		case err != nil:
@@ -50,10 +58,14 @@ func (s *Session) Adopt(ctx context.Context, pairs []Pair) ([]Finding, error) {
 	}
 
 	options, failures := make([][]Finding, len(distinct)), make([]error, len(distinct))
-	s.each(ctx, len(distinct), func(ctx context.Context, i int) { options[i], failures[i] = s.readGiven(ctx, distinct[i]) })
+	var group sync.WaitGroup
+	for i, pair := range distinct {
+		group.Go(func() { options[i], failures[i] = s.readGiven(ctx, pair, toDelete) })
+	}
+	group.Wait()
 	var findings []Finding
 	for i, pair := range distinct {
-		f, err := s.choose(options[i], findings)
+		f, err := choose(options[i], findings, toDelete)
 		if failures[i] != nil {
 			err = failures[i]
 		}
@@ -66,64 +78,120 @@ func (s *Session) Adopt(ctx context.Context, pairs []Pair) ([]Finding, error) {
 	return findings, errors.Join(problems...)
 }
 
-// readGiven returns a finding for each pending create of the URN, of which repeated crashes leave several. The one
-// that fits best comes first.
-func (s *Session) readGiven(ctx context.Context, pair Pair) (findings []Finding, err error) {
-	err = errors.New("the provider does not find it")
-	for op, pending := range s.records.PendingOperations {
-		if !isCreate(pending) || string(pending.Resource.URN) != pair.Name {
+// readGiven returns a finding for each pending create of the URN, of which repeated crashes leave several. Those that
+// the resource fits best come first.
+func (s *Session) readGiven(ctx context.Context, pair Pair, toDelete bool) (findings []Finding, failure error) {
+	for i, op := range s.snapshot.PendingOperations {
+		if nameOf(op) != "create" || string(op.Resource.URN) != pair.Name {
 			continue
 		}
-		if isOnlyInState(pending.Resource) {
-			return nil, errors.New("it exists only in the state; clear it instead")
-		}
-		_, state := s.operation(op)
-		read, readErr := s.find(ctx, state, pair.ID)
-		if readErr != nil {
-			err = readErr
-		}
-		if read == nil {
-			continue
-		}
-		f, compared := s.newFinding(op), compare(state.Inputs, read)
-		f.ID, f.read, f.differing, f.Repeatable = read.id, read, compared.differing, s.hasFixedID(ctx, op)
-		if echoes, _ := s.findsAnything(ctx, state); echoes {
-			f.conclude(Given, Adopted, "%s cannot be checked, since the provider finds any id", read.id)
+		f := s.newFinding(i)
+		if err := s.give(ctx, &f, pair.ID, toDelete); err != nil {
+			failure = err
 		} else {
-			f.conclude(Given, Adopted, "%s is there, and %s", read.id, compared)
+			findings = append(findings, f)
 		}
-		s.notePlace(&f)
-		findings = append(findings, f)
 	}
 	if len(findings) == 0 {
-		return nil, err
+		return nil, failure
 	}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return len(a.differing) - len(b.differing) })
+	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Search.Differences - b.Search.Differences })
 	return findings, nil
 }
 
+func (s *Session) give(ctx context.Context, f *Finding, id resource.ID, toDelete bool) error {
+	if search.IsOnlyInState(f.Subject) {
+		return errors.New("it exists only in the state; clear it instead")
+	}
+	cloud, err := s.reach(ctx, f.Subject)
+	if err != nil {
+		return err
+	}
+	found, err := cloud.Given(ctx, cloud.held, f.Subject, id)
+	if err != nil {
+		return err
+	}
+	switch f.take(found); {
+	case toDelete:
+		f.adopted = s.asFound(f.Subject, found.Found)
+		f.adopted.Delete, f.adopted.Protect, f.adopted.RetainOnDelete = true, false, false
+		f.conclude(search.Given, Adopted, "the next update deletes it")
+		return nil
+	case found.Verdict != search.Given:
+		return errors.New(found.Evidence[len(found.Evidence)-1])
+	case search.IsSuperseded(f.Subject, s.snapshot.Resources):
+		return fmt.Errorf("the stack has since gone on with %s; with --to-delete, the next update deletes this one",
+			search.Live(f.Subject, s.snapshot.Resources).ID)
+	default:
+		return s.prepare(ctx, f)
+	}
+}
+
 // choose takes the first option that leaves each create one resource, and each resource one owner.
-func (s *Session) choose(options, chosen []Finding) (Finding, error) {
+func choose(options, chosen []Finding, toDelete bool) (Finding, error) {
 	for _, f := range options {
-		stored, _ := s.operation(f.op)
-		if old := s.records.live(stored); old != nil && old.ID == f.ID && old.Provider == stored.Provider &&
-			!old.PendingReplacement && sameTime(stored.Created, old.Created) && len(f.differing) > 0 {
-			return f, errors.New("it is the one that was being replaced; give the new one's id, or clear the create if there is none")
-		}
-		for _, other := range s.records.byType[stored.Type] {
-			if other.ID == f.ID && familyOf(*other) == familyOf(stored) && !other.External && !other.PendingReplacement &&
-				other != s.records.live(stored) {
-				return f, fmt.Errorf("the state has it as %s", other.URN)
-			}
-		}
 		for _, other := range chosen {
-			if rival, _ := s.operation(other.op); other.ID == f.ID && familyOf(rival) == familyOf(stored) {
+			if other.ID == f.ID && other.Subject.Type == f.Subject.Type && other.Subject.Provider == f.Subject.Provider {
 				return f, fmt.Errorf("it is also given for %s", other.URN)
 			}
 		}
-		if !slices.ContainsFunc(chosen, func(other Finding) bool { return other.op == f.op }) {
+		if !slices.ContainsFunc(chosen, func(other Finding) bool { return other.op == f.op || other.URN == f.URN && !toDelete }) {
 			return f, nil
 		}
 	}
 	return Finding{}, errors.New("another id is given for the same create")
+}
+
+// asFound is the state that a create would have ended with, had it ended here.
+func (s *Session) asFound(create *search.State, found *search.Reading) *search.State {
+	state, now := create.Copy(), time.Now().UTC()
+	state.ID, state.Created, state.Modified, state.Aliases = found.ID, &now, &now, nil
+	state.Provider = referenceTo(providerOf(create, s.snapshot.Resources))
+	state.InitErrors, state.RefreshBeforeUpdate = found.InitErrors, found.RefreshBeforeUpdate
+	state.Outputs = search.KeepSecret(found.Outputs, create.Inputs, create.AdditionalSecretOutputs)
+	return state
+}
+
+// prepare has a found resource adopted, marked with what it still needs. If another has its URN, only the program can
+// say which of the two is to go, so the create stays pending with the id on record.
+func (s *Session) prepare(ctx context.Context, f *Finding) error {
+	if live := search.Live(f.Subject, s.snapshot.Resources); live != nil && (!live.PendingReplacement || live.URN != f.URN) {
+		f.conclude(f.Verdict, Adopted, "it stays pending with its id, and takes the place of %s if the program still asks for that", live.ID)
+		return nil
+	}
+	cloud, err := s.reach(ctx, f.Subject)
+	if err != nil {
+		return err
+	}
+	found, err := cloud.Await(ctx, f.Subject, f.Search.Found, f.Subject.CustomTimeouts.Create)
+	if found == nil {
+		return errors.Join(err, errors.New("it did not become ready"))
+	}
+	needs, err := cloud.Assess(ctx, f.Subject, found, f.Subject.Inputs)
+	if err != nil {
+		return err
+	}
+	why, err := cloud.WhyUnusable(ctx, cloud.held, f.Subject, needs.Outputs)
+	if err != nil {
+		return err
+	}
+	f.Action, f.adopted = Adopted, s.asFound(f.Subject, found)
+	f.adopted.Inputs, f.adopted.Outputs = needs.Inputs, needs.Outputs
+	if f.adopted.Taint = why != ""; f.adopted.Taint {
+		f.Evidence = append(f.Evidence, why+", so the next update replaces it")
+	} else if needs.NeedsUpdate {
+		search.MarkUnfinished(f.adopted, search.InterruptedCreate)
+		f.Evidence = append(f.Evidence, "the next update finishes it")
+	}
+	return nil
+}
+
+// IsClaimed finds a create that upstream's `refresh` was given an id for. It marks that as an import, and its engine
+// then drops the operation. A real import has its id in ImportID.
+func IsClaimed(op apitype.OperationV2) bool {
+	return op.Type == apitype.OperationType(pkgresource.OperationTypeImporting) && op.Resource.ID != "" && op.Resource.ID != op.Resource.ImportID
+}
+
+func isClaimed(op pkgresource.Operation) bool {
+	return IsClaimed(apitype.OperationV2{Type: apitype.OperationType(op.Type), Resource: apitype.ResourceV3{ID: op.Resource.ID, ImportID: op.Resource.ImportID}})
 }

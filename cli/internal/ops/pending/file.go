@@ -2,6 +2,8 @@ package pending
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,9 +20,9 @@ import (
 
 const maxFileSize = 16 << 20
 
-// ReadPairs reads URNs and ids, as JSON or in two columns. operations are those pending, whose URNs tell where the
-// first column ends, since both a URN and an id may hold any separator.
-func ReadPairs(file io.Reader, operations []Operation) (pairs []Pair, err error) {
+// ReadPairs reads URNs and ids, as JSON or in columns. urns are those pending, which tell where the first column ends,
+// since both a URN and an id may hold any separator.
+func ReadPairs(file io.Reader, urns []resource.URN) (pairs []Pair, err error) {
 	data, err := input.Read(file, maxFileSize)
 	if err != nil {
 		return nil, err
@@ -31,12 +33,7 @@ func ReadPairs(file io.Reader, operations []Operation) (pairs []Pair, err error)
 	if trimmed := bytes.TrimSpace(data); bytes.HasPrefix(trimmed, []byte("{")) || bytes.HasPrefix(trimmed, []byte("[")) {
 		pairs, err = readJSON(data)
 	} else {
-		lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
-		if found, ok := findHeading(lines); ok {
-			pairs, err = found.read(lines)
-		} else {
-			pairs, err = readColumns(lines, operations)
-		}
+		pairs, err = readColumns(strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(data)), "\n"), urns)
 	}
 	if err == nil && len(pairs) == 0 {
 		err = errors.New("it gives no URN and id")
@@ -44,158 +41,132 @@ func ReadPairs(file io.Reader, operations []Operation) (pairs []Pair, err error)
 	return pairs, err
 }
 
-func readJSON(data []byte) ([]Pair, error) {
-	var document any
-	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
-		}
-		return nil, err
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber() // A long id must not be rounded.
-	if err := decoder.Decode(&document); err != nil {
-		return nil, err
-	}
+// jsonID is a string, or a number with all its digits.
+type jsonID string
 
-	items, isList := document.([]any)
-	if object, _ := document.(map[string]any); !isList {
-		// The output of `list --json` with ids added, a file for `pulumi import`, one pair, or ids by URN.
-		if items, isList = field(object, "operations", "resources").([]any); !isList && field(object, "urn") != nil {
-			items = []any{object}
-		} else if !isList {
-			for _, name := range slices.Sorted(maps.Keys(object)) {
-				items = append(items, []any{name, object[name]})
-			}
+func (id *jsonID) UnmarshalJSON(data []byte) error {
+	var number json.Number
+	if json.Unmarshal(data, &number) == nil {
+		*id = jsonID(number)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(id))
+}
+
+// readJSON takes a list of pairs, the output of `list --json` with ids added to some creates, or ids by URN.
+func readJSON(data []byte) (pairs []Pair, _ error) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
+		return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), syntax)
+	}
+	var listed struct {
+		Operations []struct {
+			Operation, URN string
+			ID             jsonID
 		}
 	}
-	var pairs []Pair
-	for i, item := range items {
-		var name, id any
-		if object, ok := item.(map[string]any); ok {
-			if operation := field(object, "operation"); operation != nil && (operation != "create" || field(object, "id") == nil) {
-				continue
-			}
-			name, id = field(object, "urn", "name"), field(object, "id")
-		} else if two, _ := item.([]any); len(two) == 2 {
-			name, id = two[0], two[1]
+	if json.Unmarshal(data, &listed.Operations) != nil && (json.Unmarshal(data, &listed) != nil || listed.Operations == nil) {
+		var byURN map[string]jsonID
+		if json.Unmarshal(data, &byURN) != nil {
+			return nil, errors.New(`it is like neither [{"urn": "…", "id": "…"}] nor {"URN": "ID"}`)
 		}
-		pair := Pair{jsonText(name), resource.ID(jsonText(id))}
-		if pair.Name == "" || pair.ID == "" {
+		for _, name := range slices.Sorted(maps.Keys(byURN)) {
+			pairs = append(pairs, Pair{name, resource.ID(byURN[name])})
+		}
+		return pairs, nil
+	}
+	for i, entry := range listed.Operations {
+		switch {
+		case entry.Operation != "" && (entry.Operation != "create" || entry.ID == ""):
+		case entry.URN == "" || entry.ID == "":
 			return nil, fmt.Errorf(`entry %d is not like {"urn": "…", "id": "…"}`, i+1)
+		default:
+			pairs = append(pairs, Pair{entry.URN, resource.ID(entry.ID)})
 		}
-		pairs = append(pairs, pair)
 	}
 	return pairs, nil
-}
-
-// field returns the first of some fields that an object has, in any case.
-func field(object map[string]any, names ...string) any {
-	for _, name := range names {
-		for key, value := range object {
-			if strings.EqualFold(key, name) {
-				return value
-			}
-		}
-	}
-	return nil
-}
-
-func jsonText(value any) string {
-	switch value := value.(type) {
-	case string:
-		return value
-	case json.Number:
-		return value.String()
-	default:
-		return ""
-	}
 }
 
 const (
-	blanks     = " \t\u00a0"
-	separators = ",;|="
+	separators    = "\t,;|= "
+	maxCellsInURN = 16
 )
 
-var closingQuotes = map[rune]string{'"': `"`, '\'': "'", '`': "`", '“': "”", '‘': "’"}
+// cells cuts a line at a separator. It returns nothing if the line's quotes do not allow that.
+func cells(line string, separator rune) []string {
+	row := csv.NewReader(strings.NewReader(line))
+	row.Comma, row.TrimLeadingSpace = separator, separator != '\t'
+	found, _ := row.Read()
+	for i := range found {
+		found[i] = strings.TrimSpace(found[i])
+	}
+	return found
+}
 
-func readColumns(lines []string, operations []Operation) (pairs []Pair, err error) {
-	var known []string
-	for _, op := range operations {
-		if known = append(known, string(op.URN)); op.URN.IsValid() {
-			known = append(known, op.URN.Name())
+func readColumns(lines []string, urns []resource.URN) (pairs []Pair, _ error) {
+	read := func(line string) Pair { return readTwo(line, urns) }
+	for i, line := range lines {
+		if heading, ok := readHeading(line); ok {
+			read = heading
+			lines = slices.Concat(make([]string, i+1), lines[i+1:]) // What stands above is a title.
+			break
+		} else if strings.Contains(line, resource.URNPrefix) {
+			break
 		}
 	}
-	slices.SortFunc(known, func(a, b string) int { return len(b) - len(a) })
-
 	for i, line := range lines {
-		line = strings.Trim(line, blanks)
-		if strings.HasPrefix(line, "|") { // A row of a Markdown table.
-			line = strings.Trim(line, blanks+"|")
-		}
-		if strings.Trim(line, blanks+separators+"-:") == "" || strings.HasPrefix(line, "#") ||
-			strings.HasPrefix(line, "sep=") || strings.HasPrefix(line, "```") {
+		if bare := strings.Trim(line, separators); bare == "" || strings.HasPrefix(bare, "#") || strings.HasPrefix(line, "sep=") {
 			continue
 		}
-		name, id := splitRow(line, known)
-		isHeading := slices.Contains([]string{"urn", "name", "resource"}, strings.ToLower(name)) && strings.HasSuffix(strings.ToLower(id), "id")
-		switch {
-		case isHeading && len(pairs) == 0 && !slices.Contains(known, name):
-		case id == "":
-			return nil, noID(i + 1)
+		switch pair := read(line); {
+		case len(pairs) == 0 && !isPending(pair.Name, urns) && strings.HasSuffix(strings.ToLower(" "+string(pair.ID)), " id"): // A heading.
+		case pair.ID == "":
+			return nil, fmt.Errorf("line %d has no id for its URN; give one, or take the line out to leave that create pending", i+1)
 		default:
-			pairs = append(pairs, Pair{name, resource.ID(id)})
+			pairs = append(pairs, pair)
 		}
 	}
 	return pairs, nil
 }
 
-func noID(line int) error {
-	return fmt.Errorf("line %d has no id for its URN; give one, or take the line out to leave that create pending", line)
+// readHeading knows a spreadsheet's row with `urn` and `id`, and returns how to read the rows below it.
+func readHeading(line string) (func(string) Pair, bool) {
+	for _, separator := range "\t,;|" {
+		titles := cells(strings.ToLower(line), separator)
+		urn, id := slices.Index(titles, "urn"), slices.Index(titles, "id")
+		if urn >= 0 && id >= 0 && (len(titles) > 2 || id < urn) {
+			return func(line string) Pair {
+				row := append(cells(line, separator), make([]string, len(titles))...)
+				return Pair{row[urn], resource.ID(row[id])}
+			}, true
+		}
+	}
+	return nil, false
 }
 
-func splitRow(line string, known []string) (name, id string) {
-	name, rest, isQuoted := cutQuoted(line)
-	if !isQuoted {
-		end := strings.IndexAny(line, blanks+separators)
-		if i := slices.IndexFunc(known, func(name string) bool {
-			after, ok := strings.CutPrefix(line, name)
-			return ok && (after == "" || strings.IndexAny(after, blanks+separators) == 0)
-		}); i >= 0 {
-			end = len(known[i])
-		} else if end < 0 {
-			end = len(line)
+// readTwo cuts a line after the longest pending URN that it starts with, or else after its shortest first cell. The id
+// is all the rest, but for the empty cells with which a spreadsheet pads its rows.
+func readTwo(line string, urns []resource.URN) Pair {
+	if line = strings.TrimSpace(line); !strings.Contains(line, `"`) {
+		line, _, _ = strings.Cut(line, " # ")
+	}
+	known, shortest := Pair{}, Pair{Name: line}
+	for _, separator := range separators {
+		row := cells(line, separator)
+		for len(row) > 1 && row[len(row)-1] == "" {
+			row = row[:len(row)-1]
 		}
-		name, rest = line[:end], line[end:]
-	}
-	if rest = strings.TrimLeft(rest, blanks); strings.IndexAny(rest, separators) == 0 {
-		separator := rest[:1]
-		if rest = strings.TrimLeft(rest[1:], blanks); separator == "," || separator == ";" {
-			rest = strings.TrimRight(rest, blanks+separator) // A spreadsheet pads its rows with empty cells.
+		for cut := 1; cut <= min(len(row), maxCellsInURN); cut++ {
+			pair := Pair{strings.Join(row[:cut], string(separator)), resource.ID(strings.Join(row[cut:], string(separator)))}
+			if len(pair.Name) > len(known.Name) && isPending(pair.Name, urns) {
+				known = pair
+			} else if len(pair.Name) < len(shortest.Name) {
+				shortest = pair
+			}
 		}
 	}
-	if id, _, isQuoted = cutQuoted(rest); !isQuoted {
-		id, _, _ = strings.Cut(rest, "\t")
-		id, _, _ = strings.Cut(id, " # ")
-	}
-	return name, strings.Trim(id, blanks)
+	return cmp.Or(known, shortest)
 }
 
-// cutQuoted cuts a quoted cell from the start of text. Within it, a doubled quote stands for one.
-func cutQuoted(text string) (cell, rest string, ok bool) {
-	opening, size := utf8.DecodeRuneInString(text)
-	closing := closingQuotes[opening]
-	if closing == "" {
-		return "", text, false
-	}
-	for rest = text[size:]; ; rest = rest[len(closing):] {
-		var part string
-		if part, rest, ok = strings.Cut(rest, closing); !ok {
-			return "", text, false
-		}
-		if cell += part; !strings.HasPrefix(rest, closing) {
-			return cell, rest, true
-		}
-		cell += closing
-	}
+func isPending(name string, urns []resource.URN) bool {
+	return slices.ContainsFunc(urns, func(urn resource.URN) bool { return isCalled(urn, name) })
 }

@@ -1,9 +1,12 @@
 package pending
 
 import (
+	"encoding/csv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
@@ -11,7 +14,7 @@ import (
 
 const plainURN, oddURN = urnPrefix + "web", urnPrefix + "web, two"
 
-var pendingInFile = []Operation{{URN: plainURN}, {URN: oddURN}}
+var pendingInFile = []resource.URN{plainURN, oddURN}
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := []Pair{{plainURN, "12345678901234567890"}, {oddURN, "a b,c|d"}}
@@ -20,19 +23,17 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	require.NoError(t, err)
 	for _, text := range []string{
 		"U1 I1\nU2 I2",
-		"# found by hand\n\n  U1    I1  # sure\n\tU2\tI2\ta note\n",
+		"# found by hand\n\n  U1    I1  # sure\n\tU2\tI2\n",
 		"\ufeffURN,ID\r\nU1,I1,\r\n\"U2\",\"I2\",\r\n,,\r\n",
 		"sep=;\rResource;Cloud id\rU1;I1\rU2 ; I2\r",
-		"'U1' 'I1'\n“U2”\u00a0“I2”\n",
-		"| urn | id |\n|---|---|\n| `U1` | `I1` |\n| U2 | I2 |\n",
+		"\"U1\"\u00a0\"I1\"\n\"U2\" \"I2\"\n",
+		"U1 | I1\nU2|I2\n",
 		"U1=I1\nU2 = I2\n",
-		"```\nU1 I1\nU2 I2\n```\n",
 		"ID;URN\nI1;U1\nI2;U2\n",
 		"Found by hand,,,\n\n,URN,ID,Note\n,U1,I1,sure\n,,,\n,\"U2\",\"I2\"\n",
 		"urn\tnote\tid\nU1\t\tI1\nU2\ta note\tI2\n",
 		wide,
 		`[{"urn": "U1", "id": I1}, {"URN": "U2", "ID": "I2"}]`,
-		`[["U1", "I1"], ["U2", "I2"]]`,
 		"\ufeff" + `{"U1": "I1", "U2": "I2"}`,
 		`{"stack": "dev", "operations": [{"operation": "create", "urn": "U1", "id": "I1"}, {"operation": "create", "urn": "x"},
 			{"operation": "delete", "urn": "y", "id": "z"}, {"operation": "create", "urn": "U2", "id": "I2"}]}`,
@@ -60,12 +61,19 @@ func TestBadFilesAreNamed(t *testing.T) {
 	}
 }
 
+// Whatever an id holds, it comes back whole from a file that a spreadsheet has saved.
 func FuzzReadPairs(f *testing.F) {
-	for _, seed := range []string{`"a""b" 'c`, `{"operations":[1]}`, "|“", "web", "id,urn\n\"a"} {
+	for _, seed := range []string{`a""b" 'c`, "a,b;c|d=e", "x # y", "id", "é"} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		pairs, err := ReadPairs(strings.NewReader(text), pendingInFile)
-		require.True(t, err != nil || len(pairs) > 0)
+	f.Fuzz(func(t *testing.T, id string) {
+		if id = strings.TrimSpace(id); id == "" || !utf8.ValidString(id) || strings.ContainsAny(id, "\r\n\x00\u00a0") {
+			return // No cell on one line holds such an id.
+		}
+		var file strings.Builder
+		require.NoError(t, csv.NewWriter(&file).WriteAll([][]string{{oddURN, id}}))
+		pairs, err := ReadPairs(strings.NewReader(file.String()), pendingInFile)
+		require.NoError(t, err)
+		require.Equal(t, []Pair{{oddURN, resource.ID(id)}}, pairs)
 	})
 }

@@ -20,14 +20,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
-// Plugins starts providers.
-type Plugins interface {
-	// Start returns a provider, configured as its resource records.
-	Start(ctx context.Context, provider *pkgresource.State) (plugin.Provider, error)
-	// Close ends them, and any call that was given up on.
-	Close() error
-}
-
 // host is upstream's plugin host and provider registry, with no engine and no program.
 type host struct {
 	host     plugin.Host
@@ -35,8 +27,8 @@ type host struct {
 	registry *providers.Registry
 }
 
-// NewPlugins runs providers where the engine would for the project in root. With no project, it runs them here.
-func NewPlugins(ctx context.Context, project *workspace.Project, root string) (Plugins, error) {
+// newHost runs providers where the engine would for the project in root. With no project, it runs them here.
+func newHost(ctx context.Context, project *workspace.Project, root string) (*host, error) {
 	var folder string
 	var err error
 	if project == nil {
@@ -54,8 +46,8 @@ func NewPlugins(ctx context.Context, project *workspace.Project, root string) (P
 	quiet := diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})
 	ctx = context.WithoutCancel(ctx)
 	h := &host{}
-	newHost := backend.DefaultHostFactory(unauthenticatedregistry.New(quiet, env.Global()))
-	if h.host, err = newHost(ctx, quiet, quiet, nil); err != nil {
+	factory := backend.DefaultHostFactory(unauthenticatedregistry.New(quiet, env.Global()))
+	if h.host, err = factory(ctx, quiet, quiet, nil); err != nil {
 		return nil, fmt.Errorf("starting the plugin host: %w", err)
 	}
 	h.context, err = plugin.NewContextWithRoot(ctx, quiet, quiet, h.host, folder, root, project.Runtime.Options(), false, nil,
@@ -67,6 +59,7 @@ func NewPlugins(ctx context.Context, project *workspace.Project, root string) (P
 	return h, nil
 }
 
+// Start returns a provider, configured as its resource records.
 func (h *host) Start(ctx context.Context, state *pkgresource.State) (plugin.Provider, error) {
 	reference, err := sdkproviders.NewReference(state.URN, state.ID)
 	if err == nil {
@@ -79,4 +72,5 @@ func (h *host) Start(ctx context.Context, state *pkgresource.State) (plugin.Prov
 	return provider, nil
 }
 
+// Close ends the providers, and any call that was given up on.
 func (h *host) Close() error { return errors.Join(h.context.Close(), h.host.Close()) }

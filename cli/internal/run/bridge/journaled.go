@@ -39,6 +39,7 @@ type journaledRun struct {
 	kind    apitype.UpdateKind
 	secrets secrets.Manager
 	epoch   *journal.Epoch
+	healing *healing
 	rescuer *rescuer
 	final   func() (finalState, error)
 	// trouble is what went wrong in a run that can still commit.
@@ -50,7 +51,7 @@ type finalState struct {
 	clean *checkpoint.Checkpoint
 }
 
-func (l *Locked) beginJournaled(ctx context.Context, spec RunSpec) (Run, error) {
+func (l *Locked) beginJournaled(ctx context.Context, spec RunSpec) (pass, error) {
 	op, self := spec.Operation, lease.Self()
 	update := backend.UpdateInfo{Kind: spec.Kind, StartTime: time.Now().Unix(), Config: op.StackConfiguration.Config}
 	if op.M != nil {
@@ -63,7 +64,7 @@ func (l *Locked) beginJournaled(ctx context.Context, spec RunSpec) (Run, error) 
 	if err != nil {
 		return nil, l.stack.Explain(ctx, err)
 	}
-	r := &journaledRun{locked: l, kind: spec.Kind, secrets: op.SecretsManager, epoch: epoch, begun: update}
+	r := &journaledRun{locked: l, kind: spec.Kind, secrets: op.SecretsManager, epoch: epoch, begun: update, healing: spec.healing}
 	l.session.LookAhead(l.signals.durable)
 	if err := r.load(ctx, spec, loads); err != nil {
 		epoch.Abandon(l.signals.durable)
@@ -99,7 +100,7 @@ func (r *journaledRun) load(ctx context.Context, spec RunSpec, loads chan<- bool
 	}
 	r.Recorder, err = recorder.New(l.signals.durable, recorder.Config{
 		Log: r.epoch, Base: r.epoch.Base(), Parsed: state.CheckpointV3, Snapshot: loaded, Secrets: r.secrets,
-		MayPrepare: l.mayPrepare, MayBegin: l.mayBegin,
+		Amended: r.healing.isAmended, MayPrepare: l.mayPrepare, MayBegin: l.mayBegin,
 	})
 	return err
 }
@@ -110,6 +111,7 @@ func (r *journaledRun) finalState() (state finalState, err error) {
 	defer r.locked.timing.measure("replay")()
 	r.trouble = r.Failure()
 	if state.Result, err = r.Recorder.Finish(); err == nil {
+		state.Deployment = r.healing.resuming.Amend(state.Deployment, true)
 		state.clean, err = checkpoint.New(r.locked.stack.FullName(), state.TypedDeployment)
 	}
 	if err == nil {

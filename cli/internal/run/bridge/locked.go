@@ -26,8 +26,7 @@ type Locked struct {
 	rescued *journal.Rescued
 	// lastsForCommand makes Unlock wait for the end of the invocation.
 	lastsForCommand bool
-	// hasSettled is set once settleFirst has run, which it does once for each lock.
-	hasSettled bool
+	healingMemory   healingMemory
 }
 
 // Lock takes the stack's lock, and recovers an unfinished update whether or not journaling is on.

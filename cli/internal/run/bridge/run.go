@@ -21,10 +21,19 @@ type RunSpec struct {
 	DryRun    bool
 	// Load has upstream make the engine's snapshot of a state. It is nil for a stack that was never updated.
 	Load func(*State) (*deploy.Snapshot, error)
+
+	healing *healing
 }
 
 // Run is a pass of the engine that has begun. Close its manager, which commits, and then call Finish.
 type Run interface {
+	pass
+	// Engine has the last word on the engine's options.
+	Engine(*engine.UpdateOptions)
+}
+
+// pass is a run without its healing.
+type pass interface {
 	// SnapshotManager returns the journal's manager, or upstream's over the persister.
 	SnapshotManager(backend.SnapshotPersister) SnapshotManager
 	// Observe is given each of the engine's events.
@@ -46,13 +55,17 @@ func (s *Stack) Preview(ctx context.Context, spec RunSpec) (Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if state.Guard != nil {
+	if state.Guard != nil && s.backend.Invocation.traits.Gates {
+		return nil, fmt.Errorf("%s has an unfinished %s, so the next update will not start from the state that this preview "+
+			"would check; see `%s`", s.FullName(), report.Run(*state.Guard), advice.Journal(s.Layout, "status"))
+	} else if state.Guard != nil {
 		s.backend.warn(fmt.Sprintf("%s has an unfinished %s. This preview is of the state from before it; see `%s`.",
 			s.FullName(), report.Run(*state.Guard), advice.Journal(s.Layout, "status")))
 	}
-	s.warnOfPending(state)
+	h := s.heal(ctx, &spec, &healingMemory{})
 	snapshot, err := spec.Load(state)
-	return plainRun{spec.Operation.SecretsManager, snapshot, func() {}}, err
+	h.pass = plainRun{spec.Operation.SecretsManager, snapshot, func() {}}
+	return h, err
 }
 
 // Begin begins a run under the lock. It is journaled unless it is a preview or journaling is off.
@@ -61,18 +74,22 @@ func (l *Locked) Begin(ctx context.Context, spec RunSpec) (Run, error) {
 	if err := l.mayBegin(); err != nil {
 		return nil, l.stack.Explain(ctx, err)
 	}
-	if err := l.settleFirst(spec); err != nil {
+	if err := l.adoptClaimed(spec); err != nil {
 		return nil, err
 	}
+	h := l.stack.heal(l.signals.waiting, &spec, &l.healingMemory)
+	var err error
+	h.pass, err = l.beginPass(ctx, spec)
+	return h, err
+}
+
+func (l *Locked) beginPass(ctx context.Context, spec RunSpec) (pass, error) {
 	if l.Journals() && !spec.DryRun && spec.Kind != apitype.PreviewUpdate {
 		return l.beginJournaled(ctx, spec)
 	}
 	state, err := l.Read(ctx)
 	if err != nil {
 		return nil, err
-	}
-	if spec.DryRun && spec.Kind != apitype.RefreshUpdate {
-		l.stack.warnOfPending(state)
 	}
 	snapshot, err := spec.Load(state)
 	if err != nil {

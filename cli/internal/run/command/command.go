@@ -32,6 +32,8 @@ type Traits struct {
 	FindsLostStack bool
 	// SettlesFirst: it deals with pending creates before it runs, unless the setting says to continue.
 	SettlesFirst bool
+	// Gates: its preview decides whether or what an update may deploy.
+	Gates bool
 	// Imports: it replaces the state with a file, which may hold what an unfinished update has made.
 	Imports bool
 	// Forced: its import may replace an unfinished update whatever the file holds.
@@ -93,6 +95,7 @@ func Of(cmd *cobra.Command, args []string) Traits {
 	case (traits.Locks || traits.Prunes) && (isSet("preview-only") || isSet("dry-run")), name == "stack select" && !isSet("create"):
 		return Traits{OnlyLooks: true, FindsLostStack: traits.FindsLostStack}
 	}
+	traits.Gates = name == "preview" && (isSet("expect-no-changes") || cmd.Flag("save-plan") != nil && cmd.Flag("save-plan").Value.String() != "")
 	traits.Forced = traits.Imports && isSet("force")
 	return traits
 }

@@ -1,18 +1,19 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
 )
 
-// Policy is what `up` and `destroy` first do about pending creates.
+// Policy is what `up` and `destroy` do about pending creates.
 type Policy string
 
 const (
 	// Continue warns and goes on, as upstream does.
 	Continue Policy = "continue"
-	// Resolve adopts what is the run's own and clears what is absent. It stops if anything else could be made twice.
+	// Resolve resumes each create that the program asks for again. It stops if one could be made twice.
 	Resolve Policy = "resolve"
 	// Adopt is Resolve, and adopts the matches that need asking too.
 	Adopt Policy = "adopt"
@@ -20,17 +21,8 @@ const (
 	Stop Policy = "stop"
 )
 
-// OnPendingCreates returns the policy in force. A lock timeout says that nobody is there to read a warning.
-func (s Settings) OnPendingCreates() Policy {
-	switch {
-	case s.PendingCreates != "":
-		return s.PendingCreates
-	case s.LockTimeout > 0:
-		return Resolve
-	default:
-		return Continue
-	}
-}
+// OnPendingCreates returns the policy in force.
+func (s Settings) OnPendingCreates() Policy { return cmp.Or(s.PendingCreates, Resolve) }
 
 func parsePolicy(text string) (Policy, error) {
 	if policy := Policy(strings.ToLower(text)); slices.Contains([]Policy{Continue, Resolve, Adopt, Stop}, policy) {

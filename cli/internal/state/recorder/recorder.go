@@ -43,7 +43,9 @@ type Config struct {
 	Parsed *apitype.CheckpointV3
 	// Snapshot is Base as the engine holds it: the very pointer. It is nil for a stack that was never updated.
 	Snapshot *deploy.Snapshot
-	Secrets  secrets.Manager
+	// Amended says that Snapshot is no longer just what Base holds, so that it is recorded first.
+	Amended bool
+	Secrets secrets.Manager
 	// MayPrepare is asked before an intent is written, and MayBegin once it is durable, just before its provider is
 	// asked to act. Either stops the run with an error. Both are optional.
 	MayPrepare, MayBegin func() error
@@ -83,7 +85,9 @@ func New(ctx context.Context, cfg Config) (*Recorder, error) {
 	r.JournalSnapshotManager, err = engine.NewJournalSnapshotManagerWithVersion(
 		journal{r}, cmp.Or(cfg.Snapshot, &deploy.Snapshot{}), cfg.Secrets, apitype.LatestJournalVersion)
 	if err == nil && cfg.Snapshot != nil && !secrets.AreCompatible(cfg.Secrets, cfg.Snapshot.SecretsManager) {
-		cfg.Snapshot.SecretsManager = cfg.Secrets
+		cfg.Snapshot.SecretsManager, cfg.Amended = cfg.Secrets, true
+	}
+	if err == nil && cfg.Amended {
 		err = r.Write(cfg.Snapshot)
 	}
 	return r, errors.Join(err, r.failure)

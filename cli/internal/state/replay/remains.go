@@ -79,18 +79,19 @@ func (r *remains) add(record Record) {
 	case hasBegun && operation.Type == apitype.OperationTypeDeleting:
 		r.Resources = slices.DeleteFunc(r.Resources, func(old apitype.ResourceV3) bool { return isSame(old, operation.Resource) })
 	case record.State != nil && record.Shares == "":
-		r.put(*record.State)
+		r.put(*record.State, record.DeleteOld != nil || record.DeleteNew != nil)
 	}
 }
 
 func isSame(a, b apitype.ResourceV3) bool { return a.URN == b.URN && a.ID == b.ID }
 
-// put records that a resource exists. Another of the same name is then one that it has replaced.
-func (r *remains) put(state apitype.ResourceV3) {
+// put records that a resource exists. Another of the same name is to be deleted only if the engine said so. Otherwise it
+// is this one under an earlier id, or was deleted first.
+func (r *remains) put(state apitype.ResourceV3, replaces bool) {
 	names := append(slices.Clone(state.Aliases), state.URN)
 	state.Aliases = nil
 	r.Resources = slices.DeleteFunc(r.Resources, func(old apitype.ResourceV3) bool {
-		return slices.Contains(names, old.URN) && (old.ID == state.ID || old.PendingReplacement)
+		return slices.Contains(names, old.URN) && (old.ID == state.ID || old.PendingReplacement || !replaces && !old.Delete)
 	})
 	for i, old := range r.Resources {
 		r.Resources[i].Delete = old.Delete || slices.Contains(names, old.URN)
@@ -111,7 +112,7 @@ func (r *remains) reinstate() {
 		state.ID = providerIDs[state.URN]
 		completes := pending.Type == apitype.OperationTypeCreating && (!state.Custom || state.ID != "")
 		if completes {
-			r.put(state)
+			r.put(state, true) // The old provider may still have resources.
 		}
 		return completes
 	})

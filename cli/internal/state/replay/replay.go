@@ -22,6 +22,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/env"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
 )
 
 const (
@@ -56,8 +57,11 @@ type Replayer struct {
 	setSnippets bool
 	// refreshed says that a refresh has changed the resources since the base.
 	refreshed bool
-	steps     steps
-	stash     stash
+	// resuming maps an operation to the number of the pending create that it resumes. Its success settles that one.
+	resuming map[int64]int
+	settled  map[int]bool
+	steps    steps
+	stash    stash
 }
 
 // New starts from a checkpoint's body.
@@ -71,7 +75,7 @@ func New(base *checkpoint.Checkpoint) (*Replayer, error) {
 
 // FromParsed is New for a body that is already parsed. It shares the properties, and changes nothing in state.
 func FromParsed(base *checkpoint.Checkpoint, state *apitype.CheckpointV3) *Replayer {
-	r := &Replayer{byteString: slices.Contains(base.Features, byteStringFeature)}
+	r := &Replayer{byteString: slices.Contains(base.Features, byteStringFeature), resuming: map[int64]int{}, settled: map[int]bool{}}
 	r.rebase(cmp.Or(state.Latest, &apitype.DeploymentV3{}))
 	return r
 }
@@ -151,6 +155,13 @@ func (r *Replayer) Add(record Record) (err error) {
 		r.base = nil
 	case entry.Kind == apitype.JournalEntryKindSuccess && entry.State != nil:
 		r.producers[entry.OperationID] = true
+		if number := r.resuming[entry.OperationID]; number != 0 {
+			r.settled[number] = true
+		}
+	case entry.Kind == apitype.JournalEntryKindBegin && entry.Operation != nil:
+		if number := intent.OfStored(*entry.Operation).Resumes; number != 0 {
+			r.resuming[entry.OperationID] = number
+		}
 	}
 	r.refreshed = r.refreshed || entry.IsRefresh && entry.Kind != apitype.JournalEntryKindFailure
 	r.byteString = r.byteString || entry.RequiresByteString
@@ -263,6 +274,9 @@ func (r *Replayer) result(normalize bool) (result Result, err error) {
 
 // complete does to a normalized deployment what upstream's replayer leaves out, and verifies it.
 func (r *Replayer) complete(deployment *apitype.DeploymentV3) error {
+	if len(r.resuming) > 0 {
+		deployment.PendingOperations = intent.Unsettled(deployment.PendingOperations, r.settled)
+	}
 	// Upstream's replayer lists these in the order of a map.
 	slices.SortStableFunc(deployment.PendingOperations, func(a, b apitype.OperationV2) int {
 		return cmp.Compare(a.Resource.URN, b.Resource.URN)

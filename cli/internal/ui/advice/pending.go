@@ -3,7 +3,10 @@ package advice
 import (
 	"fmt"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
 // ExitPending is the exit code of a command that stops at, or leaves, pending creates.
@@ -19,20 +22,34 @@ func PendingCommand(stack tokens.QName, verb string) string {
 func OnPending(stack tokens.QName) Advice {
 	return Advice{
 		Condition: Clean,
-		Notes: []string{"Creating again what a pending create has made can leave two. `resolve` looks for each operation's " +
-			"resource at its provider. Run it in the project's folder, with the credentials that an update has."},
+		Notes: []string{"The next `pulumi up` resumes what the program still asks for. To settle them with no update, run " +
+			"`resolve` in the project's folder, with the credentials that an update has."},
 		Next: []string{PendingCommand(stack, "resolve --yes")},
 	}
 }
 
-// OnUnresolved advises on pending creates that looking did not settle. Only a person can, so what it gives to run
-// changes nothing.
-func OnUnresolved(stack tokens.QName, hasMatches bool) Advice {
-	a := Advice{Condition: Clean, Next: []string{PendingCommand(stack, "list")}}
-	if hasMatches {
-		a.Notes = []string{"If the matches are this stack's own, `" + PendingCommand(stack, "resolve --adopt-matches") + "` adopts them."}
+// Choice is a command for a person who has found that its condition holds. Each asks before it acts.
+type Choice struct{ Condition, Command string }
+
+// OnCreate gives the ways to settle a pending create. id is the resource that may be its own, if one was found, and
+// isWanted says that the program asks for it.
+func OnCreate(stack tokens.QName, urn resource.URN, id resource.ID, isOwn, isWanted bool) []Choice {
+	name, given := terminal.ShellWord(string(urn)), "ID"
+	if id != "" {
+		given = terminal.ShellWord(string(id))
 	}
-	a.Notes = append(a.Notes, "Look for each at its provider. `"+PendingCommand(stack, "adopt URN ID")+"` adopts one that is there, and `"+
-		PendingCommand(stack, "clear URN")+"` forgets one that is not. `list` shows what to look for.")
-	return a
+	adopt := func(flags string) string { return PendingCommand(stack, "adopt"+flags) + " -- " + name + " " + given }
+	forget := PendingCommand(stack, "clear") + " " + name
+	switch {
+	case isWanted && id != "":
+		return []Choice{{"If that is this stack's own", adopt("")}, {"If it is not", forget}}
+	case isWanted:
+		return []Choice{{"If it is there, with its id for ID", adopt("")}, {"If it is not", forget}}
+	case isOwn:
+		return []Choice{{"To have the next update or destroy delete it", adopt(" --to-delete")}, {"To keep it, unmanaged", forget}}
+	case id != "":
+		return []Choice{{"If that is this stack's own, to have the next update or destroy delete it", adopt(" --to-delete")}, {"If it is not", forget}}
+	default:
+		return []Choice{{"If it is there, with its id for ID, to have the next update or destroy delete it", adopt(" --to-delete")}, {"If it is not", forget}}
+	}
 }

@@ -1,9 +1,10 @@
-package pending
+package report
 
 import (
 	"fmt"
 	"strings"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/pending"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
@@ -22,8 +23,8 @@ func shown[S ~string](text S) string {
 	return terminal.Text(string(line))
 }
 
-// Describe lists operations for a person who will look for them.
-func Describe(operations []Operation) string {
+// Operations lists operations for a person who will look for them.
+func Operations(operations []pending.Operation) string {
 	var out strings.Builder
 	for _, op := range operations {
 		fmt.Fprintf(&out, "  %-6s  %s\n", op.Operation, terminal.Text(op.URN))
@@ -34,8 +35,8 @@ func Describe(operations []Operation) string {
 		if op.Replaces != "" {
 			detail("replaces", terminal.Text(op.Replaces))
 		}
-		for _, l := range op.landmarks[:min(len(op.landmarks), maxLandmarks)] {
-			detail("input "+shown(l.name()), shown(l.value))
+		for _, landmark := range op.Landmarks[:min(len(op.Landmarks), maxLandmarks)] {
+			detail("input "+shown(landmark[0]), shown(landmark[1]))
 		}
 		for _, id := range op.Candidates {
 			detail("likely id", terminal.Text(id))
@@ -44,8 +45,8 @@ func Describe(operations []Operation) string {
 	return out.String()
 }
 
-// Explain lists findings with their evidence.
-func Explain(findings []Finding) string {
+// Findings lists findings with their evidence.
+func Findings(findings []pending.Finding) string {
 	var out strings.Builder
 	for _, f := range findings {
 		fmt.Fprintf(&out, "  %-7s  %s  (pending %s: %s)\n", f.Action, terminal.Text(f.URN), f.Operation, f.Verdict)
@@ -64,10 +65,11 @@ func Explain(findings []Finding) string {
 }
 
 // Tally counts findings by their action: "3 adopted, 1 cleared, 0 refreshed, 2 left pending".
-func Tally(findings []Finding) string {
-	counts := map[Action]int{}
+func Tally(findings []pending.Finding) string {
+	counts := map[pending.Action]int{}
 	for _, f := range findings {
 		counts[f.Action]++
 	}
-	return fmt.Sprintf("%d adopted, %d cleared, %d refreshed, %d left pending", counts[Adopted], counts[Cleared], counts[Refreshed], counts[Left])
+	return fmt.Sprintf("%d adopted, %d cleared, %d refreshed, %d left pending",
+		counts[pending.Adopted], counts[pending.Cleared], counts[pending.Refreshed], counts[pending.Left])
 }

@@ -1,12 +1,9 @@
-package pending
+package search
 
 import (
 	"encoding/json"
-	"fmt"
-	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -15,27 +12,24 @@ import (
 // comparison is how a resource in the cloud stands to the recorded inputs. The provider's Diff is not asked, since
 // some answer "no changes" for everything. It names top-level inputs, and holds no value.
 type comparison struct {
-	// agreed counts the values that are equal, and disagreed those that are not.
-	agreed, disagreed int
-	// respelled counts those among the latter that may be the same value in the cloud's own spelling.
-	respelled int
 	// differing are the inputs that the cloud has otherwise, and missing those that it does not show.
 	differing, missing []string
+	// contradicted are those among the differing that say that it was made from other inputs.
+	contradicted []string
 }
 
 // compare ignores what the cloud has added, which it does to nearly everything.
-func compare(recorded resource.PropertyMap, found *reading) (c comparison) {
-	for _, key := range recorded.StableKeys() {
-		if isInternal(string(key)) {
-			continue
-		}
+func compare(recorded resource.PropertyMap, found *Reading) (c comparison) {
+	for _, key := range slices.DeleteFunc(recorded.StableKeys(), IsInternal) {
 		var one tally
 		one.add(recorded[key], found.value(resource.PropertyPath{string(key)}), false)
-		c.agreed, c.disagreed, c.respelled = c.agreed+one.agreed, c.disagreed+one.disagreed, c.respelled+one.respelled
 		if one.disagreed > 0 {
 			c.differing = append(c.differing, string(key))
 		} else if one.missing > 0 {
 			c.missing = append(c.missing, string(key))
+		}
+		if one.contradicted > 0 {
+			c.contradicted = append(c.contradicted, string(key))
 		}
 	}
 	return c
@@ -55,7 +49,7 @@ func (c comparison) String() string {
 	return strings.Join(parts, " and ")
 }
 
-type tally struct{ agreed, disagreed, respelled, missing int }
+type tally struct{ disagreed, contradicted, missing int }
 
 func (t *tally) add(want, got resource.PropertyValue, isSecret bool) {
 	isSecret = isSecret || want.IsSecret()
@@ -68,7 +62,7 @@ func (t *tally) add(want, got resource.PropertyValue, isSecret bool) {
 			if got.IsObject() {
 				other = got.ObjectValue()[key]
 			}
-			if !isInternal(string(key)) {
+			if !IsInternal(key) {
 				t.add(value, other, isSecret)
 			}
 		}
@@ -82,35 +76,27 @@ func (t *tally) add(want, got resource.PropertyValue, isSecret bool) {
 			}
 		}
 	case want.IsArray() && got.IsArray() && sameItems(want.ArrayValue(), got.ArrayValue(), isSecret), sameScalar(want, got):
-		t.agreed++
 	default:
-		if t.disagreed++; isRespelled(want, got) {
-			t.respelled++
+		if !isRespelled(want, got) {
+			if t.disagreed++; isAnothers(want, got, isSecret) {
+				t.contradicted++
+			}
 		}
 	}
 }
 
-// isRespelled allows for case, for punctuation, for a link in place of a name, and for items added to a list.
+// isRespelled allows for case and spaces, as in `WestUS2` for `West US 2`, and for a link in place of a name.
 func isRespelled(want, got resource.PropertyValue) bool {
-	if want.IsArray() && got.IsArray() {
-		return !slices.ContainsFunc(want.ArrayValue(), func(item resource.PropertyValue) bool {
-			return !slices.ContainsFunc(got.ArrayValue(), func(other resource.PropertyValue) bool {
-				var t tally
-				t.add(item, other, false)
-				return t.disagreed == t.respelled
-			})
-		})
-	}
 	a, isScalarA := scalar(want)
 	b, isScalarB := scalar(got)
-	last := func(link string) string { return link[strings.LastIndexAny(link, "/:")+1:] }
-	return isScalarA && isScalarB && (folded(a) == folded(b) || folded(a) == folded(last(b)) || folded(last(a)) == folded(b))
+	a, b = folded(a), folded(b)
+	isLinkTo := func(link, name string) bool {
+		return strings.HasSuffix(link, "/"+name) || strings.HasPrefix(link, "arn:") && strings.HasSuffix(link, ":"+name)
+	}
+	return isScalarA && isScalarB && (a == b || isLinkTo(a, b) || isLinkTo(b, a))
 }
 
-// folded is a text's letters and digits, in lower case.
-func folded(text string) string {
-	return strings.ToLower(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !isWordly(r) }), ""))
-}
+func folded(text string) string { return strings.ToLower(strings.ReplaceAll(text, " ", "")) }
 
 // sameItems allows any order, since many lists are sets.
 func sameItems(want, got []resource.PropertyValue, isSecret bool) bool {
@@ -141,51 +127,12 @@ func sameScalar(want, got resource.PropertyValue) bool {
 		reflect.DeepEqual(documentA, documentB)
 }
 
-func scalar(value resource.PropertyValue) (text string, ok bool) {
-	switch value = revealed(value); {
-	case value.IsString():
-		return value.StringValue(), true
-	case value.IsNumber():
-		return strconv.FormatFloat(value.NumberValue(), 'f', -1, 64), true
-	case value.IsBool():
-		return strconv.FormatBool(value.BoolValue()), true
-	case value.IsResourceReference():
-		return fmt.Sprint(value.ResourceReferenceValue().ID.V), true
-	default:
-		return "", false
-	}
-}
-
 func isEmpty(value resource.PropertyValue) bool {
 	return value.IsNull() || value.IsArray() && len(value.ArrayValue()) == 0 || value.V == "" || value.V == false || value.V == 0.0
 }
 
-func revealed(value resource.PropertyValue) resource.PropertyValue {
-	for value.IsSecret() {
-		value = value.SecretValue().Element
-	}
-	return value
-}
-
-// at returns the value at a path through objects, or null.
-func at(properties resource.PropertyMap, path resource.PropertyPath) resource.PropertyValue {
-	value := resource.NewProperty(properties)
-	for _, key := range path {
-		if value = revealed(value); !value.IsObject() {
-			return resource.NewNullProperty()
-		}
-		value = value.ObjectValue()[resource.PropertyKey(key.(string))]
-	}
-	return value
-}
-
-// without copies properties, less the value at a path through objects that are not secret.
-func without(properties resource.PropertyMap, path resource.PropertyPath) resource.PropertyMap {
-	properties, key := maps.Clone(properties), resource.PropertyKey(path[0].(string))
-	if len(path) == 1 {
-		delete(properties, key)
-	} else {
-		properties[key] = resource.NewProperty(without(properties[key].ObjectValue(), path[1:]))
-	}
-	return properties
+// isAnothers reports a difference that a create which stopped halfway would not leave. Switches, numbers and documents
+// start from a default, and a cloud may hide a secret behind some other text.
+func isAnothers(want, got resource.PropertyValue, isSecret bool) bool {
+	return !isSecret && want.IsString() && got.IsString() && !strings.HasPrefix(strings.TrimSpace(want.StringValue()), "{")
 }

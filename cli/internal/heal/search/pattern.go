@@ -1,11 +1,10 @@
-package pending
+package search
 
 import (
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
@@ -24,10 +23,12 @@ type example struct {
 	values map[string]string
 }
 
-func valuesOf(state apitype.ResourceV3) map[string]string {
+func valuesOf(state *State) map[string]string {
 	values := map[string]string{}
 	for _, l := range leaves(state.Inputs) {
-		values[l.name()] = l.value
+		if l.isPartOfID() {
+			values[l.name()] = l.value
+		}
 	}
 	if state.URN.IsValid() && state.URN.Name() != "" {
 		values[logicalName] = state.URN.Name()

@@ -1,0 +1,128 @@
+package resume
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
+)
+
+// doubt is why the state of a resource cannot be believed.
+type doubt int
+
+const (
+	updating doubt = iota + 1
+	deleting
+)
+
+type doubtKey struct {
+	urn resource.URN
+	id  resource.ID
+}
+
+func keyOf(state *search.State) doubtKey { return doubtKey{state.URN, state.ID} }
+
+// markDoubts has the engine refresh the resources of pending updates and deletes before it plans, since the program
+// may have been reverted. The engine drops those operations, so the marks also carry the doubt past a run that fails
+// or has other targets.
+func (p *Pass) markDoubts(snapshot *deploy.Snapshot) {
+	p.doubts = map[doubtKey]doubt{}
+	for _, op := range snapshot.PendingOperations {
+		subject := search.SubjectOf(op, snapshot.Resources)
+		if subject == nil {
+			continue
+		}
+		subject.RefreshBeforeUpdate, p.Amended = true, true
+		if op.Type == pkgresource.OperationTypeUpdating {
+			search.MarkUnfinished(subject, search.InterruptedUpdate)
+		} else {
+			search.MarkUnfinished(subject, search.InterruptedDelete)
+		}
+	}
+	for _, state := range snapshot.Resources {
+		if slices.Contains(state.InitErrors, search.InterruptedDelete) {
+			p.doubts[keyOf(state)] = deleting
+		} else if slices.Contains(state.InitErrors, search.InterruptedUpdate) {
+			p.doubts[keyOf(state)] = updating
+		}
+	}
+}
+
+// Read is the engine's refresh. For a resource in doubt, it drops the doubt only on proof.
+func (p *provider) Read(ctx context.Context, req plugin.ReadRequest) (plugin.ReadResponse, error) {
+	response, err := p.Provider.Read(ctx, req)
+	doubt := p.pass.doubts[doubtKey{req.URN, req.ID}]
+	if doubt == 0 || p.cloud == nil {
+		return response, err
+	}
+	unhealthy, isUnhealthy := errors.AsType[*plugin.InitError](err)
+	isThere := response.ID != "" && response.Outputs != nil
+	old := &search.State{
+		URN: req.URN, Type: req.URN.Type(), ID: req.ID,
+		Inputs: resource.ToResourcePropertyMap(req.Inputs), Outputs: resource.ToResourcePropertyMap(req.State),
+	}
+	switch {
+	case err != nil && !isUnhealthy && p.pass.refreshes:
+		return response, err
+	case err != nil && !isUnhealthy: // The state's credentials may have expired. The program brings new ones.
+		return unchanged(req, doubt)
+	case !isThere:
+		if p.cloud.Sees(p.pass.ctx, p.holdingsWithout(old)) != nil {
+			return unchanged(req, doubt)
+		}
+		return response, err
+	}
+
+	found := &search.Reading{ID: response.ID, Outputs: resource.ToResourcePropertyMap(*response.Outputs)}
+	if doubt == deleting && found.IsGoing(old.Inputs) {
+		if p.pass.Kind != apitype.UpdateUpdate {
+			return unchanged(req, doubt)
+		}
+		if !p.pass.DryRun {
+			if found, err = p.cloud.Await(p.pass.ctx, old, found, goingTimeout); found != nil || err != nil {
+				return unchanged(req, doubt)
+			}
+		}
+		return plugin.ReadResponse{}, nil
+	}
+	if response.Inputs == nil {
+		response.Inputs = new(resource.FromResourcePropertyMap(search.InputsShown(old.Inputs, found)))
+	}
+	if doubt == deleting {
+		return response, err
+	}
+	// A refresh does not show all: not a field that the update added, nor whether the resource became ready.
+	reasons := []string{search.InterruptedUpdate}
+	if isUnhealthy {
+		reasons = append(reasons, unhealthy.Reasons...)
+	}
+	response.Status = resource.StatusPartialFailure
+	return response, &plugin.InitError{Reasons: reasons}
+}
+
+// goingTimeout is how many seconds an update waits for a delete that the cloud is still working on.
+const goingTimeout = 600
+
+func (p *provider) holdingsWithout(state *search.State) search.Holdings {
+	return search.NewHoldings(slices.DeleteFunc(p.pass.known(), func(other *search.State) bool { return keyOf(other) == keyOf(state) }), p.serves)
+}
+
+// unchanged answers with the state as it is, and keeps the doubt. The engine then updates or deletes the resource with
+// the program's own provider, which fails if it is not there.
+func unchanged(req plugin.ReadRequest, doubt doubt) (plugin.ReadResponse, error) {
+	reason := search.InterruptedUpdate
+	if doubt == deleting {
+		reason = search.InterruptedDelete
+	}
+	return plugin.ReadResponse{
+		ReadResult: plugin.ReadResult{ID: req.ID, Inputs: &req.Inputs, Outputs: &req.State, RefreshBeforeUpdate: true},
+		Status:     resource.StatusPartialFailure,
+	}, &plugin.InitError{Reasons: []string{reason}}
+}

@@ -1,0 +1,149 @@
+package resume
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
+)
+
+// BeginMutation begins a step in a snapshot manager, with a create's note in its pending operation.
+func (p *Pass) BeginMutation(manager engine.SnapshotManager, step deploy.Step) (engine.SnapshotMutation, error) {
+	m := &mutation{pass: p}
+	_, isCreate := step.(*deploy.CreateStep)
+	if m.isCreate = isCreate && step.New().Custom; m.isCreate && !p.DryRun {
+		if m.note = p.noteFor(step.New()); !m.note.IsZero() {
+			setOutputs(step.New(), m.note.Outputs())
+		}
+	} else if len(p.records) == 0 || p.DryRun {
+		return manager.BeginMutation(step)
+	}
+	var err error
+	m.SnapshotMutation, err = manager.BeginMutation(step)
+	return m, err
+}
+
+func setOutputs(state *search.State, outputs resource.PropertyMap) {
+	state.Lock.Lock()
+	defer state.Lock.Unlock()
+	state.Outputs = outputs
+}
+
+// noteFor gives a resumed create the note of the one before, so that it too can be resumed.
+func (p *Pass) noteFor(state *search.State) intent.Note {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	note := p.notes[state.URN]
+	delete(p.notes, state.URN)
+	note.Beneath = search.Beneath(state, func(urn resource.URN) []string { return p.handles[urn] })
+	plan := p.plans[state.URN]
+	if plan == nil {
+		return note
+	}
+	r, beneath := plan.record, note.Beneath
+	note = intent.Note{Seed: r.note.Seed, Left: r.note.Left, Predictable: r.note.Predictable, Beneath: beneath}
+	if r.create.Inputs.DeepEquals(state.Inputs) {
+		note.Beneath = r.note.Beneath
+	}
+	switch plan.action {
+	case take:
+		note.Resumes, note.ID = r.note.Number, r.finding.Found.ID
+	case repeat:
+		note.Resumes = r.note.Number
+	case create, stop:
+	}
+	return note
+}
+
+type mutation struct {
+	engine.SnapshotMutation
+	pass     *Pass
+	isCreate bool
+	note     intent.Note
+}
+
+func (m *mutation) End(step deploy.Step, isSuccessful bool) error {
+	p := m.pass
+	switch {
+	case m.isCreate && isSuccessful:
+		p.created(step.New(), m.note)
+	case m.isCreate:
+		setOutputs(step.New(), nil)
+	case isSuccessful && (step.Op() == deploy.OpDelete || step.Op() == deploy.OpDeleteReplaced):
+		p.mu.Lock()
+		p.resources = slices.DeleteFunc(p.resources, func(state *search.State) bool { return keyOf(state) == keyOf(step.Old()) })
+		p.mu.Unlock()
+	case isSuccessful && step.Op() == deploy.OpImport:
+		p.mu.Lock()
+		p.resources = append(p.resources, step.New().Copy())
+		p.mu.Unlock()
+	}
+	return m.SnapshotMutation.End(step, isSuccessful)
+}
+
+// created takes in a create's result, just before that is stored.
+func (p *Pass) created(state *search.State, note intent.Note) {
+	handles := search.Handles(state, note)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.records) > 0 {
+		p.resources = append(p.resources, state.Copy())
+	}
+	plan := p.plans[state.URN]
+	// Others may have known of a resource that is only said to be the stack's.
+	if len(handles) > 0 && (plan == nil || !plan.isTaken || plan.record.finding.Verdict == search.Own && !plan.record.note.Passed) {
+		p.handles[state.URN] = handles
+	}
+	if plan == nil {
+		return
+	}
+	r := plan.record
+	isOnlyOne := r.finding.Repeatable && r.finding.IsNamedIn(state.ID) && r.create.Inputs.DeepEquals(state.Inputs)
+	r.made, r.isSettled = state.Copy(), plan.isTaken || note.Resumes != 0 || isOnlyOne
+	if plan.unusable != nil {
+		state.Lock.Lock()
+		defer state.Lock.Unlock()
+		if state.Taint = plan.unusable.inputs == nil; !state.Taint {
+			state.Inputs = plan.unusable.inputs
+		}
+	}
+}
+
+// Persister amends each state that upstream's own snapshot manager saves, as it does with journaling off.
+type Persister struct {
+	backend.SnapshotPersister
+	Pass *Pass
+
+	mu   sync.Mutex
+	last *apitype.TypedDeployment
+}
+
+// Save stores a state.
+func (s *Persister) Save(state apitype.TypedDeployment) error {
+	if len(s.Pass.records) == 0 {
+		return s.SnapshotPersister.Save(state)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last = new(state)
+	state.Deployment = s.Pass.Amend(state.Deployment, false)
+	return s.SnapshotPersister.Save(state)
+}
+
+// Close stores what the last look settled, once the manager is closed.
+func (s *Persister) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last == nil {
+		return nil
+	}
+	s.last.Deployment = s.Pass.Amend(s.last.Deployment, true)
+	return s.SnapshotPersister.Save(*s.last)
+}

@@ -1,0 +1,134 @@
+package resume
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy/providers"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+	sdkproviders "github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+)
+
+// host is upstream's, with each provider wrapped.
+type host struct {
+	plugin.Host
+	pass *Pass
+	sink diag.Sink
+}
+
+func (p *Pass) wrap(newHost engine.HostFactory) engine.HostFactory {
+	return func(ctx context.Context, sink, status diag.Sink, debug plugin.DebugContext) (plugin.Host, error) {
+		inner, err := newHost(ctx, sink, status, debug)
+		if err != nil {
+			return nil, err
+		}
+		return &host{Host: inner, pass: p, sink: sink}, nil
+	}
+}
+
+func (h *host) Provider(ctx *plugin.Context, descriptor workspace.PluginDescriptor, e env.Env) (plugin.Provider, error) {
+	inner, err := h.Host.Provider(ctx, descriptor, e)
+	if inner == nil || err != nil {
+		return inner, err
+	}
+	return &provider{Provider: inner, pass: h.pass, sink: h.sink, context: ctx}, nil
+}
+
+func (h *host) SignalCancellation() error {
+	h.pass.cancel()
+	return h.Host.SignalCancellation()
+}
+
+// ReleaseContext is the last moment at which a context's providers run.
+func (h *host) ReleaseContext(ctx *plugin.Context) error {
+	h.pass.lookLast(ctx)
+	return h.Host.ReleaseContext(ctx)
+}
+
+// provider is one plugin. It passes on every call that has nothing to do with an interrupted run.
+type provider struct {
+	plugin.Provider
+	pass    *Pass
+	sink    diag.Sink
+	context *plugin.Context
+
+	// These are set by Configure, if the pass is healing and the configuration is known.
+	urn    resource.URN
+	id     resource.ID
+	config resource.PropertyMap
+	cloud  *search.Cloud
+
+	served sync.Map
+	// searched looks for all its pending creates at once, since the engine checks resources one by one.
+	searched sync.Once
+}
+
+func (p *provider) Configure(ctx context.Context, req plugin.ConfigureRequest) (plugin.ConfigureResponse, error) {
+	response, err := p.Provider.Configure(ctx, req)
+	if config := resource.ToResourcePropertyMap(req.Inputs); err == nil && p.pass.IsHealing() && req.URN != nil && req.ID != nil && !config.ContainsUnknowns() {
+		p.pass.mu.Lock()
+		defer p.pass.mu.Unlock()
+		p.urn, p.id, p.config, p.cloud = *req.URN, *req.ID, config, search.New(p.Provider, config)
+		p.pass.providers = append(p.pass.providers, p)
+	}
+	return response, err
+}
+
+func (p *provider) Close() error {
+	p.pass.mu.Lock()
+	p.pass.providers = slices.DeleteFunc(p.pass.providers, func(other *provider) bool { return other == p })
+	p.pass.mu.Unlock()
+	return p.Provider.Close()
+}
+
+// serves reports whether this provider reaches what a recorded one made.
+func (p *provider) serves(reference string) bool {
+	answer, _ := p.served.LoadOrStore(reference, sync.OnceValue(func() bool { return p.standsFor(reference) }))
+	return answer.(func() bool)()
+}
+
+// standsFor follows the engine: a default provider has a new URN with each version, and is still the same one unless
+// it says that its configuration makes it another.
+func (p *provider) standsFor(reference string) bool {
+	recorded, err := sdkproviders.ParseReference(reference)
+	if err != nil || recorded.ID() == p.id {
+		return err == nil
+	}
+	areDefaults := sdkproviders.IsDefaultProvider(recorded.URN()) && sdkproviders.IsDefaultProvider(p.urn) && recorded.URN().Type() == p.urn.Type()
+	for _, state := range p.pass.known() {
+		if state.ID != recorded.ID() || state.URN != recorded.URN() {
+			continue
+		} else if !areDefaults {
+			return false
+		}
+		diff, err := p.DiffConfig(p.pass.ctx, plugin.DiffConfigRequest{
+			URN: p.urn, AllowUnknowns: true, NewInputs: resource.FromResourcePropertyMap(p.config),
+			OldInputs: resource.FromResourcePropertyMap(providers.FilterProviderConfig(state.Inputs)), OldOutputs: resource.FromResourcePropertyMap(state.Outputs),
+		})
+		return err != nil || !diff.Replace()
+	}
+	return areDefaults || recorded.URN() == p.urn // The recorded one has left the state.
+}
+
+func (p *Pass) known() []*search.State {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.resources)
+}
+
+func (p *provider) holdings() search.Holdings { return search.NewHoldings(p.pass.known(), p.serves) }
+
+// say shows a line beside a resource in the engine's display.
+func (p *provider) say(severity diag.Severity, urn resource.URN, format string, args ...any) {
+	p.sink.Logf(severity, diag.RawMessage(urn, terminal.Text(fmt.Sprintf(format, args...))))
+}
