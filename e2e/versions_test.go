@@ -157,7 +157,12 @@ func TestAVersionFromBeforeARenameAndANewPassphraseIsRestored(t *testing.T) {
 	assert.True(t, unsure.SecretsUnsure)
 	assert.Len(t, unsure.Changes, 2)
 	assert.Empty(t, parseJSON[stateDiff](t, s.succeed(cli, append([]string{"state", "diff", "1", "--json"}, old...)...).Stdout).Changes)
-	assert.Contains(t, s.fail(cli, "state", "verify", "--secrets").Stdout, "a secret does not decrypt")
+	for _, wrong := range []testbed.CLI{cli, ours} {
+		unchecked := s.fail(wrong, "state", "verify", "--secrets")
+		assert.Equal(t, 1, unchecked.ExitCode, "a key that is not at hand is no damage")
+		assert.Contains(t, unchecked.Stderr, "--old-passphrase-file")
+	}
+	s.succeed(cli, append([]string{"state", "verify", "--secrets"}, old...)...)
 	assert.Contains(t, s.fail(cli, "state", "restore", "--version", "1", "--yes").Stderr, "--old-passphrase-file")
 	s.succeed(cli, append([]string{"state", "restore", "--version", "1", "--yes"}, old...)...)
 

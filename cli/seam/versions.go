@@ -2,12 +2,14 @@ package seam
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
@@ -27,13 +29,21 @@ func (b *Backend) ExportVersion(ctx context.Context, ref backend.StackReference,
 	if err != nil {
 		return nil, err
 	}
-	past, err := b.stack(ref).History(ctx)
+	stack := b.stack(ref)
+	past, err := stack.History(ctx)
 	if err != nil {
 		return nil, err
 	}
 	state, err := past.StateOf(ctx, number)
 	if err != nil {
 		return nil, terminal.Error(err)
+	}
+	now, err := stack.LastKnown(ctx, past)
+	if err != nil {
+		return nil, terminal.Error(err)
+	}
+	if err := keyring.Local().Conceal(ctx, state.Deployment, now); err != nil {
+		return nil, terminal.Error(fmt.Errorf("version %d cannot be exported: %w", number, err))
 	}
 	data, err := encoding.JSON.Marshal(state.Deployment)
 	return &apitype.UntypedDeployment{Version: state.Version, Features: state.Features, Deployment: data}, err

@@ -50,8 +50,12 @@ func describeDiff(diff *statediff.Diff, properties bool) (changesJSON, string) {
 		out.Changes = append(out.Changes, described)
 		counts[string(change.Op)]++
 	}
-	text := diff.Render(displayOptions().Color, properties) + fmt.Sprintf("%d added, %d changed, %d removed, %d unchanged\n",
-		counts["create"], counts["update"], counts["delete"], diff.Same)
+	replaced := ""
+	if counts["replace"] > 0 {
+		replaced = fmt.Sprintf(" %d replaced,", counts["replace"])
+	}
+	text := diff.Render(displayOptions().Color, properties) + fmt.Sprintf("%d added, %d changed,%s %d removed, %d unchanged\n",
+		counts["create"], counts["update"], replaced, counts["delete"], diff.Same)
 	if diff.Unsure {
 		text += "A key is not at hand, so a secret that was only encrypted again counts as changed.\n"
 	}
@@ -64,7 +68,7 @@ func newDiff() *cobra.Command {
 	in := newInvocation(&cobra.Command{
 		Use:   "diff",
 		Short: "Show how a stack's state changed between two versions",
-		Long: "Show which resources were added, changed or removed between two versions of a stack.\n\n" +
+		Long: "Show which resources were added, changed, replaced or removed between two versions of a stack.\n\n" +
 			"With one version, compare it with the present state. With none, show what the newest version\n" +
 			"and anything after it changed. Secrets are never shown. It needs no provider or program.",
 		Example: "  pulumi state diff\n  pulumi state diff 12\n  pulumi state diff 12 14 --properties",
@@ -124,8 +128,16 @@ func runDiff(in *invocation, keys *keyring.Keyring, properties bool) error {
 	if err != nil {
 		return err
 	}
+	diff := statediff.Compare(before, after, keys.Keys(ctx))
+	if properties {
+		now, err := stack.LastKnown(ctx, past)
+		if err != nil {
+			return err
+		}
+		diff.Hide(statediff.SecrecyOf(now, keys.Keys(ctx)))
+	}
 	var text string
-	out.changesJSON, text = describeDiff(statediff.Compare(before, after, keys.Keys(ctx)), properties)
+	out.changesJSON, text = describeDiff(diff, properties)
 	return in.emit(out, fmt.Sprintf("%s, from %s to %s:\n%s", out.Stack, from, to, text))
 }
 

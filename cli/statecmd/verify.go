@@ -2,6 +2,7 @@ package statecmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -37,7 +38,8 @@ func newVerify() *cobra.Command {
 		Short: "Check that a stack's state, versions, backups and journal can be used",
 		Long: "Check that every checkpoint, version, backup and journal parses and passes the integrity check.\n\n" +
 			"With --all it also reports a resource that two stacks both manage. It writes nothing. The exit code\n" +
-			"is 22 if anything is damaged, and otherwise 24 if a resource is shared.",
+			"is 22 if anything is damaged, and otherwise 24 if a resource is shared. A key that is not at hand is\n" +
+			"no damage, and gives 1.",
 	}, func(in *invocation) error {
 		ring, err := keys()
 		if err != nil {
@@ -75,6 +77,7 @@ func runVerify(in *invocation, keys *keyring.Keyring) error {
 	out.Shared = verify.FindShared(out.Stacks)
 
 	var text strings.Builder
+	var unchecked []error
 	code := 0
 	if len(stacks) == 0 {
 		text.WriteString("The backend has no stacks.\n")
@@ -83,6 +86,10 @@ func runVerify(in *invocation, keys *keyring.Keyring) error {
 		verdict := "ok"
 		if len(stack.Problems) > 0 {
 			verdict, code = report.Count(len(stack.Problems), "problem", "problems"), exitCodes[advice.Damaged]
+		}
+		if len(stack.Locked) > 0 {
+			verdict += ", with secrets that were not checked"
+			unchecked = append(unchecked, whyLocked(stack))
 		}
 		if stack.Unfinished {
 			verdict += ", with an unfinished update"
@@ -102,8 +109,24 @@ func runVerify(in *invocation, keys *keyring.Keyring) error {
 			code = sharedExitCode
 		}
 	}
-	if err := in.emit(out, text.String()); err != nil || code == 0 {
+	if err := in.emit(out, text.String()); err != nil {
 		return err
 	}
+	if code == 0 {
+		return errors.Join(unchecked...)
+	}
+	for _, err := range unchecked {
+		fmt.Fprintln(in.ErrOrStderr(), terminal.Text(err.Error()))
+	}
 	return exitStatus(code)
+}
+
+func whyLocked(stack *verify.Report) error {
+	cause := stack.Locked[0].Problem
+	if stack.PresentLocked {
+		return fmt.Errorf("the present key of %s is not at hand (%s). Its passphrase goes in PULUMI_CONFIG_PASSPHRASE, "+
+			"and one from before a change in --old-passphrase-file", stack.Stack, cause)
+	}
+	return fmt.Errorf("%s has %s under an earlier key, which is not at hand (%s). Give an earlier passphrase with --old-passphrase-file",
+		stack.Stack, report.Count(len(stack.Locked), "copy", "copies"), cause)
 }

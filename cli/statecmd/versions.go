@@ -42,28 +42,36 @@ func (in *invocation) stackThatMayBeGone() (*bridge.Stack, error) {
 
 // offerKeys returns a function that gives the keyring once the flags are parsed.
 func (in *invocation) offerKeys(neverAsk bool) func() (*keyring.Keyring, error) {
-	file := in.Flags().String("old-passphrase-file", "", "A file with the passphrase of versions from before it was changed")
+	files := in.Flags().StringArray("old-passphrase-file", nil,
+		"A file with the passphrase of versions from before it was changed. Repeat it for several")
 	return func() (*keyring.Keyring, error) {
 		keys := &keyring.Keyring{Provider: cmdBackend.SecretsProvider(cmdBackend.DefaultLoginManager), NeverAsk: neverAsk}
-		if *file == "" {
-			return keys, nil
+		for _, file := range *files {
+			if file == "" {
+				continue
+			}
+			phrase, err := readPassphrase(file)
+			if err != nil {
+				return nil, fmt.Errorf("--old-passphrase-file: %w", err)
+			}
+			keys.OldPassphrases = append(keys.OldPassphrases, phrase)
 		}
-		source, err := os.Open(*file)
-		if err != nil {
-			return nil, fmt.Errorf("--old-passphrase-file: %w", err)
-		}
-		defer source.Close()
-		const longest = 64 << 10
-		text, err := input.Read(source, longest)
-		if err == nil {
-			text, err = input.Text(text)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("--old-passphrase-file: %w", err)
-		}
-		keys.OldPassphrase = new(strings.TrimSpace(string(text)))
 		return keys, nil
 	}
+}
+
+func readPassphrase(file string) (string, error) {
+	source, err := os.Open(file)
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	const longest = 64 << 10
+	text, err := input.Read(source, longest)
+	if err == nil {
+		text, err = input.Text(text)
+	}
+	return strings.TrimSpace(string(text)), err
 }
 
 // progress returns a function that says how far work has got, once it has gone on for a while. Calls take turns.

@@ -83,6 +83,9 @@ func Prepare(ctx context.Context, stack *bridge.Stack, version int, keys *keyrin
 		}
 		p.Rekeyed = true
 	}
+	if err := p.keepSecrets(ctx, keys); err != nil {
+		return nil, err
+	}
 	p.next, err = checkpoint.New(s.FullName(),
 		apitype.TypedDeployment{Deployment: p.Restored, Version: stored.Unguarded().Version, Features: stored.Features})
 	return p, err

@@ -39,6 +39,10 @@ type Report struct {
 	// Unfinished is set if the stack has a journal that can be replayed.
 	Unfinished bool      `json:"unfinished"`
 	Problems   []Problem `json:"problems"`
+	// Locked are the objects whose secrets were not checked, for want of their key. They may well be sound.
+	Locked []Problem `json:"locked,omitempty"`
+	// PresentLocked is set if the present state is one of them.
+	PresentLocked bool `json:"-"`
 
 	managed []claim
 }
@@ -65,10 +69,13 @@ func Stack(ctx context.Context, stack *bridge.Stack, options Options) (*Report, 
 	if err := c.note(stack.Versions().DefaultKey(), 0, c.checkPresent(ctx)); err != nil {
 		return nil, err
 	}
+	c.report.PresentLocked = len(c.report.Locked) > 0
 	if err := c.note(stack.HistoryFolder(), 0, c.checkPast(ctx)); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(c.report.Problems, func(a, b Problem) int { return cmp.Compare(a.Key, b.Key) })
+	for _, found := range [][]Problem{c.report.Problems, c.report.Locked} {
+		slices.SortFunc(found, func(a, b Problem) int { return cmp.Compare(a.Key, b.Key) })
+	}
 	return c.report, nil
 }
 
@@ -83,7 +90,11 @@ func (c *checker) note(key string, version int, err error) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.report.Problems = append(c.report.Problems, Problem{key, version, err.Error()})
+	if locked, ok := errors.AsType[*keyring.LockedError](err); ok {
+		c.report.Locked = append(c.report.Locked, Problem{key, version, locked.Error()})
+	} else {
+		c.report.Problems = append(c.report.Problems, Problem{key, version, err.Error()})
+	}
 	return nil
 }
 

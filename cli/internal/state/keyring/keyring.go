@@ -9,9 +9,12 @@ import (
 	"os"
 	"sync"
 
+	"github.com/pulumi/pulumi/pkg/v3/backend/httpstate/client"
+	providers "github.com/pulumi/pulumi/pkg/v3/backend/secrets"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/statediff"
 )
@@ -20,8 +23,8 @@ import (
 type Keyring struct {
 	// Provider is upstream's, which takes a passphrase from the environment or asks for it.
 	Provider secrets.Provider
-	// OldPassphrase, if set, is tried first.
-	OldPassphrase *string
+	// OldPassphrases are tried first.
+	OldPassphrases []string
 	// NeverAsk keeps a command that can do without a key from prompting for one.
 	NeverAsk bool
 
@@ -29,12 +32,25 @@ type Keyring struct {
 	opened map[string]opened
 }
 
+// Local returns a keyring for code beneath the commands, which has no login to Pulumi Cloud.
+func Local() *Keyring {
+	return &Keyring{Provider: providers.NewProvider(func(context.Context, string, bool) (*client.Client, error) {
+		return nil, errors.New("the key is in Pulumi Cloud")
+	})}
+}
+
 type opened struct {
 	manager secrets.Manager
 	err     error
 }
 
-var errNoPassphrase = errors.New("set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE")
+// LockedError means that a key could not be opened, which says nothing about what was encrypted with it.
+type LockedError struct{ error }
+
+func (e *LockedError) Unwrap() error { return e.error }
+
+// ErrNoPassphrase means that none was given, and that none could be asked for.
+var ErrNoPassphrase = errors.New("set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE")
 
 // Same reports whether two states have one key, however their JSON is spaced.
 func Same(a, b *apitype.SecretsProvidersV1) bool { return nameOf(a) == nameOf(b) }
@@ -49,8 +65,12 @@ func nameOf(provider *apitype.SecretsProvidersV1) string {
 	return provider.Type + string(spelled)
 }
 
-// Manager returns the secrets manager of a state.
+// Manager returns the secrets manager of a state. It fails with a [LockedError] if that cannot be had.
 func (k *Keyring) Manager(ctx context.Context, provider *apitype.SecretsProvidersV1) (secrets.Manager, error) {
+	return k.manager(ctx, provider, !k.NeverAsk)
+}
+
+func (k *Keyring) manager(ctx context.Context, provider *apitype.SecretsProvidersV1, mayAsk bool) (secrets.Manager, error) {
 	if provider == nil {
 		return nil, errors.New("the state has secrets, and names no secrets provider")
 	}
@@ -59,39 +79,70 @@ func (k *Keyring) Manager(ctx context.Context, provider *apitype.SecretsProvider
 	name := nameOf(provider)
 	key, isOpen := k.opened[name]
 	if !isOpen {
+		if key.manager, key.err = k.open(ctx, provider, mayAsk); key.err != nil {
+			key.err = &LockedError{key.err}
+		}
 		if k.opened == nil {
 			k.opened = map[string]opened{}
 		}
-		key.manager, key.err = k.open(ctx, provider)
-		k.opened[name] = key
+		if !errors.Is(key.err, ErrNoPassphrase) {
+			k.opened[name] = key
+		}
 	}
 	return key.manager, key.err
 }
 
-func (k *Keyring) open(ctx context.Context, provider *apitype.SecretsProvidersV1) (secrets.Manager, error) {
-	if provider.Type == passphrase.Type {
-		var state struct{ Salt string }
-		if k.OldPassphrase != nil && json.Unmarshal(provider.State, &state) == nil {
-			if manager, err := passphrase.GetPassphraseSecretsManager(*k.OldPassphrase, state.Salt); err == nil {
-				return manager, nil
-			}
-		}
-		if _, isSet := os.LookupEnv("PULUMI_CONFIG_PASSPHRASE"); k.NeverAsk && !isSet && os.Getenv("PULUMI_CONFIG_PASSPHRASE_FILE") == "" {
-			return nil, errNoPassphrase
+func (k *Keyring) open(ctx context.Context, provider *apitype.SecretsProvidersV1, mayAsk bool) (secrets.Manager, error) {
+	if provider.Type != passphrase.Type {
+		return k.Provider.OfType(ctx, provider.Type, provider.State)
+	}
+	var state struct{ Salt string }
+	if err := json.Unmarshal(provider.State, &state); err != nil {
+		return nil, err
+	}
+	for _, phrase := range k.OldPassphrases {
+		if manager, err := passphrase.GetPassphraseSecretsManager(phrase, state.Salt); err == nil {
+			return manager, nil
 		}
 	}
-	return k.Provider.OfType(ctx, provider.Type, provider.State)
+	_, isSet := os.LookupEnv("PULUMI_CONFIG_PASSPHRASE")
+	if !isSet && os.Getenv("PULUMI_CONFIG_PASSPHRASE_FILE") == "" && (!mayAsk || !cmdutil.Interactive()) {
+		return nil, ErrNoPassphrase
+	}
+	manager, err := k.Provider.OfType(ctx, provider.Type, provider.State)
+	if err != nil {
+		return nil, err
+	}
+	// For a wrong passphrase, upstream gives a manager that fails at each use.
+	if _, err := manager.Encrypter().EncryptValue(ctx, ""); err != nil {
+		return nil, passphrase.ErrIncorrectPassphrase
+	}
+	return manager, nil
 }
 
 // Keys decrypts with whichever key a state names.
-func (k *Keyring) Keys(ctx context.Context) statediff.Keys {
+func (k *Keyring) Keys(ctx context.Context) statediff.Keys { return k.keys(ctx, !k.NeverAsk) }
+
+// KeysAtHand is Keys for work that can do without, and so never asks for a passphrase.
+func (k *Keyring) KeysAtHand(ctx context.Context) statediff.Keys { return k.keys(ctx, false) }
+
+func (k *Keyring) keys(ctx context.Context, mayAsk bool) statediff.Keys {
 	return func(provider *apitype.SecretsProvidersV1, ciphertext string) (string, error) {
-		manager, err := k.Manager(ctx, provider)
+		manager, err := k.manager(ctx, provider, mayAsk)
 		if err != nil {
 			return "", err
 		}
 		return manager.Decrypter().DecryptValue(ctx, ciphertext)
 	}
+}
+
+// Encrypt encrypts with a state's key.
+func (k *Keyring) Encrypt(ctx context.Context, provider *apitype.SecretsProvidersV1, plaintext string) (string, error) {
+	manager, err := k.Manager(ctx, provider)
+	if err != nil {
+		return "", err
+	}
+	return manager.Encrypter().EncryptValue(ctx, plaintext)
 }
 
 // eachCiphertext stops at the first error. It goes by every place in a state that can hold a secret.
@@ -129,11 +180,7 @@ func (k *Keyring) Rekey(ctx context.Context, state *apitype.DeploymentV3, to *ap
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrOldKey, err)
 		}
-		manager, err := k.Manager(ctx, to)
-		if err == nil {
-			secret["ciphertext"], err = manager.Encrypter().EncryptValue(ctx, plaintext)
-		}
-		if err != nil {
+		if secret["ciphertext"], err = k.Encrypt(ctx, to, plaintext); err != nil {
 			return fmt.Errorf("encrypting with the stack's present key: %w", err)
 		}
 		return nil

@@ -1,6 +1,9 @@
 package statediff
 
 import (
+	"encoding/json"
+	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/display"
@@ -34,8 +37,12 @@ func (d *Diff) Render(color colors.Colorization, properties bool) string {
 			}
 			return state
 		}
+		before, after := change.before, change.after
+		if properties {
+			before, after = change.toShow()
+		}
 		step := engine.StepEventMetadata{
-			Op: change.Op, URN: urn, Type: urn.Type(), Logical: true, Old: side(change.before), New: side(change.after),
+			Op: change.Op, URN: urn, Type: urn.Type(), Logical: true, Old: side(before), New: side(after),
 		}
 		if step.Res = step.New; step.Res == nil {
 			step.Res = step.Old
@@ -45,6 +52,54 @@ func (d *Diff) Render(color colors.Colorization, properties bool) string {
 		out.WriteString(display.RenderDiffEvent(engine.NewEvent(engine.ResourcePreEventPayload{Metadata: step}), 0, 0, seen, options))
 	}
 	return out.String()
+}
+
+// toShow returns a copy of both sides in which each change stands once, and none is one that the display passes over.
+func (c Change) toShow() (before, after map[string]any) {
+	data, _ := json.Marshal([]map[string]any{c.before, c.after}) // They came from JSON.
+	_ = json.Unmarshal(data, &[]*map[string]any{&before, &after})
+	dropEchoes(before["inputs"], after["inputs"], before["outputs"], after["outputs"])
+	eachPair(before, after, func(before, after map[string]any, key string) {
+		if reflect.DeepEqual(before[key], after[key]) {
+			return
+		}
+		areBothEmpty := isEmpty(before[key]) && isEmpty(after[key])
+		for _, side := range []map[string]any{before, after} {
+			if _, isSet := side[key]; isSet && areBothEmpty || side[key] == "" {
+				side[key] = nameOfEmpty(side[key])
+			}
+		}
+	})
+	return before, after
+}
+
+// dropEchoes removes the outputs that repeat an input on both sides.
+func dropEchoes(oldInput, input, oldOutput, output any) {
+	fields := func(value any) map[string]any {
+		if object, _ := value.(map[string]any); !IsSecret(object) {
+			return object
+		}
+		return nil
+	}
+	for _, key := range keysOf(fields(oldInput), fields(input)) {
+		was, is := fields(oldInput)[key], fields(input)[key]
+		oldEcho, echo := fields(oldOutput)[key], fields(output)[key]
+		if reflect.DeepEqual(was, oldEcho) && reflect.DeepEqual(is, echo) {
+			delete(fields(oldOutput), key)
+			delete(fields(output), key)
+		} else {
+			dropEchoes(was, is, oldEcho, echo)
+		}
+	}
+	item := func(value any, i int) any {
+		if list, _ := value.([]any); i < len(list) {
+			return list[i]
+		}
+		return nil
+	}
+	for i := 0; item(oldInput, i) != nil || item(input, i) != nil; i++ {
+		dropEchoes(item(oldInput, i), item(input, i), item(oldOutput, i), item(output, i))
+	}
 }
 
 // printable makes a stored value one that the display takes, with no text that a terminal would obey.
@@ -64,7 +119,10 @@ func printable(value any) resource.PropertyValue {
 		}
 		object := resource.PropertyMap{}
 		for key, item := range value {
-			object[resource.PropertyKey(terminal.Text(key))] = printable(item)
+			if key = terminal.Text(key); resource.IsInternalPropertyKey(resource.PropertyKey(key)) {
+				key = strconv.Quote(key) // The display would leave it out.
+			}
+			object[resource.PropertyKey(key)] = printable(item)
 		}
 		return resource.NewProperty(object)
 	}

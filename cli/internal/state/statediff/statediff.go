@@ -3,7 +3,6 @@
 package statediff
 
 import (
-	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -19,11 +18,11 @@ import (
 
 // Change is one resource that differs.
 type Change struct {
-	// Op is create, delete or update.
+	// Op is create, delete, update or replace.
 	Op  display.StepOp `json:"op"`
 	URN resource.URN   `json:"urn"`
 	ID  resource.ID    `json:"id,omitempty"`
-	// Fields are what an update changed, such as "protect" or "inputs.size".
+	// Fields are what an update or a replacement changed, such as "protect" or "inputs.size".
 	Fields []string `json:"fields,omitempty"`
 
 	// before and after are the resource's fields, with a token in place of each secret.
@@ -78,9 +77,15 @@ func Compare(before, after *apitype.DeploymentV3, keys Keys) *Diff {
 		if old := before.Resources[at]; !reflect.DeepEqual(old, r) {
 			change.before, change.after = fieldsOf(old), fieldsOf(r)
 			secrets.mask(change.before, change.after, before.SecretsProviders, after.SecretsProviders)
+			if isFromProvider(r) {
+				dropRespelled(change.before, change.after)
+			}
 			change.Fields = differing(change.before, change.after)
+			if isReplacement(old, r) {
+				change.Op = deploy.OpReplace
+			}
 		}
-		if len(change.Fields) == 0 {
+		if len(change.Fields) == 0 && change.Op == deploy.OpUpdate {
 			diff.Same++
 		} else {
 			diff.Changes = append(diff.Changes, change)
@@ -101,15 +106,13 @@ func orEmpty(state *apitype.DeploymentV3) *apitype.DeploymentV3 {
 	return state
 }
 
-// fieldsOf goes through JSON, so that a field which upstream adds is compared too. It leaves out what names the
-// resource, and what changes when a program's lines move.
-func fieldsOf(r apitype.ResourceV3) (fields map[string]any) {
-	data, _ := json.Marshal(r) // It came from JSON.
-	_ = json.Unmarshal(data, &fields)
-	for _, name := range []string{"urn", "type", "created", "modified", "sourcePosition", "stackTrace"} {
-		delete(fields, name)
+// isReplacement goes by the time of creation where that is known, since a resource that is deleted first often gets
+// its ID back, and an edit or an update can change an ID.
+func isReplacement(old, r apitype.ResourceV3) bool {
+	if old.Created == nil || r.Created == nil || r.External || r.ImportID != old.ImportID {
+		return old.ID != r.ID && old.ID != "" && r.ID != ""
 	}
-	return fields
+	return r.Custom && !old.Created.Equal(*r.Created)
 }
 
 func differing(before, after map[string]any) (names []string) {
@@ -127,10 +130,14 @@ func differing(before, after map[string]any) (names []string) {
 	return names
 }
 
-func differingKeys(a, b map[string]any) []string {
+func keysOf(a, b map[string]any) []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(keys)
-	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return reflect.DeepEqual(a[key], b[key]) })
+	return slices.Compact(keys)
+}
+
+func differingKeys(a, b map[string]any) []string {
+	return slices.DeleteFunc(keysOf(a, b), func(key string) bool { return reflect.DeepEqual(a[key], b[key]) })
 }
 
 // Counts is the diff as a history entry has it. Like upstream's, it leaves out default providers.
