@@ -17,6 +17,7 @@ left-out:
 	@test "$$(id -u)" = 0 || echo "  The test of a run as root in another user's folder"
 	@echo "  Upstream's tests that need Windows or PowerShell, and two that run only with journaling off"
 	@echo "  The long runs: make soak test-kill test-pending"
+	@echo "  Healing on real providers: make test-providers"
 	@echo "  Real builds for the other three platforms: make test-release-full"
 
 # Every Go package but e2e, which needs the built binaries.

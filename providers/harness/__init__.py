@@ -1,0 +1,1 @@
+"""Drives a built CLI against real providers, on servers that it starts on loopback."""

@@ -1,0 +1,101 @@
+"""What Terraform's AWS provider, under Pulumi's bridge, does that healing has to allow for."""
+
+from harness import aws_types as aws
+from harness.processes import survivors, wait_until
+from harness.program import Ref, Resource
+from harness.proxy import Ambush, Reply
+from harness.stack import STOPPED
+
+CLOUDS = ["aws"]
+
+
+def after(cloud, action):
+    return Ambush(lambda request: cloud.describe(request) == action)
+
+
+def assert_heals(stack, audit, program):
+    killed = audit.look(stack.state())
+    assert killed.state.pending("creating")
+
+    stack.job(program).succeeded()
+
+    now = audit.look(stack.state())
+    assert audit.harms(killed, now, program, finished=True) == []
+    assert audit.differences(now, program) == []
+    assert now.state.pending() == []
+
+
+def test_a_half_made_resource_is_finished(cloud, stack, audit):
+    program = [Resource(aws.LOG_GROUP, "logs", {"retentionInDays": 7})]
+    stack.kill(program, after(cloud, "CreateLogGroup"), with_plugins=True)
+    (half_made,) = audit.ours(cloud.inventory())
+    assert half_made.fields["retentionInDays"] is None
+
+    assert_heals(stack, audit, program)
+
+    assert stack.state().named("logs")["id"] == half_made.id
+
+
+def test_a_dependent_gets_an_access_keys_secret_or_the_job_stops(cloud, stack, audit):
+    program = [
+        Resource(aws.USER, "robot", {}),
+        Resource(aws.ACCESS_KEY, "robot-key", {"user": Ref("robot", "name")}),
+        Resource(aws.PARAMETER, "credentials", {"type": "SecureString", "value": Ref("robot-key", "secret")}),
+    ]
+    stack.kill(program, after(cloud, "CreateAccessKey"))
+    killed = audit.look(stack.state())
+
+    job = stack.job(program)
+
+    now = audit.look(stack.state())
+    assert job.code in (0, STOPPED), job.output
+    assert audit.harms(killed, now, program, finished=job.code == 0) == []
+    assert ("credentials" in now.held()) == (job.code == 0)
+
+
+def test_a_read_that_is_refused_does_not_show_absence(cloud, stack, audit):
+    known = Resource(aws.USER, "known", {})
+    program = [known, Resource(aws.USER, "robot", {})]
+    stack.deploy([known])
+    stack.kill(program, after(cloud, "CreateUser"))
+    made = audit.ours(cloud.inventory())
+    denial = b"<ErrorResponse><Error><Code>AccessDenied</Code><Message>Not allowed</Message></Error></ErrorResponse>"
+
+    def refuse(request, forward):
+        is_about_robot = b"UserName=robot-" in request.body or cloud.describe(request) == "ListUsers"
+        return Reply(403, [], denial) if is_about_robot and not cloud.is_write(request) else forward()
+
+    with cloud.proxy.ruled_by(refuse):
+        job = stack.job(program)
+
+    assert job.code != 0, job.output
+    assert audit.ours(cloud.inventory()) == made
+    assert_heals(stack, audit, program)
+
+
+def test_a_rule_on_another_bus_is_found(cloud, stack, audit):
+    pattern = {"eventPattern": '{"source":["shop"]}'}
+    deployed = [Resource(aws.BUS, "bus", {}), Resource(aws.RULE, "usual", pattern)]
+    program = [*deployed, Resource(aws.RULE, "ordered", {**pattern, "eventBusName": Ref("bus", "name")})]
+    stack.deploy(deployed)
+    stack.kill(program, after(cloud, "PutRule"))
+
+    assert_heals(stack, audit, program)
+
+
+def test_a_found_secret_has_its_arn_for_an_id(cloud, stack, audit):
+    program = [
+        Resource(aws.SECRET, "password", {"recoveryWindowInDays": 0}),
+        Resource(aws.PARAMETER, "pointer", {"type": "String", "value": Ref("password", "id")}),
+    ]
+    stack.kill(program, after(cloud, "CreateSecret"))
+
+    assert_heals(stack, audit, program)
+
+    assert stack.state().named("password")["id"].startswith("arn:aws:secretsmanager:")
+
+
+def test_the_plugin_and_its_child_end_with_a_killed_cli(cloud, stack):
+    killed = stack.kill([Resource(aws.LOG_GROUP, "logs", {"retentionInDays": 7})], after(cloud, "CreateLogGroup"))
+
+    wait_until(lambda: not survivors(killed.mark), f"the end of {survivors(killed.mark)}", seconds=20)
