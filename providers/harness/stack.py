@@ -142,7 +142,7 @@ class Stack:
         backend = self.folder / "backend"
         checkpoint = Path(".pulumi/stacks") / PROJECT / f"{self.name}.json"
         stored = json.loads((backend / checkpoint).read_text())
-        if stored.get("version") not in (3, 4):
+        if "unfinishedJournal" in stored:
             copy = self.folder / "recovered"
             shutil.rmtree(copy, ignore_errors=True)
             shutil.copytree(backend, copy)
