@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed"
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
@@ -64,6 +66,22 @@ func TestARevertedReplacementDeletesNothing(t *testing.T) {
 	})
 }
 
+func TestALeftoverCanBeDeletedAfterItsProviderHasLeftTheState(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, ours, testbed.Generated)
+	s.Program.Resources = nil
+	commands := keep(printedCommands(s.succeed(nextJob(), "up").Output()), func(command string) bool { return strings.Contains(command, "--to-delete") })
+	require.Len(t, commands, 2)
+	assert.Equal(t, []string{"r1", "r2"}, s.pendingCreates())
+	assert.Len(t, s.checkpoint().Resources, 1)
+	for _, command := range commands {
+		s.paste(ours.With("PULUMI_SKIP_CONFIRMATIONS=true"), command)
+	}
+	s.succeed(ours, "up")
+	assert.Empty(t, s.Provider.Things())
+	assert.Len(t, s.checkpoint().Resources, 1)
+}
+
 func TestAnAdoptedReplacementWaitsForTheProgram(t *testing.T) {
 	t.Parallel()
 	s, original := revertedReplacement(t, ours)
@@ -114,6 +132,20 @@ func TestAKillWhileHealingHealsToo(t *testing.T) {
 		s.assertStateIsCloud(4)
 		assert.Empty(t, s.checkpoint().PendingOperations)
 		s.succeed(upstream, "preview", "--expect-no-changes")
+	})
+}
+
+func TestACreateWhoseProviderDiesStaysPending(t *testing.T) {
+	t.Parallel()
+	subtests(t, map[string]testbed.CLI{"journaling": resolving(), "not journaling": resolving().WithoutJournal()}, func(t *testing.T, cli testbed.CLI) {
+		s := newStack(t, servers.Files)
+		s.Program.Resources = kindResources(testbed.Generated, 1)
+		revive := s.Provider.Fail(testbed.After(testbed.Create), status.Error(codes.Unavailable, "error reading from server: EOF"))
+		s.fail(cli, "up")
+		assert.Equal(t, []string{"r0"}, s.pendingCreates())
+		revive()
+		s.succeed(cli, "up")
+		s.assertStateIsCloud(1)
 	})
 }
 

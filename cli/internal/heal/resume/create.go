@@ -10,6 +10,8 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil/rpcerror"
+	"google.golang.org/grpc/codes"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
 )
@@ -27,8 +29,17 @@ type unusable struct {
 	inputs resource.PropertyMap
 }
 
-// Create carries out the plan for a create that was pending.
+// Create also notes a provider that has died, since its create may have landed all the same.
 func (p *provider) Create(ctx context.Context, req plugin.CreateRequest) (plugin.CreateResponse, error) {
+	response, err := p.create(ctx, req)
+	if failure, ok := errors.AsType[*rpcerror.Error](err); ok && failure.Code() == codes.Unavailable {
+		p.pass.unanswered.Store(req.URN, true)
+	}
+	return response, err
+}
+
+// create carries out the plan for a create that was pending.
+func (p *provider) create(ctx context.Context, req plugin.CreateRequest) (plugin.CreateResponse, error) {
 	p.pass.mu.Lock()
 	plan := p.pass.plans[req.URN]
 	p.pass.mu.Unlock()

@@ -4,21 +4,19 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
-
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
 )
 
-// lookLast searches once more for each create that is still pending, while the providers still run. It settles those
+// lookLast searches once more for each create that is still pending, through providers that are about to end. It settles those
 // that left nothing, and learns what to tell of the rest. A preview only learns, and gives the cloud no time.
-func (p *Pass) lookLast(closing *plugin.Context) {
+func (p *Pass) lookLast(isEnding func(*provider) bool) {
 	p.mu.Lock()
-	running := slices.DeleteFunc(slices.Clone(p.providers), func(one *provider) bool { return one.context != closing })
-	p.providers = slices.DeleteFunc(p.providers, func(one *provider) bool { return one.context == closing })
+	running := slices.DeleteFunc(slices.Clone(p.providers), func(one *provider) bool { return !isEnding(one) })
+	p.providers = slices.DeleteFunc(p.providers, isEnding)
 	open := slices.DeleteFunc(slices.Clone(p.records), func(r *record) bool {
 		isPlanned := p.plans[r.create.URN] != nil && p.plans[r.create.URN].record == r
 		// A leftover of long ago must not cost every run a search.
-		return r.isSettled || r.made == nil && (r.note.Passed || !p.hasGonePast() || isPlanned)
+		return r.isSettled || r.made == nil && (r.note.Passed || !p.hasSeenAll() || isPlanned)
 	})
 	p.mu.Unlock()
 	if p.ctx.Err() != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/engine"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
@@ -16,11 +17,19 @@ import (
 
 // BeginMutation begins a step in a snapshot manager, with a create's note in its pending operation.
 func (p *Pass) BeginMutation(manager engine.SnapshotManager, step deploy.Step) (engine.SnapshotMutation, error) {
-	m := &mutation{pass: p}
+	if step.Op() == deploy.OpDelete && len(p.records) > 0 {
+		p.mu.Lock()
+		p.isDeleting = true
+		p.mu.Unlock()
+		if providers.IsProviderType(step.Type()) {
+			p.lookLast(func(one *provider) bool { return one.id == step.Old().ID })
+		}
+	}
+	m := &mutation{pass: p, manager: manager}
 	_, isCreate := step.(*deploy.CreateStep)
 	if m.isCreate = isCreate && step.New().Custom; m.isCreate && !p.DryRun {
 		if m.note = p.noteFor(step.New()); !m.note.IsZero() {
-			setOutputs(step.New(), m.note.Outputs())
+			setOutputs(step.New(), m.note.Into(nil))
 		}
 	} else if len(p.records) == 0 || p.DryRun {
 		return manager.BeginMutation(step)
@@ -65,6 +74,7 @@ func (p *Pass) noteFor(state *search.State) intent.Note {
 type mutation struct {
 	engine.SnapshotMutation
 	pass     *Pass
+	manager  engine.SnapshotManager
 	isCreate bool
 	note     intent.Note
 }
@@ -75,6 +85,10 @@ func (m *mutation) End(step deploy.Step, isSuccessful bool) error {
 	case m.isCreate && isSuccessful:
 		p.created(step.New(), m.note)
 	case m.isCreate:
+		if _, isUnanswered := p.unanswered.Load(step.URN()); isUnanswered && p.Heals {
+			// The engine takes any error for proof that nothing was made. If this fails, so does the next line.
+			_, _ = m.manager.BeginMutation(neverEnded{step, step.New().Copy()})
+		}
 		setOutputs(step.New(), nil)
 	case isSuccessful && (step.Op() == deploy.OpDelete || step.Op() == deploy.OpDeleteReplaced):
 		p.mu.Lock()
@@ -87,6 +101,14 @@ func (m *mutation) End(step deploy.Step, isSuccessful bool) error {
 	}
 	return m.SnapshotMutation.End(step, isSuccessful)
 }
+
+// neverEnded is a create that is begun a second time, so that it stays pending when the first is ended.
+type neverEnded struct {
+	deploy.Step
+	state *search.State
+}
+
+func (s neverEnded) New() *search.State { return s.state }
 
 // created takes in a create's result, just before that is stored.
 func (p *Pass) created(state *search.State, note intent.Note) {

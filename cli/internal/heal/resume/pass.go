@@ -78,6 +78,9 @@ type Pass struct {
 	// isWhole says that the program's every resource is in reach, and refreshes that a person asked for a refresh.
 	isWhole, refreshes bool
 
+	// unanswered has the URNs whose provider died in their create.
+	unanswered sync.Map
+
 	mu sync.Mutex
 	// resources are those that are known to exist, if anything is pending.
 	resources []*search.State
@@ -87,6 +90,8 @@ type Pass struct {
 	handles   map[resource.URN][]string
 	outcome   Outcome
 	hasFailed bool
+	// isDeleting says that the engine has begun on what the program no longer has, and so that the program has ended.
+	isDeleting bool
 }
 
 // Begin prepares a pass over a snapshot, which it may amend. That is nil for a stack that was never updated.
@@ -131,7 +136,10 @@ func (p *Pass) findRecords(snapshot *deploy.Snapshot) {
 		if taken[note.Number] || note.Resumes != 0 {
 			last++
 			note.Number, note.Resumes, p.Amended = last, 0, true
-			op.Resource.Outputs = note.Outputs()
+			op.Resource.Outputs = note.Into(op.Resource.Outputs)
+			if provider := search.RecordedProvider(op.Resource, snapshot.Resources); provider != nil {
+				op.Resource.Outputs[intent.ProviderKey] = resource.NewProperty(provider.Inputs)
+			}
 		}
 		taken[note.Number] = true
 		r := &record{create: op.Resource.Copy(), note: note, isSuperseded: search.IsSuperseded(op.Resource, snapshot.Resources)}
@@ -192,13 +200,16 @@ func (p *Pass) Amend(deployment *apitype.DeploymentV3, isFinal bool) *apitype.De
 	amended.PendingOperations = intent.Unsettled(deployment.PendingOperations, settled)
 	for i, op := range amended.PendingOperations {
 		if note, ok := passed[intent.OfStored(op).Number]; ok {
-			amended.PendingOperations[i].Resource.Outputs = note.Stored()
+			amended.PendingOperations[i].Resource.Outputs = note.IntoStored(op.Resource.Outputs)
 		}
 	}
 	return &amended
 }
 
 func (p *Pass) hasGonePast() bool { return p.isWhole && !p.hasFailed && p.ctx.Err() == nil }
+
+// hasSeenAll reports that the program has asked for all that it will. A leftover may be why a delete then fails.
+func (p *Pass) hasSeenAll() bool { return p.hasGonePast() || p.isWhole && p.isDeleting }
 
 // open hides the inputs that the program has since made secret.
 func (r *record) open() search.Open {
@@ -219,7 +230,7 @@ func (p *Pass) End() Outcome {
 		case r.isSettled || isListed:
 		case len(outcome.Stops) > 0 && !p.DryRun && p.blocks(r) && len(r.finding.Evidence) > 0:
 			outcome.Stops = append(outcome.Stops, r.open()) // The run ended before it got this far.
-		case !p.hasGonePast() || len(outcome.Stops) > 0:
+		case !p.hasSeenAll() || len(outcome.Stops) > 0:
 		case !p.DryRun || plan == nil || plan.record != r:
 			outcome.Leftovers = append(outcome.Leftovers, r.open())
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
@@ -51,7 +52,7 @@ func (h *host) SignalCancellation() error {
 
 // ReleaseContext is the last moment at which a context's providers run.
 func (h *host) ReleaseContext(ctx *plugin.Context) error {
-	h.pass.lookLast(ctx)
+	h.pass.lookLast(func(one *provider) bool { return one.context == ctx })
 	return h.Host.ReleaseContext(ctx)
 }
 
@@ -105,19 +106,27 @@ func (p *provider) standsFor(reference string) bool {
 		return err == nil
 	}
 	areDefaults := sdkproviders.IsDefaultProvider(recorded.URN()) && sdkproviders.IsDefaultProvider(p.urn) && recorded.URN().Type() == p.urn.Type()
+	var config resource.PropertyMap
 	for _, state := range p.pass.known() {
-		if state.ID != recorded.ID() || state.URN != recorded.URN() {
-			continue
-		} else if !areDefaults {
-			return false
+		if state.ID == recorded.ID() && state.URN == recorded.URN() {
+			if config = state.Inputs; !areDefaults {
+				return false
+			}
 		}
-		diff, err := p.DiffConfig(p.pass.ctx, plugin.DiffConfigRequest{
-			URN: p.urn, AllowUnknowns: true, NewInputs: resource.FromResourcePropertyMap(p.config),
-			OldInputs: resource.FromResourcePropertyMap(providers.FilterProviderConfig(state.Inputs)), OldOutputs: resource.FromResourcePropertyMap(state.Outputs),
-		})
-		return err != nil || !diff.Replace()
 	}
-	return areDefaults || recorded.URN() == p.urn // The recorded one has left the state.
+	for _, r := range p.pass.records { // The recorded one may have left the state.
+		if kept := r.create.Outputs[intent.ProviderKey]; config == nil && r.create.Provider == reference && kept.IsObject() {
+			config = kept.ObjectValue()
+		}
+	}
+	if isAlike := areDefaults || recorded.URN() == p.urn; !isAlike || config == nil {
+		return isAlike
+	}
+	old := resource.FromResourcePropertyMap(providers.FilterProviderConfig(config))
+	diff, err := p.DiffConfig(p.pass.ctx, plugin.DiffConfigRequest{
+		URN: p.urn, AllowUnknowns: true, OldInputs: old, OldOutputs: old, NewInputs: resource.FromResourcePropertyMap(p.config),
+	})
+	return err != nil || !diff.Replace()
 }
 
 func (p *Pass) known() []*search.State {

@@ -111,6 +111,16 @@ func (c *Cloud) Assess(ctx context.Context, create *State, found *Reading, wante
 		}
 		diff, err = c.diff(ctx, create, found.ID, a, wanted)
 	}
+	// An input that is no output is never shown. It is missing only if the provider says so.
+	if err == nil && diff.Changes == plugin.DiffNone && len(compared.missing) > 0 && family.reads == 0 {
+		described, _ := c.schema(ctx, create) // Without it, the resource gets an update that it may not need.
+		typed := described.typeOf(create)
+		for _, key := range compared.missing {
+			if _, isOutput := typed.Properties[key]; !isOutput && len(typed.Properties) > 0 {
+				a.Inputs[resource.PropertyKey(key)] = create.Inputs[resource.PropertyKey(key)]
+			}
+		}
+	}
 	a.NeedsReplacing = diff.Replace()
 	a.NeedsUpdate = family.applies || diff.Changes == plugin.DiffSome || len(found.InitErrors) > 0 ||
 		!a.Inputs.DeepEquals(wanted) || family.stuck != nil && failedWords.MatchString(text(found.Outputs, "status", "status"))

@@ -3,6 +3,7 @@ package search
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
@@ -33,6 +34,19 @@ func Live(create *State, resources []*State) *State {
 	}
 	return nil
 }
+
+// RecordedProvider returns the very provider that an operation names, if the state has it.
+func RecordedProvider(state *State, resources []*State) *State {
+	for _, other := range resources {
+		if strings.HasPrefix(state.Provider, string(other.URN)) && state.Provider == ReferenceTo(other) {
+			return other
+		}
+	}
+	return nil
+}
+
+// ReferenceTo is how a resource names its provider.
+func ReferenceTo(provider *State) string { return string(provider.URN) + "::" + string(provider.ID) }
 
 // IsSuperseded tells a create that a later run has repeated from a pending replacement, which the engine starts with a
 // copy of the time at which the old resource was created.

@@ -118,8 +118,8 @@ type hit struct {
 	comparison
 	// holder is the resource as which the stack already has it.
 	holder *State
-	// isGuessed says that it is at an id made from the inputs.
-	isGuessed bool
+	// isGuessed says that it is at an id made from the inputs, and isNamed that it has the name among them.
+	isGuessed, isNamed bool
 	// drawn is the generated input that it has, and parent the input by which it is beneath a parent of the run.
 	drawn, parent string
 }
@@ -267,6 +267,7 @@ func (q *inquiry) consider(ctx context.Context, found *Reading, isGuessed bool) 
 	if slices.ContainsFunc(q.hits, func(h hit) bool { return h.ID == found.ID }) {
 		return true
 	}
+	isGuessed = isGuessed || slices.ContainsFunc(q.names(), func(l leaf) bool { return l.value == string(found.ID) })
 	h := hit{Reading: found, comparison: compare(q.create.Inputs, found), holder: q.holder(q.create, found), isGuessed: isGuessed}
 	firstShown := func(among []leaf) string {
 		for _, l := range among {
@@ -276,7 +277,7 @@ func (q *inquiry) consider(ctx context.Context, found *Reading, isGuessed bool) 
 		}
 		return ""
 	}
-	h.drawn, h.parent = firstShown(q.generated), firstShown(q.beneath)
+	h.drawn, h.parent, h.isNamed = firstShown(q.generated), firstShown(q.beneath), firstShown(names(q.create)) != ""
 	q.hits = append(q.hits, h)
 	return true
 }

@@ -194,7 +194,7 @@ func (q *inquiry) conclude(ctx context.Context, claims map[kindAndID][]claim, sc
 		case h.parent != "" && len(h.contradicted) == 0:
 			f.Found = h.Reading
 			return f.with(Own, "it is the only match for a %s that only the interrupted run can have known of", h.parent)
-		case h.strength() == 2 || h.strength() == 1 && h.isGuessed:
+		case h.strength() == 2 || h.strength() == 1 && (h.isGuessed || h.isNamed):
 			f.Found = h.Reading
 			f = f.with(Match, "nothing shows that the interrupted run made it, so it may be older, or another stack's")
 		}

@@ -146,7 +146,7 @@ func choose(options, chosen []Finding, toDelete bool) (Finding, error) {
 func (s *Session) asFound(create *search.State, found *search.Reading) *search.State {
 	state, now := create.Copy(), time.Now().UTC()
 	state.ID, state.Created, state.Modified, state.Aliases = found.ID, &now, &now, nil
-	state.Provider = referenceTo(providerOf(create, s.snapshot.Resources))
+	state.Provider = search.ReferenceTo(providerOf(create, s.snapshot.Resources))
 	state.InitErrors, state.RefreshBeforeUpdate = found.InitErrors, found.RefreshBeforeUpdate
 	state.Outputs = search.KeepSecret(found.Outputs, create.Inputs, create.AdditionalSecretOutputs)
 	return state

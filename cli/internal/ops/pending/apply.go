@@ -33,9 +33,13 @@ func Apply(snapshot *deploy.Snapshot, findings []Finding) (changed bool, err err
 		case f.Action == Adopted && f.adopted == nil:
 			note := intent.Of(op.Resource.Outputs)
 			changed, note.ID = changed || note.ID != f.ID, f.ID
-			op.Resource.Outputs = note.Outputs()
+			op.Resource.Outputs = note.Into(op.Resource.Outputs)
 			continue
 		case f.Action == Adopted:
+			if provider := providerOf(op.Resource, snapshot.Resources); !slices.Contains(snapshot.Resources, provider) {
+				provider.Delete = search.Live(provider, snapshot.Resources) != nil // It has been replaced.
+				snapshot.Resources = append(snapshot.Resources, provider)
+			}
 			place(snapshot, f.adopted.Copy())
 		case f.Action == Refreshed:
 			applyRefresh(snapshot, op, f.Search.Found)

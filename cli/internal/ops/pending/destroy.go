@@ -41,7 +41,7 @@ func Needs(snapshot *deploy.Snapshot, findings []Finding) (urns []resource.URN) 
 		if !f.IsLeftCreate() {
 			continue
 		}
-		if provider := providerOf(f.Subject, snapshot.Resources); provider != nil {
+		if provider := providerOf(f.Subject, snapshot.Resources); slices.Contains(snapshot.Resources, provider) {
 			urns = append(urns, provider.URN)
 		}
 		for _, state := range snapshot.Resources {

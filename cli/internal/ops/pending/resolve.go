@@ -88,14 +88,13 @@ func (f *Finding) take(found search.Finding) {
 // searchCreates gives a finding for each operation, and clears the creates that left nothing.
 func (s *Session) searchCreates(ctx context.Context) []Finding {
 	patience := search.Patience{Until: time.Now().Add(s.wait)}
-	findings, byProvider := make([]Finding, len(s.snapshot.PendingOperations)), map[*search.State][]*Finding{}
+	findings, byProvider := make([]Finding, len(s.snapshot.PendingOperations)), map[string][]*Finding{}
 	for op := range findings {
 		findings[op] = s.newFinding(op)
 		if f := &findings[op]; search.IsOnlyInState(f.Subject) {
 			f.conclude(search.Moot, Cleared, "it exists only in the state")
 		} else if f.Operation == "create" {
-			provider := providerOf(f.Subject, s.snapshot.Resources)
-			byProvider[provider] = append(byProvider[provider], f)
+			byProvider[f.Subject.Provider] = append(byProvider[f.Subject.Provider], f)
 		}
 	}
 	var group sync.WaitGroup

@@ -20,6 +20,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
 )
 
 // startTimeout allows for downloading a plugin.
@@ -74,28 +75,25 @@ func Edit(
 	return &state, err
 }
 
-// providerOf returns the provider that an operation records. If that has left the state, one that an update has made
-// in its place will do.
+// providerOf returns the provider that an operation records, even if that has left the state. Where there is no copy
+// of it either, one that an update has made in its place will do.
 func providerOf(state *search.State, resources []*search.State) *search.State {
 	recorded, err := providers.ParseReference(state.Provider)
-	if err != nil {
-		return nil
+	if found := search.RecordedProvider(state, resources); found != nil || err != nil {
+		return found
 	}
-	var successor *search.State
-	for _, other := range resources {
-		switch {
-		case other.URN == recorded.URN() && other.ID == recorded.ID():
-			return other
-		case other.Delete || other.Type != recorded.URN().Type():
-		case other.URN == recorded.URN(), providers.IsDefaultProvider(other.URN) && providers.IsDefaultProvider(recorded.URN()):
-			successor = other
+	if kept := state.Outputs[intent.ProviderKey]; kept.IsObject() {
+		return &search.State{
+			URN: recorded.URN(), Type: recorded.URN().Type(), ID: recorded.ID(), Custom: true, Inputs: kept.ObjectValue(), Outputs: kept.ObjectValue(),
 		}
 	}
-	return successor
-}
-
-func referenceTo(provider *search.State) string {
-	return string(provider.URN) + "::" + string(provider.ID)
+	for _, other := range resources {
+		areDefaults := other.Type == recorded.URN().Type() && providers.IsDefaultProvider(other.URN) && providers.IsDefaultProvider(recorded.URN())
+		if !other.Delete && (other.URN == recorded.URN() || areDefaults) {
+			return other
+		}
+	}
+	return nil
 }
 
 // reach is a started provider, with what the stack has of it.
@@ -109,7 +107,7 @@ func (s *Session) reach(ctx context.Context, state *search.State) (reach, error)
 	if recorded == nil {
 		return reach{}, errNoProvider
 	}
-	start, _ := s.started.LoadOrStore(recorded, sync.OnceValues(func() (reach, error) {
+	start, _ := s.started.LoadOrStore(recorded.ID, sync.OnceValues(func() (reach, error) {
 		provider, err := search.Within(ctx, startTimeout, func(ctx context.Context) (plugin.Provider, error) { return s.start(ctx, recorded) })
 		if err != nil {
 			return reach{}, fmt.Errorf("its provider did not start: %w", search.Redact(err, recorded.Inputs))
@@ -131,7 +129,7 @@ func (s *Session) start(ctx context.Context, recorded *search.State) (plugin.Pro
 	provider, err := s.plugins.Start(ctx, recorded)
 	for ref, extension := range s.snapshot.Extensions {
 		if err != nil || !slices.ContainsFunc(s.snapshot.PendingOperations, func(op pkgresource.Operation) bool {
-			return op.Resource.ExtensionRef == ref && op.Resource.Provider == referenceTo(recorded)
+			return op.Resource.ExtensionRef == ref && op.Resource.Provider == search.ReferenceTo(recorded)
 		}) {
 			continue
 		}

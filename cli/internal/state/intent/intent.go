@@ -7,14 +7,20 @@ package intent
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
-// Key is the output that holds the note.
-const Key = "__intent"
+const (
+	// Key is the output that holds the note.
+	Key = "__intent"
+	// ProviderKey is the output that holds the inputs of the create's provider, once an update has found the create
+	// pending. That update may remove the provider, without which the create's resource could not be found or deleted.
+	ProviderKey = "__intentProvider"
+)
 
 // Note is what is known of a create besides its inputs. The zero value knows nothing.
 type Note struct {
@@ -58,13 +64,21 @@ func (n Note) String() string {
 // IsZero reports that there is nothing to store.
 func (n Note) IsZero() bool { return n.String() == "{}" }
 
-// Outputs are those of a pending create with this note.
-func (n Note) Outputs() resource.PropertyMap {
-	return resource.PropertyMap{Key: resource.NewProperty(n.String())}
+// Into returns a pending create's outputs with this note in place of any other.
+func (n Note) Into(outputs resource.PropertyMap) resource.PropertyMap {
+	noted := resource.PropertyMap{}
+	maps.Copy(noted, outputs)
+	noted[Key] = resource.NewProperty(n.String())
+	return noted
 }
 
-// Stored is Outputs as they are stored.
-func (n Note) Stored() map[string]any { return map[string]any{Key: n.String()} }
+// IntoStored is Into for outputs as they are stored.
+func (n Note) IntoStored(outputs map[string]any) map[string]any {
+	noted := map[string]any{}
+	maps.Copy(noted, outputs)
+	noted[Key] = n.String()
+	return noted
+}
 
 // Unsettled returns the operations without the creates that are settled, or that another of them resumes.
 func Unsettled(operations []apitype.OperationV2, settled map[int]bool) []apitype.OperationV2 {

@@ -58,7 +58,7 @@ func KeepCreates(base *checkpoint.Checkpoint, stored [][]byte) (*apitype.TypedDe
 		}
 		if note := intent.OfStored(op); note.Resumes != 0 { // That number was given by the run that is set aside.
 			note.Resumes = 0
-			op.Resource.Outputs = note.Stored()
+			op.Resource.Outputs = note.IntoStored(op.Resource.Outputs)
 		}
 		added = append(added, op)
 	}

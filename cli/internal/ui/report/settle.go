@@ -60,6 +60,9 @@ func choices(stack tokens.QName, open search.Open, isWanted bool) string {
 	if len(words) > 0 {
 		return fmt.Sprintf("    With the provider's cluster as the current context, and then this command again:\n      %s\n", strings.Join(words, " "))
 	}
+	if open.Verdict == search.Unknown && len(open.Evidence) == 0 && !isWanted {
+		return fmt.Sprintf("    To look for it:\n      %s\n", advice.PendingCommand(stack, "resolve --dry-run"))
+	}
 	var out strings.Builder
 	for _, choice := range advice.OnCreate(stack, open.Create.URN, foundID(open), open.IsOurs(), isWanted) {
 		fmt.Fprintf(&out, "    %s:\n      %s\n", choice.Condition, choice.Command)
@@ -108,8 +111,9 @@ func Unresolved(stack tokens.QName, findings []pending.Finding) string {
 	var out strings.Builder
 	for _, f := range findings {
 		for _, open := range pending.LeftOpen([]pending.Finding{f}) {
+			ways := choices(stack, open, !f.IsLeftover)
 			open.Evidence = nil // It has been shown.
-			out.WriteString(openCreates(stack, []search.Open{open}, !f.IsLeftover))
+			out.WriteString(clues(open) + ways)
 		}
 	}
 	if slices.ContainsFunc(findings, func(f pending.Finding) bool { return f.IsLeftCreate() && f.Verdict == search.Match && !f.IsLeftover }) {
