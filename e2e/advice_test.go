@@ -189,7 +189,7 @@ func stages(s *stack) map[string]func(*http.Request) bool {
 		"guard":    writeTo(s.CheckpointKey()),
 		"result":   func(r *http.Request) bool { return writeTo(".seg")(r) && len(s.Provider.Things()) > 2 },
 		"commit":   func(r *http.Request) bool { return writeTo(s.CheckpointKey())(r) && checkpointWrites.Add(1) == 2 },
-		"history":  writeUnder(".pulumi/history/"),
+		"history":  s.writeOfTheRunsVersion(4),
 		"unlock":   func(r *http.Request) bool { return r.Method == http.MethodDelete && writeUnder(s.LockPrefix())(r) },
 	}
 }

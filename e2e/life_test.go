@@ -94,7 +94,7 @@ func TestJobsRunInTheOrderInWhichTheyQueued(t *testing.T) {
 	for _, entry := range parseJSON[[]struct{ Message string }](t, s.succeed(ours, "stack", "history", "--json").Stdout) {
 		order = append(order, entry.Message)
 	}
-	assert.Equal(t, []string{"job 5", "job 4", "job 3", "job 1", ""}, order)
+	assert.Equal(t, []string{"job 5", "job 4", "job 3", "job 1", ""}, order[:len(order)-1], "the oldest is the scene's")
 	s.assertAtRest("r0", "r1", "r2")
 }
 

@@ -322,7 +322,7 @@ func TestNoStackIsCreatedOverAnother(t *testing.T) {
 		"init": {"stack", "init", "other", "--secrets-provider", "hashivault://testbed"}, "rename": {"stack", "rename", "other"},
 	}, func(t *testing.T, args []string) {
 		s, tap := stageTapped(t, deployed)
-		winner := imageOf(t, advanced).Objects[s.CheckpointKey()]
+		winner := []byte(`{"version":3,"checkpoint":{"latest":{"resources":[{"urn":"urn:pulumi:other::project::a:b:C::own","type":"a:b:C"}]}}}`)
 		tap.before(writeTo(otherStackKey), func() { assert.NoError(t, s.backend.Put(context.Background(), otherStackKey, winner)) })
 		s.fail(ours, args...)
 		assert.Equal(t, winner, s.object(otherStackKey))

@@ -224,7 +224,7 @@ func TestABackupIsNeverAnotherRunsGuardThoughCopiesIgnoreTheirCondition(t *testi
 	s.succeed(ours, "up")
 
 	require.Equal(t, guard, s.object(s.CheckpointKey()))
-	for _, key := range []string{s.keys(".pulumi/backups/")[0], s.keys(".pulumi/history/")[0]} {
+	for _, key := range []string{s.keys(".pulumi/backups/")[0], s.keys(".pulumi/history/")[2]} {
 		assert.Equal(t, []string{"r0", "r1", "r2"}, s.stateAt(key).Names(), key)
 	}
 }

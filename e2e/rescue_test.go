@@ -120,11 +120,15 @@ func TestRescueWhenAnotherRunTakesTheStack(t *testing.T) {
 		assert.Equal(t, successor, s.object(s.CheckpointKey()))
 
 		assert.Contains(t, result.Stderr, "create   done     "+urnOf("r2")+"  (id r2-1)")
-		assert.Empty(t, printedCommands(result.Stderr))
 
 		file := rescuePath.FindStringSubmatch(result.Stderr)[1]
 		s.fail(ours, s.journalArgs("recover", "--rescue-file", file)...)
 		assert.Equal(t, successor, s.object(s.CheckpointKey()))
+
+		require.Len(t, printedCommands(result.Stderr), 1)
+		assert.Contains(t, s.paste(ours.Bare(), printedCommands(result.Stderr)[0]).Stdout, urnOf("r2")+"  (id r2-1)")
+		s.succeed(ours, "state", "pending", "resolve", "--yes")
+		assert.Contains(t, s.checkpoint().Names(), "r2")
 	})
 }
 

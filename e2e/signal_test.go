@@ -78,7 +78,7 @@ func TestASignalDuringOneLockStopsTheCommandBeforeItsNext(t *testing.T) {
 	editing.Open()
 
 	assert.NotZero(t, process.Wait().ExitCode)
-	assert.Len(t, s.keysWith(".pulumi/history/", ".history."), 1, "only the edit is a version")
+	assert.Len(t, s.keysWith(".pulumi/history/", ".history."), 2, "only the scene and the edit are versions")
 	assert.Empty(t, s.keys(s.LockPrefix()))
 }
 
@@ -111,7 +111,7 @@ func TestASignalDuringTheHistoryWriteLosesNothing(t *testing.T) {
 	s, tap := stageTapped(t, deployed)
 	s.Program = sceneProgram(3)
 	writing := testbed.NewGate()
-	tap.before(writeUnder(".pulumi/history/"), func() { _ = writing.Pass(t.Context()) })
+	tap.before(s.writeOfTheRunsVersion(3), func() { _ = writing.Pass(t.Context()) })
 	process := s.start(ours, "up")
 	s.await(process, writing.Reached())
 	require.NoError(t, process.Signal(syscall.SIGINT))
@@ -119,7 +119,7 @@ func TestASignalDuringTheHistoryWriteLosesNothing(t *testing.T) {
 
 	process.Wait()
 	s.assertAtRest("r0", "r1", "r2")
-	assert.Len(t, s.keys(".pulumi/history/"), 3)
+	assert.Len(t, s.keys(".pulumi/history/"), 5)
 	assert.Empty(t, s.keys(s.JournalPrefix()))
 }
 
@@ -203,4 +203,11 @@ func TestSignalsWorkWhileNoWriteAnswers(t *testing.T) {
 	s.paste(ours.Bare(), printedCommands(result.Stderr)[0])
 	assert.Equal(t, []string{"r0", "r1", "r2"}, s.checkpoint().Names())
 	assert.Equal(t, []string{"stuck"}, s.checkpoint().Pending(apitype.OperationTypeCreating))
+}
+
+// writeOfTheRunsVersion passes over the version that is made of a scene's state, before the provider has some things.
+func (s *stack) writeOfTheRunsVersion(things int) func(*http.Request) bool {
+	return func(r *http.Request) bool {
+		return writeUnder(".pulumi/history/")(r) && len(s.Provider.Things()) >= things
+	}
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +25,7 @@ func TestARoleThatMayNotCopyUploadsInstead(t *testing.T) {
 
 		assert.NotEqual(t, stale, s.object(s.CheckpointKey()+".bak"))
 		assert.Subset(t, s.stateAt(s.CheckpointKey()+".bak").Names(), []string{"r0", "r1"})
-		assert.Equal(t, s.object(s.CheckpointKey()), s.object(s.keys(".pulumi/history/")[0]))
+		assert.Equal(t, s.object(s.CheckpointKey()), s.object(slices.Max(s.keysWith(".pulumi/history/", ".checkpoint."))))
 	})
 }
 

@@ -47,6 +47,9 @@ func TestAnUpdateLeavesWhatUpstreamsSettingsSay(t *testing.T) {
 		before := s.object(s.CheckpointKey())
 		s.Program = sceneProgram(3)
 		s.succeed(ours.With(strings.Fields(want.setting)...), "up")
+		found := s.keys(".pulumi/history/")[:2]
+		assert.Equal(t, before, s.object(found[0]), "a scene's state is in no version, and becomes one")
+		s.remove(found...)
 
 		assert.ElementsMatch(t, slices.Concat(always, want.keys), s.layout())
 		s.assertAtRest("r0", "r1", "r2")
@@ -75,14 +78,14 @@ func TestCompressionCanBeSwitchedAndItsCopiesImport(t *testing.T) {
 		assert.Equal(t, s.Provider.Names(), s.export(upstream).Names())
 	}
 	assert.Empty(t, s.keys(".pulumi/journal/"))
-	assert.Len(t, parseJSON[[]any](t, s.succeed(upstream, "stack", "history", "--json").Stdout), 3)
+	assert.Len(t, parseJSON[[]any](t, s.succeed(upstream, "stack", "history", "--json").Stdout), 4)
 
 	backups, history := s.keys(".pulumi/backups/"), s.keys(".pulumi/history/")
 	for _, source := range []struct {
 		key, suffix string
 		resources   int
 	}{
-		{backups[0], ".json.gz", 3}, {history[2], ".checkpoint.json.zst", 4}, {s.CheckpointKey() + ".gz.bak", ".bak", 3}, {backups[2], ".json", 5},
+		{backups[0], ".json.gz", 3}, {history[4], ".checkpoint.json.zst", 4}, {s.CheckpointKey() + ".gz.bak", ".bak", 3}, {backups[2], ".json", 5},
 	} {
 		require.True(t, strings.HasSuffix(source.key, source.suffix), source.key)
 		s.succeed(ours, "stack", "import", "--file", s.file("copy", s.object(source.key)))

@@ -72,7 +72,7 @@ func TestAStackIsCopiedBetweenStores(t *testing.T) {
 			s.succeed(ours, "stack", "tag", "set", "team", "storage")
 			for _, to := range targets {
 				target := s.at(newBackend(t, to, servers.Options{}))
-				assert.Equal(t, 1, s.copyTo(target.backend).Stacks[0].Versions, to)
+				assert.Equal(t, 2, s.copyTo(target.backend).Stacks[0].Versions, to)
 				target.assertIsCopyOf(s)
 				assert.JSONEq(t, string(s.object(".pulumi/history/project/dev/dev-versions.idx")),
 					strings.Replace(string(target.object(".pulumi/history/project/dev/dev-versions.idx")), "{",
@@ -117,7 +117,7 @@ func TestACopyTakesWhatIsNewAndSparesWhatHasMovedOn(t *testing.T) {
 
 	target.succeed(ours, "state", "protect", "--yes", urnOf("r1"))
 	target.copyTo(s.backend)
-	assert.Equal(t, []int{3, 2, 1}, numbersOf(s.log()), "the way back is open, since the first backend has not moved")
+	assert.Equal(t, []int{5, 4, 3, 2, 1}, numbersOf(s.log()), "the way back is open, since the first backend has not moved")
 
 	target.succeed(ours, "state", "unprotect", "--yes", urnOf("r1"))
 	assert.Contains(t, s.fail(ours.With(backend.Env()...), copyArgs(backend)...).Stdout, "rename the stack at the target")
@@ -171,6 +171,6 @@ func TestACopyOrARestoreThatIsKilledLosesNothing(t *testing.T) {
 		assert.Equal(t, step.names, target.checkpoint().Names())
 		target.remove(target.keys(target.LockPrefix())...)
 	}
-	assert.Contains(t, target.succeed(ours, restore...).Stdout, "as version 3")
+	assert.Contains(t, target.succeed(ours, restore...).Stdout, "as version 5")
 	target.succeed(ours, "state", "verify", "--secrets")
 }

@@ -109,12 +109,12 @@ func TestAFailedRunKeepsItsStepsAndItsErrorsEncrypted(t *testing.T) {
 	for key, data := range s.contents("") {
 		assert.NotContains(t, data, "quota", key)
 	}
-	v := parseJSON[loggedVersion](t, s.succeed(ours, "state", "log", "--version", "1", "--json").Stdout)
+	v := parseJSON[loggedVersion](t, s.succeed(ours, "state", "log", "--version", "2", "--json").Stdout)
 	assert.Equal(t, "failed", v.Result)
 	assert.Contains(t, v.Steps, struct{ Operation, Outcome, URN string }{"create", "failed", urnOf("r2")})
 	require.NotEmpty(t, v.Errors)
 	assert.Contains(t, v.Errors[0].Message, "the quota is spent")
-	assert.Contains(t, s.succeed(ours.Bare(), "state", "log", "--version", "1", "--stack", s.FullName()).Stdout, "the key is not at hand")
+	assert.Contains(t, s.succeed(ours.Bare(), "state", "log", "--version", "2", "--stack", s.FullName()).Stdout, "the key is not at hand")
 }
 
 func TestAVersionFromBeforeARenameAndANewPassphraseIsRestored(t *testing.T) {
@@ -149,7 +149,7 @@ func TestAVersionFromBeforeARenameAndANewPassphraseIsRestored(t *testing.T) {
 	s.succeed(cli, "stack", "rename", "prod")
 	s.Name = "prod"
 	assert.Empty(t, s.keysWith("", "/dev"), "nothing stays under the old name")
-	assert.Len(t, s.keys(".pulumi/backups/project/prod/prod."), 3)
+	assert.Len(t, s.keys(".pulumi/backups/project/prod/prod."), 1)
 	assert.Equal(t, "storage\n", s.succeed(cli, "stack", "tag", "get", "team").Stdout)
 
 	old := []string{"--old-passphrase-file", s.file("old", []byte(testbed.Passphrase+"\r\n"))}
@@ -184,7 +184,7 @@ func TestARemovedStackComesBackByThePrintedCommand(t *testing.T) {
 	assert.NoFileExists(t, s.ConfigPath())
 
 	command, _, _ := strings.Cut(advice, "`")
-	assert.Contains(t, s.paste(ours, command+" --yes").Stdout, "as version 2")
+	assert.Contains(t, s.paste(ours, command+" --yes").Stdout, "as version 3")
 	s.assertAtRest("r0", "r1")
 	assert.Equal(t, "t0ken\n", s.succeed(upstream, "config", "get", "token").Stdout)
 	assert.Equal(t, "storage\n", s.succeed(upstream, "stack", "tag", "get", "team").Stdout)
@@ -202,15 +202,16 @@ func TestNoCopyFromBeforeAMoveIsPutBack(t *testing.T) {
 	s.put(s.CheckpointKey(), nil)
 	s.succeed(ours, s.journalArgs("recover", "--from-backup")...)
 	assert.Equal(t, []string{"r0"}, s.checkpoint().Names())
-	assert.Equal(t, []int{3, 2, 1}, numbersOf(s.log()))
+	assert.Equal(t, []int{4, 3, 2, 1}, numbersOf(s.log()))
 
-	for _, key := range slices.Concat(s.keys(".pulumi/backups/project/dev/dev.")[1:], s.keysWith(".pulumi/history/project/dev/", ".checkpoint.")[1:]) {
+	for _, key := range s.keysWith(".pulumi/history/project/dev/", ".checkpoint.")[2:] {
 		s.put(key, []byte("{"))
 	}
 	s.put(s.CheckpointKey(), nil)
 	s.fail(ours, s.journalArgs("recover", "--from-backup")...)
 	assert.Contains(t, s.fail(ours, "state", "restore", "--yes").Stderr, "from before a `pulumi state move`")
-	assert.Contains(t, s.succeed(ours, "state", "restore", "--version", "1", "--yes").Stdout, "Version 2 was a `pulumi state move`")
+	assert.Contains(t, s.fail(ours, "state", "restore", "--version", "2", "--yes").Stderr, "(id r1-1) is in organization/project/other")
+	assert.Contains(t, s.succeed(ours, "state", "restore", "--version", "2", "--yes", "--allow-shared").Stdout, "Version 3 was a `pulumi state move`")
 
 	before := s.contents("")
 	verified := s.fail(ours.Bare(), "state", "verify", "--all", "--json")
@@ -220,7 +221,7 @@ func TestNoCopyFromBeforeAMoveIsPutBack(t *testing.T) {
 		Shared []struct{ Stacks []string }
 	}](t, verified.Stdout)
 	require.Len(t, report.Stacks, 2)
-	assert.Len(t, report.Stacks[0].Problems, 4)
+	assert.Len(t, report.Stacks[0].Problems, 2)
 	assert.Empty(t, report.Stacks[1].Problems)
 	assert.Equal(t, []struct{ Stacks []string }{{[]string{s.FullName(), "organization/project/other"}}}, report.Shared)
 	assert.Equal(t, before, s.contents(""))
@@ -268,7 +269,7 @@ func TestARoleThatCannotReachTheBackupsStillRenames(t *testing.T) {
 		"copy": func(r *http.Request) string { return r.URL.Path },
 	}, func(t *testing.T, target func(*http.Request) string) {
 		s, tap := stageTapped(t, deployed)
-		s.succeed(ours, "state", "protect", "--yes", urnOf("r0"))
+		s.succeed(ours, "up")
 		backups := s.contents(".pulumi/backups/project/dev/")
 		require.NotEmpty(t, backups)
 		tap.refuse(func(r *http.Request) bool { return strings.Contains(target(r), ".pulumi/backups/") }, http.StatusForbidden, "AccessDenied")
@@ -276,7 +277,7 @@ func TestARoleThatCannotReachTheBackupsStillRenames(t *testing.T) {
 		assert.Contains(t, renamed.Stderr, "backups stay under the old name")
 		tap.set(nil)
 		s.Name = "prod"
-		assert.Equal(t, []int{2, 1}, numbersOf(s.log()))
+		assert.Equal(t, []int{3, 2, 1}, numbersOf(s.log()))
 		assert.Equal(t, backups, s.contents(".pulumi/backups/project/dev/"))
 	})
 }
@@ -314,8 +315,9 @@ func TestALongHistoryCostsAnUpdateFewRequests(t *testing.T) {
 			s.put(fmt.Sprintf(".pulumi/history/project/dev/dev-%d.%s.json", start+i, kind), []byte("{}"))
 		}
 	}
-	// The first lists the folder, in six pages, and asks three entries for a number.
-	for i, most := range []int{12, 3} {
+	// The first lists the folder, in six pages, asks three entries for a number, and gives the stack its lineage and
+	// its state a version.
+	for i, most := range []int{14, 3} {
 		tap.take()
 		log := s.succeed(ours, "up", "--logtostderr", "-v=7").Stderr
 		requests := tap.take()
@@ -328,7 +330,7 @@ func TestALongHistoryCostsAnUpdateFewRequests(t *testing.T) {
 		assert.LessOrEqual(t, extra, most)
 		assert.Positive(t, extra)
 	}
-	assert.Equal(t, []int{entries + 2, entries + 1, entries}, numbersOf(s.log("--limit", "3")))
+	assert.Equal(t, []int{entries + 3, entries + 2, entries + 1}, numbersOf(s.log("--limit", "3")))
 }
 
 func TestARoleThatCannotSeeTheHistoryStillUpdates(t *testing.T) {
@@ -341,6 +343,6 @@ func TestARoleThatCannotSeeTheHistoryStillUpdates(t *testing.T) {
 	assert.NotContains(t, s.succeed(ours, "up", "--message", "blind").Output(), "warning")
 	tap.set(nil)
 	versions := s.log()
-	assert.Equal(t, []int{2, 1}, numbersOf(versions))
+	assert.Equal(t, []int{3, 2, 1}, numbersOf(versions))
 	assert.Equal(t, "blind", versions[0].Message)
 }

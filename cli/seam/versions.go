@@ -2,22 +2,24 @@ package seam
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
 // History returns a page of a stack's history, newest first, with each entry's number.
 func (b *Backend) History(ctx context.Context, ref backend.StackReference, pageSize, page int) ([]backend.UpdateInfo, error) {
 	past, err := b.stack(ref).History(ctx)
-	if err != nil {
+	// Like upstream, this needs no numbers. It then gives 0 for each.
+	if err != nil && !errors.Is(err, history.ErrNumbersUnknown) {
 		return nil, err
 	}
 	return past.Page(ctx, pageSize, page)
@@ -49,11 +51,16 @@ func (b *Backend) ExportVersion(ctx context.Context, ref backend.StackReference,
 	return &apitype.UntypedDeployment{Version: state.Version, Features: state.Features, Deployment: data}, err
 }
 
-// Rename moves a locked stack, with all that belongs to it. renamed is its state under the new name.
-func (b *Backend) Rename(from, to backend.StackReference, renamed *apitype.VersionedCheckpoint) error {
-	locked := b.stack(from).Held()
-	if locked == nil {
-		return errNotLocked
+// Renames reports whether Rename takes the place of upstream's own code. Only it can finish what it has begun.
+func (b *Backend) Renames(ref backend.StackReference) bool {
+	return b.Handles(ref) && (b.config.Settings.Journaling() || b.stack(ref).IsMarked())
+}
+
+// Rename moves a stack, with all that belongs to it.
+func (b *Backend) Rename(ctx context.Context, from, to backend.StackReference) error {
+	err := b.stack(from).Rename(ctx, b.stack(to))
+	if errors.Is(err, versions.ErrNameTaken) {
+		return fmt.Errorf("a stack named %s already exists", to)
 	}
-	return locked.Rename(b.stack(to), &checkpoint.Checkpoint{Version: renamed.Version, Features: renamed.Features, Body: renamed.Checkpoint})
+	return err
 }

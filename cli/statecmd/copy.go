@@ -6,12 +6,14 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
 	"github.com/pulumi/pulumi/pkg/v3/backend/diy"
 	cmdBackend "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/backend"
 	pkgWorkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/spf13/cobra"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/transfer"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
@@ -57,7 +59,7 @@ func runCopy(in *invocation, flags copyFlags) error {
 	if flags.to = strings.TrimSpace(flags.to); !diy.IsDIYBackendURL(flags.to) {
 		return errors.New("give the target with --to, as a URL that starts with file://, s3://, gs://, azblob:// or postgres://")
 	}
-	stacks, err := in.stacks()
+	stacks, err := in.stacksToCopy()
 	if err != nil {
 		return err
 	}
@@ -84,6 +86,9 @@ func runCopy(in *invocation, flags copyFlags) error {
 			DryRun: flags.dryRun, TakeOver: flags.takeOver,
 			Progress: func(done, total int) { progress("Copying "+string(name), done, total) },
 		})
+		if in.all && errors.As(err, new(backenderr.StackNotFoundError)) {
+			continue // Only an empty folder is left of it.
+		}
 		copied := copiedJSON{Summary: summary}
 		if copied.Stack = name; err != nil {
 			copied.Problem, failed = err.Error(), failed+1
@@ -105,6 +110,15 @@ func runCopy(in *invocation, flags copyFlags) error {
 	return stopped
 }
 
+// stacksToCopy includes those that have been removed, whose backups can still bring them back.
+func (in *invocation) stacksToCopy() ([]*bridge.Stack, error) {
+	if in.all {
+		return in.stacks(keys.Backups)
+	}
+	stack, err := in.stackThatMayBeGone()
+	return []*bridge.Stack{stack}, err
+}
+
 func (c copiedJSON) describe(dryRun bool) string {
 	if c.Problem != "" {
 		return "not copied: " + strings.ReplaceAll(terminal.Lines(c.Problem), "\n", "\n  ")
@@ -121,6 +135,9 @@ func (c copiedJSON) describe(dryRun bool) string {
 	}
 	text += fmt.Sprintf("%s (%s, %s)", report.Count(c.Versions, "version", "versions"),
 		report.Count(c.Objects, "object", "objects"), humanize.Bytes(uint64(c.Bytes)))
+	if c.Removed {
+		text += "; the stack has been removed, and these are its backups"
+	}
 	if c.Unfinished {
 		text += "; the state holds what an unfinished update had done so far"
 	}

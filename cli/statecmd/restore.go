@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/restore"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/carry"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/owners"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/statediff"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
@@ -19,9 +21,9 @@ import (
 )
 
 type restoreFlags struct {
-	version            string
-	dryRun, properties bool
-	keys               func() (*keyring.Keyring, error)
+	version                         string
+	dryRun, properties, allowShared bool
+	keys                            func() (*keyring.Keyring, error)
 }
 
 type managedJSON struct {
@@ -44,6 +46,8 @@ type restoreJSON struct {
 	Moves      []int         `json:"undoneMoves,omitempty"`
 	Rekeyed    bool          `json:"rekeyed"`
 	ConfigFile string        `json:"configFile,omitempty"`
+	// Shared are the returning resources that another stack manages, which only --allow-shared lets pass.
+	Shared []owners.Owned `json:"shared,omitempty"`
 	// BeforeRemoval is set if the copy may be from before the stack was removed or renamed.
 	BeforeRemoval bool `json:"beforeRemoval"`
 }
@@ -63,6 +67,7 @@ func newRestore() *cobra.Command {
 	in.Flags().StringVar(&flags.version, "version", "", "The version to go back to")
 	in.Flags().BoolVar(&flags.dryRun, "dry-run", false, "Show what would change, and write nothing")
 	in.Flags().BoolVarP(&flags.properties, "properties", "p", false, "Show the properties that would change")
+	in.Flags().BoolVar(&flags.allowShared, "allow-shared", false, "Also bring back resources that another stack seems to manage")
 	flags.keys = in.offerKeys(false)
 	return in.Command
 }
@@ -99,6 +104,12 @@ func runRestore(in *invocation, flags restoreFlags) (err error) {
 		Unmanaged: managedOnlyIn(plan.Present, plan.Restored), Returning: managedOnlyIn(plan.Restored, plan.Present),
 		ConfigFile: plan.MissingConfigFile(), BeforeRemoval: plan.MayPredateRemoval,
 	}
+	if out.Shared, err = plan.Owned(ctx); err != nil {
+		return err
+	}
+	if len(out.Shared) > 0 && !flags.allowShared {
+		return stack.Explain(ctx, &owners.SharedError{Owned: out.Shared})
+	}
 	var diff string
 	out.changesJSON, diff = describeDiff(statediff.Compare(plan.Present, plan.Restored, keys.Keys(ctx)), flags.properties)
 	preview := fmt.Sprintf("Restoring %s of %s:\n%s\n%s", terminal.Text(plan.Name()), out.Stack, diff, out.consequences(plan))
@@ -121,7 +132,7 @@ func runRestore(in *invocation, flags restoreFlags) (err error) {
 		}
 		text = "Wrote " + terminal.Text(out.ConfigFile) + ".\n"
 	}
-	if out.Version, err = plan.Apply(ctx); err != nil {
+	if out.Version, err = plan.Apply(ctx, flags.allowShared); err != nil {
 		return err
 	}
 	out.Restored = true
@@ -147,16 +158,25 @@ func (r restoreJSON) consequences(plan *restore.Plan) string {
 			fmt.Fprintf(&out, "  %s  (id %s)\n", terminal.Text(lost.URN), terminal.Text(lost.ID))
 		}
 	}
-	if plan.Present != nil && len(plan.Present.PendingOperations) > 0 {
-		fmt.Fprintf(&out, "The present state's pending operations go with it:\n%s", report.Steps(report.Pending(plan.Present)))
+	if len(plan.Carried) > 0 {
+		fmt.Fprintf(&out, "The present state's pending creates stay:\n%s", report.Steps(report.Pending(&apitype.DeploymentV3{PendingOperations: plan.Carried})))
+	}
+	if plan.Present != nil && len(plan.Present.PendingOperations) > len(carry.Creates(plan.Present)) {
+		out.WriteString("Its pending updates and deletes go with it; `pulumi refresh` finds out what they did.\n")
+	}
+	for _, shared := range r.Shared {
+		fmt.Fprintf(&out, "%s would be managed by %s too.\n", terminal.Text(shared.URN), terminal.Text(shared.Owner))
+	}
+	if plan.Invalid {
+		fmt.Fprintf(&out, "The state fails the integrity check. Run `pulumi state repair --stack %s` next.\n", r.Stack)
 	}
 	if len(r.Returning) > 0 {
 		fmt.Fprintf(&out, "%s would be managed again, and may no longer exist; `pulumi refresh` finds out.\n",
 			report.Count(len(r.Returning), "resource", "resources"))
 	}
 	for _, move := range r.Moves {
-		fmt.Fprintf(&out, "Version %d was a `pulumi state move`, and the other stack stays as it is: two stacks, or none, "+
-			"may then manage what it moved.\n", move)
+		fmt.Fprintf(&out, "Version %d was a `pulumi state move`, and the other stack stays as it is: no stack "+
+			"may then manage what it moved here.\n", move)
 	}
 	if r.BeforeRemoval {
 		out.WriteString("This copy is in none of the stack's history, so it may be from before a removal or a rename. " +

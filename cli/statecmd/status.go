@@ -1,6 +1,7 @@
 package statecmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -219,8 +220,8 @@ func (s *status) describe(found *journal.Inspection, holders []lease.Holder) {
 		s.Locks = append(s.Locks, lock)
 		s.details = append(s.details, "Lock:    "+holder.String())
 	}
-	if found.Problem != nil {
-		s.Problem = found.Problem.Error()
+	if problem := cmp.Or(found.Problem, found.Invalid); problem != nil {
+		s.Problem = problem.Error()
 		s.details = append(s.details, strings.Split("Problem: "+terminal.Lines(s.Problem), "\n")...)
 	}
 }

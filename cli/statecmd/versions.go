@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	cmdBackend "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
@@ -16,6 +15,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/input"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
@@ -76,13 +76,11 @@ func readPassphrase(file string) (string, error) {
 
 // progress returns a function that says how far work has got, once it has gone on for a while. Calls take turns.
 func (in *invocation) progress() func(what string, done, total int) {
-	const every = 3 * time.Second
-	last := time.Now()
+	var label string
+	tell := report.Progress(func(line string) { fmt.Fprintf(in.ErrOrStderr(), "%s: %s\n", terminal.Text(label), line) })
 	return func(what string, done, total int) {
-		if time.Since(last) >= every {
-			last = time.Now()
-			fmt.Fprintf(in.ErrOrStderr(), "%s: %d of %d\n", terminal.Text(what), done, total)
-		}
+		label = what
+		tell(done, total)
 	}
 }
 

@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -22,6 +23,8 @@ const smallCheckpoint = 8 << 10
 // Summary tells of a checkpoint without its bytes.
 type Summary struct {
 	checkpoint.Summary
+	// Sound is set only if the state is known to pass the integrity check.
+	Sound           bool   `json:"sound,omitempty"`
 	Guarded         bool   `json:"-"`
 	Consumed        wal.ID `json:"consumedJournal"`
 	ConsumedEntries int    `json:"consumedEntries"`
@@ -48,7 +51,7 @@ func PutSummary(ctx context.Context, s *head.Stack, written *head.Head) {
 	if counted == nil {
 		return
 	}
-	summary, err := json.Marshal(Summary{Summary: *counted, Consumed: clean.Consumed, ConsumedEntries: clean.ConsumedEntries})
+	summary, err := json.Marshal(Summary{Summary: *counted, Sound: written.Loads(), Consumed: clean.Consumed, ConsumedEntries: clean.ConsumedEntries})
 	if err == nil {
 		entry := store.Entry{Key: written.Key, Version: written.Version, Size: int64(len(written.Stored))}
 		data, _ := json.Marshal(storedSummary{summary, seal(entry, summary)}) // JSON and a string always marshal.
@@ -100,8 +103,8 @@ func StoredSummary(ctx context.Context, s *head.Stack, listing head.Listing) *Su
 	return summaryOf(entry)
 }
 
-// Summarize makes a summary from the whole checkpoint.
-func Summarize(ctx context.Context, s *head.Stack, listing head.Listing) (*Summary, error) {
+// Summarize makes a summary from the whole checkpoint. With judge it parses all of it, and so can tell that it is sound.
+func Summarize(ctx context.Context, s *head.Stack, listing head.Listing, judge bool) (*Summary, error) {
 	present, err := s.PeekListed(ctx, listing)
 	if err != nil {
 		return nil, err
@@ -112,7 +115,7 @@ func Summarize(ctx context.Context, s *head.Stack, listing head.Listing) (*Summa
 	}
 	counted, err := stored.Summarize()
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(s.Fault(present), err)
 	}
-	return &Summary{*counted, stored.Guard != nil, stored.Consumed, stored.ConsumedEntries}, nil
+	return &Summary{*counted, judge && present.Loads(), stored.Guard != nil, stored.Consumed, stored.ConsumedEntries}, nil
 }

@@ -39,7 +39,7 @@ func (s *Stack) SaveBak(ctx context.Context, head *Head, loads bool) (err error)
 func (s *Stack) KeepCopy(ctx context.Context, head *Head) error {
 	loads := head.Loads()
 	if !loads {
-		if err := s.keepApart(ctx, head); err != nil {
+		if err := s.KeepApart(ctx, head); err != nil {
 			return err
 		}
 	}
@@ -49,9 +49,9 @@ func (s *Stack) KeepCopy(ctx context.Context, head *Head) error {
 	return s.SaveBak(ctx, head, loads)
 }
 
-// keepApart falls back to the checkpoint's own folder. It goes without a copy only for a role that may not write a
+// KeepApart copies a state that does not load. It falls back to the checkpoint's own folder. It goes without a copy only for a role that may not write a
 // .bak there, with which upstream would keep none either.
-func (s *Stack) keepApart(ctx context.Context, head *Head) error {
+func (s *Stack) KeepApart(ctx context.Context, head *Head) error {
 	key, err := s.KeepDamaged(ctx, s.Optional(), head)
 	if err != nil {
 		key = head.Key + ".damaged-" + wal.NewID().String() + keys.Bak

@@ -17,6 +17,8 @@ type Head struct {
 	// Checkpoint is nil if the stack does not exist, or if Unreadable is set.
 	Checkpoint *checkpoint.Checkpoint
 	Unreadable error
+	// Marked is set if a rename or a copy has left its mark beside the checkpoint.
+	Marked bool
 
 	// Stored is the object's bytes.
 	Stored []byte
@@ -39,7 +41,9 @@ func (h *Head) Guard() *checkpoint.Guard {
 func (h *Head) Same(other *Head) bool { return h.Key == other.Key && h.Version == other.Version }
 
 // Identity returns a head without its state, so that the state can be freed. It can be compared, and replaced.
-func (h *Head) Identity() *Head { return &Head{Key: h.Key, Version: h.Version, siblings: h.siblings} }
+func (h *Head) Identity() *Head {
+	return &Head{Key: h.Key, Version: h.Version, Marked: h.Marked, siblings: h.siblings}
+}
 
 // Guards reports whether the checkpoint waits for the journal of an epoch.
 func (h *Head) Guards(epoch wal.ID) bool {

@@ -149,7 +149,7 @@ func (s *Stack) LoadToWrite(ctx context.Context) (*Head, error) {
 	return head, err
 }
 
-func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (*Head, error) {
+func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (chosen *Head, err error) {
 	// The key is nearly always the one that this process would write, so that read need not wait for the listing.
 	likelyKey := s.DefaultKey()
 	likely := func() (*Head, error) { return s.Read(ctx, likelyKey) }
@@ -157,10 +157,16 @@ func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (*Head, error) {
 		likely = parallel.Start(likely)
 		defer likely() //nolint:errcheck // This only waits for a read that may not be needed.
 	}
-	found, err := s.Locate(ctx)
+	listing, err := s.List(ctx)
 	if err != nil {
 		return nil, err
 	}
+	defer func() {
+		if chosen != nil {
+			chosen.Marked = listing.Has(s.MarkKey())
+		}
+	}()
+	found := s.KeysIn(listing)
 	if len(found) == 0 {
 		if head, err := likely(); err == nil {
 			return head, nil

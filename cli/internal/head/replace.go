@@ -25,6 +25,9 @@ func (s *Stack) Replace(ctx context.Context, head *Head, next *checkpoint.Checkp
 	} else {
 		version, err = s.Store.Create(ctx, head.Key, stored)
 	}
+	if errors.Is(err, store.ErrUnsupported) && s.Options.JournalingOff && head.Guard() == nil {
+		version, err = s.putAsUpstreamDoes(ctx, head, stored)
+	}
 	switch {
 	case errors.Is(err, store.ErrConflict):
 		return nil, fmt.Errorf("%w (%s)", ErrChanged, head.Key)
@@ -33,7 +36,23 @@ func (s *Stack) Replace(ctx context.Context, head *Head, next *checkpoint.Checkp
 	case err != nil:
 		return nil, err
 	}
-	return &Head{Key: head.Key, Version: version, Checkpoint: next, Stored: stored, siblings: head.siblings}, nil
+	return &Head{Key: head.Key, Version: version, Checkpoint: next, Stored: stored, Marked: head.Marked, siblings: head.siblings}, nil
+}
+
+// putAsUpstreamDoes is for a store with no conditions, on which only the lock keeps writers apart.
+func (s *Stack) putAsUpstreamDoes(ctx context.Context, head *Head, stored []byte) (store.Version, error) {
+	found, err := s.Store.Read(ctx, head.Key)
+	if err = store.Ignore(err, store.ErrNotFound); err != nil {
+		return "", err
+	}
+	if found.Version != head.Version {
+		return "", store.ErrConflict
+	}
+	if err := s.Store.Put(ctx, head.Key, stored); err != nil {
+		return "", err
+	}
+	found, err = s.Store.Read(ctx, head.Key)
+	return found.Version, err
 }
 
 // Unchanged returns [ErrChanged] unless head is still the checkpoint.

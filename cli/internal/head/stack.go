@@ -1,6 +1,7 @@
 // Package head reads, judges and replaces the one object that holds a stack's present state: its checkpoint.
 //
-// [Stack.Load] (load.go) finds it among the keys that it can have. [Stack.Replace] (replace.go) is the only way that
+// [Stack.Load] (load.go) finds it among the keys that it can have, and [Head.Health] (health.go) judges it.
+// [Stack.Replace] (replace.go) is the only way that
 // it is written, and [Stack.Delete] the only way that it goes. bak.go keeps what is about to be replaced, and
 // convert.go moves the checkpoint when its compression changes.
 package head

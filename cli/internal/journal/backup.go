@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,30 +21,38 @@ type Source struct {
 	// Evidence is where the damaged checkpoint was kept, once it has been replaced.
 	Evidence string
 
-	replacement *checkpoint.Checkpoint
+	// State is what is written.
+	State *checkpoint.Checkpoint
 }
 
 // PutBack replaces a damaged or missing checkpoint, and keeps the damaged one. With a journal it writes that
 // journal's guard again, for a recovery to finish. It returns nil if nothing is wrong. The caller holds the lock.
-func (s *Stack) PutBack(ctx context.Context) (*Source, error) {
+// A copy that no journal vouches for is written only if approve calls write.
+func (s *Stack) PutBack(ctx context.Context, approve func(source *Source, write func() error) error) (*Source, error) {
 	found, err := s.Inspect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	source := found.Source
 	if source == nil {
-		return nil, found.Problem
+		return nil, cmp.Or(found.Problem, found.Invalid)
 	}
-	if found.Head.Exists() {
-		if source.Evidence, err = s.KeepDamaged(ctx, s.Store, found.Head); err != nil {
-			return nil, err
+	write := func() (err error) {
+		if found.Head.Exists() {
+			if source.Evidence, err = s.KeepDamaged(ctx, s.Store, found.Head); err != nil {
+				return err
+			}
 		}
+		if !source.Vouched {
+			return s.Writer(found.Head).Commit(ctx, source.State, versions.Edit{Message: "Put back from " + source.Key, Repair: true})
+		}
+		_, err = s.Replace(ctx, found.Head, source.State)
+		return err
 	}
-	if !source.Vouched {
-		return source, s.Writer(found.Head).Commit(ctx, source.replacement, versions.Edit{Message: "Put back from " + source.Key, Repair: true})
+	if source.Vouched {
+		return source, write()
 	}
-	_, err = s.Replace(ctx, found.Head, source.replacement)
-	return source, err
+	return source, approve(source, write)
 }
 
 // Doubt says why the newest copy needs a person to look at it before it is put back.
@@ -89,7 +98,7 @@ func (s *Stack) findSource(ctx context.Context, present *head.Head, logs []wal.L
 		return nil, &Doubt{"the newest copy, " + last.Key + ", is in none of the stack's history, so it may be the state " +
 			"of an earlier stack of this name that was removed or renamed"}
 	}
-	return &Source{Key: last.Key, replacement: last.State}, nil
+	return &Source{Key: last.Key, State: last.State}, nil
 }
 
 // mayHaveBeenGuard reports whether head may have been the guard that a manifest repeats. If head is still a guard, its
@@ -115,7 +124,7 @@ func (s *Stack) vouchedSource(ctx context.Context, o orphan, copies []*head.Head
 	if _, isDamage := errors.AsType[*head.DamagedError](s.explain(err)); isDamage {
 		return nil, nil
 	}
-	return &Source{Key: copies[at].Key, Vouched: true, replacement: guarded}, err
+	return &Source{Key: copies[at].Key, Vouched: true, State: guarded}, err
 }
 
 // bases returns the state that the manifest itself holds, if it holds one.

@@ -39,8 +39,8 @@ func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
 	if err != nil {
 		return nil, err
 	}
-	if present.IsForeign() {
-		return nil, s.Blocked(present)
+	if isForeign(present) {
+		return nil, s.Fault(present)
 	}
 	doomed, vouched, err := s.chooseDoomed(ctx, present, logs)
 	if err != nil {
@@ -50,7 +50,7 @@ func (s *Stack) discard(ctx context.Context, salvage bool) (*Discarded, error) {
 	if len(doomed) == 0 {
 		return result, nil
 	}
-	isClean := present.Checkpoint != nil && present.Guard() == nil
+	isClean := present.Guard() == nil && present.Is(head.Sound, head.Invalid)
 	var restored *checkpoint.Checkpoint
 	if isClean {
 		restored = present.Checkpoint.Unguarded()
@@ -131,6 +131,7 @@ func (s *Stack) salvage(base *checkpoint.Checkpoint, remains *wal.Scan, result *
 	result.Salvaged = &salvaged
 	clean, err := checkpoint.New(s.FullName(), salvaged.TypedDeployment)
 	if err == nil {
+		clean.Lineage = base.Lineage
 		clean.ConsumedEntries = len(records) // A rescue file with more has what was destroyed.
 	}
 	return clean, err
@@ -161,7 +162,7 @@ func (s *Stack) chooseDoomed(ctx context.Context, present *head.Head, logs []wal
 			return nil, v, err
 		}
 		// A guard that cannot be trusted to name its log may mean any of them.
-		if o.fate == restoredOver || o.fate == unreadableOver || present.Unreadable != nil && o.fate != leftOver {
+		if o.fate == restoredOver || o.fate == unreadableOver || isUnreadable(present) && o.fate != leftOver {
 			if doomed = append(doomed, log); len(doomed) == 1 {
 				v.hashes[o.manifest.Guard.BodySHA256], v.bases = true, o.manifest.bases(log)
 			}

@@ -44,8 +44,10 @@ type Epoch struct {
 	log   wal.Log
 	guard checkpoint.Guard
 
-	// prepared waits for the manifest and the .bak. It returns the sink, if there is one, with an error too.
+	// prepared waits for the manifest, the .bak, and the base to be a version. It returns the sink, if there is one, with an error too.
 	prepared func() (*wal.Sink, error)
+	// isKept is false, once prepared has returned, for a base that does not load.
+	isKept bool
 	// guardSent is set before the guard is written: from then on it may land at any time, whatever the reply.
 	guardSent atomic.Bool
 	guarded   atomic.Pointer[head.Head]
@@ -65,14 +67,26 @@ func (s *Session) Begin(ctx context.Context, author Author, update backend.Updat
 		Kind: update.Kind, User: author.User, Host: author.Host, PID: author.PID,
 		StartedAt: time.Now().UTC().Truncate(time.Second),
 	}
+	s.LookAhead(ctx)
 	e.prepared = parallel.Start(func() (*wal.Sink, error) { return e.prepare(ctx, update, loads) })
 	e.Writer = wal.NewWriter(ctx, e.placeGuard)
 	return e, nil
 }
 
 func (e *Epoch) prepare(ctx context.Context, update backend.UpdateInfo, loads func() bool) (*wal.Sink, error) {
+	loaded := parallel.Start(func() (bool, error) { return loads(), nil })
 	// The .bak is written now, since later there is only a guard to copy.
-	bak := parallel.Start(func() (struct{}, error) { return struct{}{}, e.session.stack.SaveBak(ctx, e.base, loads()) })
+	bak := parallel.Start(func() (bool, error) {
+		isSound, _ := loaded()
+		return isSound, e.session.stack.SaveBak(ctx, e.base, isSound)
+	})
+	e.guard.Lineage = e.session.Lineage(ctx)
+	kept := parallel.Start(func() (bool, error) {
+		if isSound, _ := loaded(); !isSound {
+			return false, nil
+		}
+		return true, e.session.KeepAsVersion(ctx)
+	})
 	sink, err := e.createLog(ctx, update)
 	// No guard names the log yet, so one whose stream was lost can be given up for another.
 	for attempts := 1; attempts < maxAttempts && errors.Is(err, wal.ErrStreamLost); attempts++ {
@@ -80,7 +94,9 @@ func (e *Epoch) prepare(ctx context.Context, update backend.UpdateInfo, loads fu
 		sink, err = e.createLog(ctx, update)
 	}
 	_, bakErr := bak()
-	return sink, cmp.Or(journalDenied(err), bakErr)
+	var keepErr error
+	e.isKept, keepErr = kept()
+	return sink, cmp.Or(journalDenied(err), bakErr, keepErr)
 }
 
 func (e *Epoch) createLog(ctx context.Context, update backend.UpdateInfo) (*wal.Sink, error) {
@@ -102,6 +118,11 @@ func (e *Epoch) placeGuard(ctx context.Context) (*wal.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !e.isKept {
+		if err := e.session.stack.KeepApart(ctx, e.base); err != nil {
+			return nil, err
+		}
+	}
 	e.guardSent.Store(true)
 	present, err := e.session.stack.Replace(ctx, e.base, &checkpoint.Checkpoint{Body: e.base.Checkpoint.Body, Guard: &e.guard})
 	if err != nil {
@@ -116,6 +137,9 @@ func (e *Epoch) Base() *checkpoint.Checkpoint { return e.base.Checkpoint }
 
 // ID names the epoch. It no longer changes once a record has been acknowledged.
 func (e *Epoch) ID() wal.ID { return e.guard.Epoch }
+
+// Lineage is the stack's. It is known once a record has been acknowledged.
+func (e *Epoch) Lineage() wal.ID { return e.guard.Lineage }
 
 // Guarded reports whether the guard was placed. Until it is, no record has been acknowledged.
 func (e *Epoch) Guarded() bool { return e.guarded.Load() != nil }
@@ -146,7 +170,7 @@ func (e *Epoch) Commit(ctx context.Context, clean *checkpoint.Checkpoint) error 
 		e.Abandon(ctx)
 		return err
 	}
-	clean.Consumed = e.log.Epoch
+	clean.Consumed, clean.Lineage = e.log.Epoch, e.guard.Lineage
 	if err := e.replaceOwn(ctx, clean); err != nil {
 		e.Abandon(ctx)
 		return err

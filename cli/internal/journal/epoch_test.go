@@ -67,6 +67,10 @@ func TestWhatARunLeavesBesideTheCheckpoint(t *testing.T) {
 			preRun := r.get(stateKey)
 			epoch := r.run("a")
 			assert.Equal(t, []string{stateKey, stateKey + keys.Bak}, r.keys(stateKey), "an epoch has one key")
+			found := r.keys(r.HistoryFolder() + "dev-1")
+			require.Len(t, found, 2, "the state that it replaces was in no version")
+			assert.Equal(t, preRun, r.get(found[0]))
+			r.delete(found...)
 			r.finish(epoch, "first", "a")
 
 			stored := strings.NewReplacer(".pulumi/", "", "app/dev/", "", "app/", "").Replace(strings.Join(r.keys(""), " "))

@@ -44,3 +44,10 @@ func (e *UnfinishedError) Error() string {
 	}
 	return fmt.Sprintf("%s has an unfinished update, whose changes are not in its checkpoint yet.", e.Stack.FullName())
 }
+
+// InvalidError is a state that fails the integrity check. It does not wrap upstream's error, which prints as a crash.
+type InvalidError struct{ Key, Reason string }
+
+func (e *InvalidError) Error() string {
+	return fmt.Sprintf("the state fails the integrity check.\n  %s: %s", e.Key, e.Reason)
+}

@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// frontSize is above the size of a block of zstd, of which a part yields nothing.
-	frontSize      = 160 << 10
 	parallelFronts = 16
 
 	noJournal = "the journal of its unfinished update is not there at all. Most likely a volume, a cache or a wrapper keeps " +
@@ -80,7 +78,7 @@ func (s *Stack) wasCommitted(ctx context.Context, epoch wal.ID) (bool, error) {
 			if found.Load() {
 				return nil
 			}
-			front, err := store.ReadFront(ctx, s.Optional(), key, frontSize)
+			front, err := store.ReadFront(ctx, s.Optional(), key, checkpoint.FrontSize)
 			if err == nil && checkpoint.ConsumedBy(front.Data) == epoch {
 				found.Store(true)
 			}

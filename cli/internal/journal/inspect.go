@@ -13,15 +13,17 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
-// Inspection is what a recovery would find. The stack is clean if Recovery and Problem are both nil.
+// Inspection is what a recovery would find. The stack is clean if Recovery, Problem and Invalid are all nil.
 type Inspection struct {
 	Head *head.Head
 	// Guard describes the unfinished update, where that much can be read.
 	Guard *checkpoint.Guard
 	// Recovery is the update replayed as far as it has got.
 	Recovery *Recovery
-	// Problem is why it cannot be recovered.
+	// Problem is why it cannot be recovered, or the [versions.MarkedError] of a rename or a copy.
 	Problem error
+	// Invalid is an [InvalidError] if there is no unfinished update, and the state needs a repair.
+	Invalid error
 	// Source is set if the problem is cured by putting a copy of the checkpoint back.
 	Source *Source
 	// Doubt is set in place of Source if there is a copy that could do harm.
@@ -35,8 +37,10 @@ type Inspection struct {
 // IsOnlyTheCheckpointLost reports that the problem involves no journal, so that restoring a copy loses no more than any
 // other cure.
 func (i *Inspection) IsOnlyTheCheckpointLost() bool {
-	return i.Guard == nil && !i.CanDiscard && !i.Head.IsForeign() && (i.Source == nil || !i.Source.Vouched)
+	return i.Guard == nil && !i.CanDiscard && !isForeign(i.Head) && !i.Head.Marked && (i.Source == nil || !i.Source.Vouched)
 }
+
+func isForeign(present *head.Head) bool { return present.Guard() == nil && present.Is(head.Foreign) }
 
 // Inspect replays an unfinished update in memory. It writes nothing, and is safe beside a live run.
 func (s *Stack) Inspect(ctx context.Context) (*Inspection, error) {
@@ -62,15 +66,21 @@ func (s *Stack) inspect(ctx context.Context) (*Inspection, error) {
 		return nil, err
 	}
 	found := &Inspection{Head: present, Guard: present.Guard()}
+	marked, err := s.Marked(ctx, present)
 	switch {
-	case present.Unreadable != nil:
+	case err != nil:
+		return nil, err
+	case marked != nil:
+		found.Problem = marked
+		return found, nil
+	case isUnreadable(present):
 		found.Problem = s.unreadable(present)
 	case !present.Exists():
 		err = s.inspectAbsence(ctx, found, logs)
 	default:
 		err = s.inspectLog(ctx, found, logs)
 	}
-	if err != nil || found.Problem == nil || present.IsForeign() {
+	if err != nil || found.Problem == nil || isForeign(present) {
 		return found, err
 	}
 	doomed, _, err := s.chooseDoomed(ctx, present, logs)
@@ -123,6 +133,9 @@ func (s *Stack) inspectLog(ctx context.Context, found *Inspection, logs []wal.Lo
 		}
 	}
 	if found.Guard == nil {
+		if _, cause := present.Health(); cause != nil {
+			found.Invalid = &InvalidError{Key: present.Key, Reason: cause.Error()}
+		}
 		return nil
 	}
 

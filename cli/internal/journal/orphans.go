@@ -55,7 +55,7 @@ func (s *Stack) examine(ctx context.Context, present *head.Head, log wal.Log) (o
 		o.fate = leftOver
 	case scan.Empty():
 		o.fate = neverBegun
-	case present.Unreadable != nil, !present.Exists() && o.hasManifest:
+	case isUnreadable(present), !present.Exists() && o.hasManifest:
 		o.fate = unreadableOver
 	case o.hasManifest && present.Checkpoint != nil && o.manifest.Guard.BodySHA256 == present.Checkpoint.Hash():
 		o.fate = restoredOver
@@ -65,6 +65,11 @@ func (s *Stack) examine(ctx context.Context, present *head.Head, log wal.Log) (o
 		err = s.Unchanged(ctx, present)
 	}
 	return o, err
+}
+
+// isUnreadable leaves out a guard that holds together, whose replay says what is wrong with the state inside it.
+func isUnreadable(present *head.Head) bool {
+	return present.Guard() == nil && present.Is(head.Damaged, head.Foreign)
 }
 
 func (s *Stack) refusal(present *head.Head, o orphan) error {
@@ -78,8 +83,7 @@ func (s *Stack) unreadable(present *head.Head) error {
 	if !present.Exists() {
 		return s.Damaged(present.Key, "it is missing, and the stack was not removed")
 	}
-	_, err := s.Readable(present)
-	return err
+	return s.Fault(present)
 }
 
 // sweep deals with the logs that no guard names.

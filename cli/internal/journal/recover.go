@@ -61,7 +61,7 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	if err != nil {
 		return err
 	}
-	clean.Consumed, clean.ConsumedEntries = epoch, recovery.Entries
+	clean.Consumed, clean.ConsumedEntries, clean.Lineage = epoch, recovery.Entries, recovery.Guard.Lineage
 	if recovery.Rescued != nil {
 		clean.ConsumedEntries = recovery.Rescued.Entries
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
@@ -22,6 +23,10 @@ type Rescued struct {
 	// File is where it was found.
 	File  string
 	Epoch wal.ID
+	// Lineage is zero in a file of an earlier release.
+	Lineage wal.ID
+	// Changed are the resources that the run changed. It is nil in a file of an earlier release.
+	Changed []resource.URN
 	// Entries is how many of the run's entries the state holds.
 	Entries int
 	apitype.TypedDeployment
@@ -31,7 +36,7 @@ type Rescued struct {
 type Fit int
 
 const (
-	// Outdated: something else has been written since the run.
+	// Outdated: something else has been written since the run, by a CLI or by hand.
 	Outdated Fit = iota
 	// Contained: the checkpoint holds all that it does.
 	Contained
@@ -42,7 +47,7 @@ const (
 // Fit compares a rescued state with a clean checkpoint.
 func (r *Rescued) Fit(present *head.Head) Fit {
 	switch {
-	case present.Checkpoint == nil || present.Checkpoint.Consumed != r.Epoch:
+	case present.Checkpoint == nil || present.Checkpoint.Consumed != r.Epoch || present.Checkpoint.ChangedOutside():
 		return Outdated
 	case present.Checkpoint.ConsumedEntries >= r.Entries:
 		return Contained

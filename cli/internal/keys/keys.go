@@ -43,8 +43,23 @@ var (
 	bakName      = regexp.MustCompile(`^` + JSON + `\.bak$`)
 )
 
+// stateKey matches a checkpoint, and a state that is between two names.
+var stateKey = regexp.MustCompile(`^` + regexp.QuoteMeta(Stacks) + `([^/]+)/([^/]+)(?:` + JSON + `|\.json\.renaming)$`)
+
+// StackOf returns the stack whose present state a key holds, and false for any other key.
+func StackOf(key string) (Layout, bool) {
+	match := stateKey.FindStringSubmatch(key)
+	if match == nil {
+		return Layout{}, false
+	}
+	return Layout{match[1], match[2]}, true
+}
+
 // Layout names one stack's objects.
-type Layout struct{ Project, Name string }
+type Layout struct {
+	Project string `json:"project"`
+	Name    string `json:"name"`
+}
 
 // FullName is the name that --stack takes in any folder.
 func (l Layout) FullName() tokens.QName {
@@ -69,6 +84,12 @@ func (l Layout) CheckpointKey(compression encoding.Compression) string {
 
 // SummaryKey is where the checkpoint's counts are.
 func (l Layout) SummaryKey() string { return l.in(Stacks) + ".json.summary" }
+
+// MarkKey is where a rename or a copy says that it has begun, and not ended.
+func (l Layout) MarkKey() string { return l.in(Stacks) + ".json.unfinished" }
+
+// RenamingKey is where a rename keeps the state while neither name has a checkpoint.
+func (l Layout) RenamingKey() string { return l.in(Stacks) + ".json.renaming" }
 
 // TagsKey is where upstream keeps the stack's tags.
 func (l Layout) TagsKey() string { return l.in(Stacks) + ".pulumi-tags" }

@@ -3,6 +3,7 @@ package parallel
 
 import (
 	"context"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -42,4 +43,18 @@ func Each[T any](ctx context.Context, limit int, items []T, do func(ctx context.
 		group.Go(func() error { return do(ctx, i, item) })
 	}
 	return group.Wait()
+}
+
+// Counter returns a function for any goroutine to call when one of total things is done. It tells report, which may be
+// nil, one call at a time.
+func Counter(total int, report func(done, total int)) (step func()) {
+	var mu sync.Mutex
+	done := 0
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if done++; report != nil {
+			report(done, total)
+		}
+	}
 }

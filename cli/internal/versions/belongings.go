@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
@@ -53,4 +54,22 @@ func (s *Stack) Belongings(ctx context.Context) (*Belongings, error) {
 		}
 	}
 	return b, nil
+}
+
+// IsEntry reports whether a key is that of a history entry.
+func (s *Stack) IsEntry(key string) bool {
+	rest, isInside := strings.CutPrefix(key, s.HistoryFolder())
+	return isInside && strings.Contains(strings.TrimPrefix(rest, s.Name), ".history.json")
+}
+
+// splitHistory parts the entries from their checkpoints, and whatever else is there.
+func (b *Belongings) splitHistory(s *Stack) (entries, others []store.Entry) {
+	for _, object := range b.History {
+		if s.IsEntry(object.Key) {
+			entries = append(entries, object)
+		} else {
+			others = append(others, object)
+		}
+	}
+	return entries, others
 }

@@ -25,6 +25,8 @@ type Writer struct {
 
 	// past waits for the stack's history. It is nil until a version is about to be made.
 	past func() (*history.History, error)
+	// lineage is for a checkpoint that does not hold it.
+	lineage wal.ID
 }
 
 // Writer returns one that replaces a checkpoint that has been read.
@@ -33,10 +35,21 @@ func (s *Stack) Writer(present *head.Head) *Writer { return &Writer{stack: s, he
 // Head is the checkpoint as the writer last read or wrote it.
 func (w *Writer) Head() *head.Head { return w.head }
 
-// Commit replaces the whole state, or creates the stack. It gives next a new ID, unless that names a journal.
+// Commit replaces the whole state, or creates the stack. It gives next a new ID unless that names a journal, and the
+// stack's lineage unless it brings its own.
 func (w *Writer) Commit(ctx context.Context, next *checkpoint.Checkpoint, edit Edit) (err error) {
 	if w.Version = 0; next.Consumed.IsZero() {
 		next.Consumed = wal.NewID()
+	}
+	if next.Lineage.IsZero() {
+		next.Lineage = w.Lineage(ctx) // It may write the index, which prepareEdit is about to share.
+	}
+	if !edit.Repair && w.head.Exists() {
+		if w.LookAhead(ctx); w.head.Loads() {
+			if err := w.KeepAsVersion(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	finish := w.prepareEdit(ctx, next, edit)
 	defer func() { finish(err == nil) }()
@@ -56,6 +69,9 @@ func (w *Writer) Commit(ctx context.Context, next *checkpoint.Checkpoint, edit E
 
 // Replace writes a clean checkpoint over old, which is the writer's head or a guard that has been put on it.
 func (w *Writer) Replace(ctx context.Context, old *head.Head, next *checkpoint.Checkpoint) error {
+	if next.Lineage.IsZero() {
+		next.Lineage = w.Lineage(ctx)
+	}
 	written, err := w.stack.Replace(ctx, old, next)
 	if err == nil {
 		w.moveTo(ctx, written)

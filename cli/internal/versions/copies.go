@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 const (
@@ -43,11 +44,14 @@ type stateCopy struct {
 type copyNames struct {
 	versions, loneBackups []datedCopy
 	baks                  []string
+	// lineage is that of the history, or zero.
+	lineage wal.ID
 }
 
 func (s *Stack) listCopies(ctx context.Context) (*copyNames, error) {
 	a := &copyNames{}
 	if past, err := s.optionalHistory().Load(ctx); err == nil {
+		a.lineage = past.Lineage()
 		for _, v := range slices.Backward(past.Versions) {
 			a.versions = append(a.versions, datedCopy{keys: []string{v.Checkpoint.Key}, stamp: time.Unix(0, v.Stamp), version: &v})
 		}
@@ -108,7 +112,7 @@ func (s *Stack) readCopy(ctx context.Context, r datedCopy) (*stateCopy, error) {
 			continue
 		}
 		present, err := s.Read(ctx, key)
-		if errors.Is(err, store.ErrNotFound) || err == nil && (present.Checkpoint == nil || present.Guard() != nil) {
+		if errors.Is(err, store.ErrNotFound) || err == nil && (present.Checkpoint == nil || present.Guard() != nil || present.Checkpoint.ChangedOutside() && r.version != nil) {
 			continue
 		}
 		if err != nil {
@@ -156,6 +160,9 @@ func (s *Stack) rankCopies(ctx context.Context, a *copyNames) ([]*stateCopy, err
 		} else if bak != nil {
 			others = append(others, bak)
 		}
+	}
+	if version != nil {
+		others = slices.DeleteFunc(others, func(c *stateCopy) bool { return AreOtherStacks(c.Checkpoint.Lineage, a.lineage) })
 	}
 	slices.SortStableFunc(others, func(x, y *stateCopy) int { return y.made.Compare(x.made) })
 	if anchor == nil {

@@ -62,7 +62,7 @@ func (w *Writer) prepareEdit(ctx context.Context, next *checkpoint.Checkpoint, e
 				known.ContinueAfter(edit.Removal.LastVersion)
 			}
 			entry.EndTime = stack.now().Unix()
-			err = w.Record(ctx, entry)
+			err = w.recordOwn(ctx, entry, false)
 		}
 		if err != nil {
 			stack.Warnf("the state is saved, but is missing from the stack's history: %v", err)
@@ -80,23 +80,30 @@ func (w *Writer) retainOrWarn(ctx context.Context, written bool) {
 }
 
 func (s *Stack) describeEdit(old *head.Head, next *checkpoint.Checkpoint, edit Edit) history.Entry {
-	entry := history.Entry{UpdateInfo: backend.UpdateInfo{
-		Kind: cmp.Or(edit.Kind, apitype.StackImportUpdate), Message: cmp.Or(edit.Message, s.Surroundings.Command),
-		StartTime: s.now().Unix(), Result: backend.SucceededResult, Environment: map[string]string{},
-	}}
+	entry := s.describeChange(old.Checkpoint, next)
+	entry.Kind, entry.Message = cmp.Or(edit.Kind, entry.Kind), cmp.Or(edit.Message, s.Surroundings.Command)
 	if s.Surroundings.Environment != nil {
 		entry.Environment = s.Surroundings.Environment()
 	}
-	if old.Checkpoint == nil {
-		// A rename brings no resource that the stack did not have.
-		if after, err := next.Parsed(); err == nil && edit.Kind != apitype.RenameUpdate {
-			entry.ResourceChanges = statediff.Compare(nil, after.Latest, nil).Counts()
-		}
-		return entry
+	if edit.Kind == apitype.RenameUpdate {
+		entry.ResourceChanges = nil // It brings no resource that the stack did not have.
+	} else if old.Checkpoint != nil {
+		entry.Details.Replaced = old.Checkpoint.Hash()
 	}
-	entry.Details.Replaced = old.Checkpoint.Hash()
-	before, beforeErr := old.Checkpoint.Parsed()
-	if after, err := next.Parsed(); err == nil && beforeErr == nil {
+	return entry
+}
+
+// describeChange is the entry for a write that no engine made. old may be nil.
+func (s *Stack) describeChange(old, next *checkpoint.Checkpoint) history.Entry {
+	entry := history.Entry{UpdateInfo: backend.UpdateInfo{
+		Kind: apitype.StackImportUpdate, StartTime: s.now().Unix(), Result: backend.SucceededResult, Environment: map[string]string{},
+	}}
+	before := &apitype.CheckpointV3{}
+	after, err := next.Parsed()
+	if err == nil && old != nil {
+		before, err = old.Parsed()
+	}
+	if err == nil {
 		entry.ResourceChanges = statediff.Compare(before.Latest, after.Latest, nil).Counts()
 	}
 	return entry

@@ -54,6 +54,11 @@ func (s *Stack) NewestCopy(ctx context.Context) (*Copy, error) {
 	isBak := best.stamp.IsZero()
 	followsVersion := good >= 0 || len(lost) > 0 && best.made.After(lost[len(lost)-1].stamp)
 	isTied := best.version != nil || isBak && followsVersion
+	if lineage := best.Checkpoint.Lineage; best.version == nil && !lineage.IsZero() && !names.lineage.IsZero() {
+		isTied = lineage == names.lineage
+	} else if isTied && lineage.IsZero() {
+		state.Lineage = names.lineage
+	}
 	newest := &Copy{Key: best.Key, State: state, LastSeen: best.made, MayPredateRemoval: !isTied && !best.IsEmpty()}
 	if len(names.loneBackups) > 0 && names.loneBackups[0].stamp.After(best.made) {
 		newest.LastSeen = names.loneBackups[0].stamp

@@ -136,7 +136,7 @@ func TestTheNewestCopyIsFoundWhateverTheStoresTimes(t *testing.T) {
 func TestANoteOfRemovalIsNotForALaterStack(t *testing.T) {
 	r := newRig(t)
 	r.write("a")
-	require.NoError(t, r.NoteRemoval(ctx))
+	require.NoError(t, r.writer().NoteRemoval(ctx))
 	r.delete(r.keys(r.HistoryFolder())...)
 	note := func() *versions.Removal {
 		left, err := r.NewestCopy(ctx)

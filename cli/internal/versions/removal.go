@@ -15,28 +15,40 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 // Removal is what `stack rm` would lose with the history and the tags. It is kept with the backups.
 type Removal struct {
 	Time        time.Time       `json:"time,omitzero"`
+	Lineage     wal.ID          `json:"lineage,omitzero"`
 	LastVersion int             `json:"lastVersion"`
 	Config      config.Map      `json:"config"`
 	Tags        json.RawMessage `json:"tags,omitempty"`
 }
 
-// NoteRemoval keeps what an undelete needs. A stack that never had a version leaves an earlier one's note alone.
-func (s *Stack) NoteRemoval(ctx context.Context) error {
+// NoteRemoval keeps what an undelete needs: a backup of the last state, which an edit does not make, and the note. A
+// stack that never had a resource or a version leaves an earlier one's note alone.
+func (w *Writer) NoteRemoval(ctx context.Context) error {
+	s := w.stack
 	tags := parallel.Start(func() (store.Object, error) { return s.Optional().Read(ctx, s.TagsKey()) })
 	past, err := s.optionalHistory().Load(ctx)
 	object, tagsErr := tags()
-	if err != nil || past.Last() == 0 {
+	if err != nil || past.Last() == 0 && (w.head.IsEmpty() || !w.head.Exists()) {
 		return err
 	}
-	removal := Removal{Time: s.now().UTC(), LastVersion: past.Last()}
+	removal := Removal{Time: s.now().UTC(), LastVersion: past.Last(), Lineage: past.Lineage()}
 	for _, v := range past.Versions {
 		if stamp := time.Unix(0, v.Stamp); stamp.After(removal.Time) {
 			removal.Time = stamp.Add(backupDelay).UTC() // That writer's clock is ahead.
+		}
+	}
+	if w.head.Exists() {
+		removal.Lineage = w.Lineage(ctx)
+	}
+	if w.head.Is(head.Sound, head.Invalid) && !s.Options.DisableBackups {
+		if err := w.putCopy(ctx, s.BackupKey(removal.Time.UnixNano(), w.head.Compression())); err != nil {
+			return err
 		}
 	}
 	if removal.Config, err = s.configToCarry(ctx, past, nil); err != nil {
@@ -52,8 +64,7 @@ func (s *Stack) NoteRemoval(ctx context.Context) error {
 	return s.Optional().Put(ctx, s.RemovalKey(), data)
 }
 
-// Removal returns the note of the removal that left a copy, or nil.
-func (s *Stack) Removal(ctx context.Context, left *Copy) (*Removal, error) {
+func (s *Stack) removalNote(ctx context.Context) (*Removal, error) {
 	object, err := s.Optional().Read(ctx, s.RemovalKey())
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDenied) {
 		return nil, nil
@@ -66,11 +77,21 @@ func (s *Stack) Removal(ctx context.Context, left *Copy) (*Removal, error) {
 		s.Warnf("%s is damaged, so the stack's configuration and tags are not known: %v", s.RemovalKey(), err)
 		return nil, nil
 	}
-	// The name has been used since, and removed with no note. That stack had its own configuration, key and numbers.
-	if !removal.Time.IsZero() && left.LastSeen.After(removal.Time) {
-		return nil, nil
-	}
 	return removal, nil
+}
+
+// Removal returns the note of the removal that left a copy, or nil. The name may have been used since, and removed with
+// no note. That stack had its own configuration, key and numbers.
+func (s *Stack) Removal(ctx context.Context, left *Copy) (*Removal, error) {
+	removal, err := s.removalNote(ctx)
+	switch lineage := left.State.Lineage; {
+	case removal == nil:
+	case !lineage.IsZero() && !removal.Lineage.IsZero() && lineage != removal.Lineage:
+	case !removal.Time.IsZero() && left.LastSeen.After(removal.Time):
+	default:
+		return removal, nil
+	}
+	return nil, err
 }
 
 // PutTagsBack writes the tags that a removed stack had, unless it has some again.
@@ -78,7 +99,11 @@ func (s *Stack) PutTagsBack(ctx context.Context, removal *Removal) error {
 	if removal == nil || removal.Tags == nil {
 		return nil
 	}
-	if _, err := s.Store.Create(ctx, s.TagsKey(), removal.Tags); err != nil && !errors.Is(err, store.ErrConflict) {
+	_, err := s.Store.Read(ctx, s.TagsKey())
+	if errors.Is(err, store.ErrNotFound) {
+		err = s.Store.Put(ctx, s.TagsKey(), removal.Tags)
+	}
+	if err != nil {
 		return fmt.Errorf("the state is back, but its tags are not: %w", err)
 	}
 	return nil
@@ -96,7 +121,7 @@ func (w *Writer) Remove(ctx context.Context, keepBak bool) error {
 	}
 	err := w.stack.Delete(ctx, w.head)
 	if err == nil {
-		w.moveTo(ctx, &head.Head{Key: w.head.Key})
+		w.moveTo(ctx, &head.Head{Key: w.head.Key, Marked: w.head.Marked})
 	}
 	return err
 }

@@ -1,8 +1,9 @@
 // Package versions keeps every state that a stack has had, and brings one back.
 //
-// A [Writer] (commit.go) is the one way to replace a clean state: it keeps the old one, and records the new one as a
+// A [Writer] (commit.go) is the one way to replace a clean state: it keeps the old one (keep.go), and records the new one as a
 // version, whose number package history gives. copies.go and newest.go choose among the stored copies when the
-// checkpoint is lost. removal.go and rename.go deal with all of a stack's belongings.
+// checkpoint is lost. removal.go and rename.go deal with all of a stack's belongings, and mark.go with a rename or
+// a copy that has not ended.
 package versions
 
 import (
@@ -12,6 +13,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 // Stack is a stack with its history and backups.
@@ -52,3 +54,6 @@ func (s *Stack) now() time.Time {
 	}
 	return time.Now()
 }
+
+// AreOtherStacks reports whether two lineages are both known, and differ.
+func AreOtherStacks(a, b wal.ID) bool { return !a.IsZero() && !b.IsZero() && a != b }

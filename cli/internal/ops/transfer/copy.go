@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 )
 
 // Options are the flags of `state copy`.
@@ -19,6 +20,7 @@ type Options struct {
 
 // Copy brings a stack's copy up to date. It takes the target's lock only if there is something to write.
 func Copy(ctx context.Context, from, to *bridge.Stack, options Options) (Summary, error) {
+	from.Backend().Store.SetReadOnly(true)
 	target, err := to.Versions().Load(ctx)
 	if err != nil {
 		return Summary{}, err
@@ -43,5 +45,6 @@ func Copy(ctx context.Context, from, to *bridge.Stack, options Options) (Summary
 	}
 	ctx, stop := locked.UntilInterrupted(ctx)
 	defer stop()
-	return plan.Summary, plan.Apply(ctx, locked.Receive, options.Progress)
+	err = plan.Apply(ctx, locked, versions.Mark{Source: from.Backend().Address(), Target: to.Backend().Address()}, options.Progress)
+	return plan.Summary, err
 }

@@ -3,22 +3,21 @@
 //  1. Read the source's numbers, then its objects' names, then its state, so that no version is ahead of the state.
 //     The state of an unfinished update is its journal replayed.
 //  2. Refuse a target that holds anything that the source does not (receipt.go).
-//  3. Under the target's lock, write the receipt, the numbers, and then each object that is new, and read each back.
-//  4. Replace the checkpoint, conditionally, and read that back.
+//  3. Under the target's lock, mark it. Write the receipt, the numbers, and then each object that is new, and read
+//     each back.
+//  4. See that the source is still there, replace the checkpoint, conditionally, and take the mark away.
 //
-// A copy that is cut short leaves the target's checkpoint as it was, and the next one goes on from there.
+// While the mark is there the target takes no other write, and the next copy goes on from where this one stopped.
 package transfer
 
 import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
 
+	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
@@ -28,6 +27,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
 // Parallel is how many of some objects may be in memory at once.
@@ -47,8 +47,10 @@ type Summary struct {
 	State bool `json:"state"`
 	// Unfinished is set if that state holds the changes of an update that had not ended.
 	Unfinished bool `json:"unfinished"`
-	Versions   int  `json:"versions"`
-	// Objects and Bytes count all but the checkpoint.
+	// Removed is set if the stack is gone at the source, so that only its backups are copied.
+	Removed  bool `json:"removed,omitempty"`
+	Versions int  `json:"versions"`
+	// Objects and Bytes count all but the checkpoint. After a copy, the counts are of what has landed.
 	Objects int   `json:"objects"`
 	Bytes   int64 `json:"bytes"`
 }
@@ -57,17 +59,29 @@ type Summary struct {
 type Plan struct {
 	Summary
 
-	from, to    *versions.Stack
-	state       *checkpoint.Checkpoint
-	past, there *history.History
-	receipt     receipt
+	from, to *versions.Stack
+	// state is nil if the stack is gone, and found is the hash of the target's.
+	state                *checkpoint.Checkpoint
+	found                string
+	lineage              wal.ID
+	past, there          *history.History
+	receipt              receipt
+	tags                 tags
+	hasReceipt, isMarked bool
 	// stages are copied one after another, so that an entry never arrives before its checkpoint.
 	stages [2][]store.Entry
+	// partial is the history that an earlier try has brought of a stack that has been removed since.
+	partial []store.Entry
 }
 
 // Compare works out what to copy, and writes nothing. target is the checkpoint at to.
 func Compare(ctx context.Context, source *bridge.Stack, to *versions.Stack, target *head.Head) (p *Plan, err error) {
 	from := source.Versions()
+	if marked, err := to.Marked(ctx, target); err != nil {
+		return nil, err
+	} else if marked != nil && marked.IsRename() {
+		return nil, fmt.Errorf("at the target, %s", marked.Error())
+	}
 	p = &Plan{Summary: Summary{Stack: from.FullName()}, from: from, to: to}
 	var ours, theirs *versions.Belongings
 	err = parallel.All(func() (err error) {
@@ -93,11 +107,32 @@ func Compare(ctx context.Context, source *bridge.Stack, to *versions.Stack, targ
 	if err := cmp.Or(ours.BackupsDenied, theirs.BackupsDenied); err != nil {
 		return nil, err
 	}
+	if p.isMarked = target.Marked; p.Removed {
+		if !p.takesRemoved(target, theirs) {
+			p.isMarked = false
+			return p, nil
+		}
+		return p, p.chooseRemains(ctx, target, ours, theirs)
+	}
 	if err := p.mayOverwrite(ctx, target); err != nil {
 		return nil, err
 	}
 	p.State = target.Checkpoint == nil || target.Checkpoint.Hash() != p.state.Hash()
-	return p, p.chooseObjects(ctx, ours, theirs)
+	p.chooseObjects(ours, theirs)
+	if p.tags.source, err = readTags(ctx, from, ours); err != nil {
+		return nil, err
+	}
+	if p.tags.target, err = readTags(ctx, to, theirs); err != nil {
+		return nil, err
+	}
+	// What an earlier stack of this name has brought says nothing of these tags.
+	if !target.Exists() {
+		p.receipt.Tags = nil
+	}
+	if p.tags.merge(p.receipt.Tags); p.tags.differ() {
+		p.Objects++
+	}
+	return p, nil
 }
 
 func (p *Plan) readState(ctx context.Context, source *bridge.Stack) error {
@@ -107,23 +142,30 @@ func (p *Plan) readState(ctx context.Context, source *bridge.Stack) error {
 		return err
 	case found.Problem != nil:
 		return found.Problem
-	case found.Recovery != nil:
-		p.Unfinished = true
-		p.state, err = checkpoint.New(p.from.FullName(), found.Recovery.TypedDeployment)
+	case !found.Head.Exists() && !found.HasOnlyHistory:
+		p.Removed = true
+		return nil
+	}
+	if err := p.from.Fault(found.Head); err != nil {
 		return err
 	}
-	stored, err := p.from.Readable(found.Head)
-	if err != nil {
-		return err
+	p.state = found.Head.Checkpoint.Unguarded()
+	p.lineage = cmp.Or(p.state.Lineage, p.past.Lineage())
+	if p.Unfinished = found.Recovery != nil; p.Unfinished {
+		if p.state, err = checkpoint.New(p.from.FullName(), found.Recovery.TypedDeployment); err != nil {
+			return err
+		}
 	}
-	if _, err := stored.State(); err != nil {
-		return fmt.Errorf("%s: %w", found.Head.Key, err)
-	}
-	p.state = stored.Unguarded()
+	p.state.Lineage = p.lineage
 	return nil
 }
 
-func (p *Plan) chooseObjects(ctx context.Context, ours, theirs *versions.Belongings) error {
+func (p *Plan) add(stage int, object store.Entry) {
+	p.stages[stage] = append(p.stages[stage], object)
+	p.Objects, p.Bytes = p.Objects+1, p.Bytes+object.Size
+}
+
+func (p *Plan) chooseObjects(ours, theirs *versions.Belongings) {
 	sizes := map[string]int64{}
 	for _, object := range slices.Concat(theirs.History, theirs.Backups, theirs.Retained) {
 		sizes[object.Key] = object.Size
@@ -132,95 +174,45 @@ func (p *Plan) chooseObjects(ctx context.Context, ours, theirs *versions.Belongi
 	for _, v := range p.past.Versions {
 		isNumbered[v.Entry.Key] = true
 	}
-	add := func(stage int, object store.Entry) {
-		p.stages[stage] = append(p.stages[stage], object)
-		p.Objects, p.Bytes = p.Objects+1, p.Bytes+object.Size
-	}
 	// These never change once they are written. One of another size is cut short on one side, and the longer stays.
 	for _, object := range slices.Concat(ours.Backups, ours.Retained, ours.History) {
 		size, isThere := sizes[object.Key]
 		switch {
-		case isThere && size >= object.Size, object.Key == p.from.ReceiptKey():
+		case isThere && size >= object.Size, object.Key == p.from.ReceiptKey(), p.Removed && object.Key == p.from.RemovalKey():
 		case isNumbered[object.Key]:
-			add(1, object)
+			p.add(1, object)
 			p.Versions++
-		case !strings.Contains(strings.TrimPrefix(object.Key, p.from.HistoryFolder()+p.from.Name), ".history.json"):
-			add(0, object)
+		case !p.from.IsEntry(object.Key):
+			p.add(0, object)
 		}
 	}
-	for _, tags := range ours.Tags {
-		source, err := p.from.Store.Read(ctx, tags.Key)
-		if err != nil {
-			return store.Ignore(err, store.ErrNotFound)
-		}
-		target, err := p.to.Store.Read(ctx, tags.Key)
-		if err := store.Ignore(err, store.ErrNotFound); err != nil {
+}
+
+// chooseRemains is for a stack that is gone. If the target has none either, it gets all that an undelete needs.
+func (p *Plan) chooseRemains(ctx context.Context, target *head.Head, ours, theirs *versions.Belongings) error {
+	changing := slices.DeleteFunc(slices.Concat(ours.Backups, ours.Baks), func(e store.Entry) bool {
+		return target.Exists() || e.Key != p.from.RemovalKey() && !p.from.IsBak(e.Key)
+	})
+	if len(ours.Backups)+len(ours.Baks) == 0 && !target.Exists() {
+		// A part of a history must not lose its mark, and pass for the whole.
+		return backenderr.StackNotFoundError{StackName: p.from.Name}
+	}
+	if target.Marked && !target.Exists() {
+		p.partial = theirs.History
+	}
+	p.chooseObjects(&versions.Belongings{Backups: ours.Backups, Retained: ours.Retained}, theirs)
+	for _, object := range changing {
+		source, err := p.from.Store.Read(ctx, object.Key)
+		copied, targetErr := p.to.Store.Read(ctx, object.Key)
+		if err := cmp.Or(store.Ignore(err, store.ErrNotFound), store.Ignore(targetErr, store.ErrNotFound)); err != nil {
 			return err
 		}
-		if !bytes.Equal(source.Data, target.Data) {
-			add(1, tags)
+		if !bytes.Equal(source.Data, copied.Data) {
+			p.add(1, object)
 		}
 	}
 	return nil
 }
 
 // IsEmpty reports whether the target is up to date.
-func (p *Plan) IsEmpty() bool { return !p.State && p.Objects == 0 }
-
-// Apply makes the copy. commit replaces the checkpoint that [Compare] was given, and progress may be nil.
-func (p *Plan) Apply(ctx context.Context, commit func(*checkpoint.Checkpoint) error, progress func(done, total int)) error {
-	if p.IsEmpty() {
-		return nil
-	}
-	if err := p.writeReceipt(ctx); err != nil {
-		return err
-	}
-	p.there.Follow(p.past)
-	if err := p.there.Save(ctx); err != nil {
-		return err
-	}
-	var mu sync.Mutex
-	done := 0
-	for _, objects := range p.stages {
-		if err := parallel.Each(ctx, Parallel(objects), objects, func(ctx context.Context, _ int, object store.Entry) error {
-			err := p.copyObject(ctx, object.Key)
-			mu.Lock()
-			defer mu.Unlock()
-			if done++; progress != nil {
-				progress(done, p.Objects)
-			}
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	if !p.State {
-		return nil
-	}
-	if err := commit(p.state); err != nil {
-		return err
-	}
-	written, err := p.to.Load(ctx)
-	if err == nil && (written.Checkpoint == nil || written.Checkpoint.Hash() != p.state.Hash()) {
-		err = fmt.Errorf("%s: %w", written.Key, errDiffers)
-	}
-	return err
-}
-
-var errDiffers = errors.New("the target gave back other bytes than it was sent")
-
-func (p *Plan) copyObject(ctx context.Context, key string) error {
-	source, err := p.from.Store.Read(ctx, key)
-	if err != nil {
-		return store.Ignore(err, store.ErrNotFound) // A prune takes no lock.
-	}
-	if err := p.to.Store.Put(ctx, key, source.Data); err != nil {
-		return err
-	}
-	written, err := p.to.Store.Read(ctx, key)
-	if err == nil && !bytes.Equal(written.Data, source.Data) {
-		// Or the next copy would take it for done.
-		return errors.Join(fmt.Errorf("%s: %w", key, errDiffers), p.to.Store.Delete(ctx, key))
-	}
-	return err
-}
+func (p *Plan) IsEmpty() bool { return !p.State && p.Objects == 0 && !p.isMarked }

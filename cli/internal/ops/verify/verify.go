@@ -19,7 +19,10 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/owners"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
@@ -44,7 +47,7 @@ type Report struct {
 	// PresentLocked is set if the present state is one of them.
 	PresentLocked bool `json:"-"`
 
-	managed []claim
+	managed []owners.Claim
 }
 
 // Options are both optional.
@@ -54,6 +57,8 @@ type Options struct {
 	// Progress is told how many of the stack's objects are done.
 	Progress func(done, total int)
 }
+
+var errChangedOutside = errors.New("it was changed outside this CLI, and no longer matches its hash")
 
 type checker struct {
 	Options
@@ -106,13 +111,19 @@ func (c *checker) checkPresent(ctx context.Context) error {
 	if damage, ok := errors.AsType[*head.DamagedError](found.Problem); ok {
 		return c.note(damage.Key, 0, errors.New(damage.Reason))
 	}
+	if marked, ok := errors.AsType[*versions.MarkedError](found.Problem); ok {
+		return c.note(c.stack.MarkKey(), 0, fmt.Errorf("%w `%s` tells what to run", marked, advice.Journal(c.stack.Layout, "status")))
+	}
 	if found.HasOnlyHistory {
 		return c.note(found.Head.Key, 0, errors.New("it is missing, and the stack's history is not: it was deleted, or a copy or a removal was cut short"))
 	}
 	if found.Problem != nil || !found.Head.Exists() {
 		return c.note(found.Head.Key, 0, found.Problem)
 	}
-	parsed, err := found.Head.Checkpoint.State()
+	if found.Head.Checkpoint.ChangedOutside() {
+		_ = c.note(found.Head.Key, 0, fmt.Errorf("%w; `pulumi state diff` shows how, and the next write keeps it as a version", errChangedOutside))
+	}
+	parsed, err := found.Head.Checkpoint.Parsed()
 	if err != nil {
 		return c.note(found.Head.Key, 0, err)
 	}
@@ -120,7 +131,7 @@ func (c *checker) checkPresent(ctx context.Context) error {
 	if c.report.Unfinished = found.Recovery != nil; c.report.Unfinished {
 		state = found.Recovery.Deployment
 	}
-	c.report.managed = claims(state)
+	c.report.managed = owners.Claims(state)
 	return c.note(found.Head.Key, 0, c.checkState(ctx, state))
 }
 
@@ -183,7 +194,11 @@ func (c *checker) checkObject(ctx context.Context, key string) error {
 	if stored.Guard != nil {
 		return errors.New("it is the guard of an unfinished update, and no clean state")
 	}
-	parsed, err := stored.State()
+	// The .bak is a plain copy of whatever was replaced.
+	if stored.ChangedOutside() && !c.stack.IsBak(key) {
+		return errChangedOutside
+	}
+	parsed, err := stored.Parsed()
 	if err != nil {
 		return err
 	}

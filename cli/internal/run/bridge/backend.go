@@ -20,6 +20,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/password"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
@@ -86,7 +87,7 @@ func (b *Backend) newStack(id, project, name string) *Stack {
 	s := &Stack{Layout: keys.Layout{Project: project, Name: name}, backend: b, id: id}
 	s.journal = journal.New(head.Stack{Layout: s.Layout, Store: b.Store, OptionalStore: b.Store.Optional(), Options: b.Options, Warn: b.warn})
 	s.journal.Surroundings = b.surroundings(project, name)
-	s.shelf = rescue.Shelf{Stack: s.Layout, Folders: rescue.Folders(b.Settings.RescueDir)}
+	s.shelf = rescue.Shelf{Stack: s.Layout, Backend: b.Address(), Folders: rescue.Folders(b.Settings.RescueDir)}
 	s.journal.FindRescued = s.shelf.Find
 	s.lock = lease.Lock{
 		Store: b.Store, Once: b.Store.Once(), Failures: b.Store.Failures,
@@ -150,6 +151,9 @@ func (b *Backend) WarnOfAbsence() {
 func (b *Backend) CreatesNoBackend() bool {
 	return b.Invocation.traits.OnlyLooks || b.Invocation.traits.Prunes
 }
+
+// Address is the URL as it may be stored.
+func (b *Backend) Address() string { return password.Strip(b.URL) }
 
 // locate gives a key's URL without the user and the query, either of which can hold a credential.
 func (b *Backend) locate(key string) string {

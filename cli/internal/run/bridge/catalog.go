@@ -53,12 +53,16 @@ func (c *Catalog) Download(s *Stack) (done func()) {
 
 // Summary returns [store.ErrNotFound] for a stack that has gone since the listing.
 func (c *Catalog) Summary(ctx context.Context, s *Stack) (*catalog.Summary, error) {
+	return c.summary(ctx, s, false)
+}
+
+func (c *Catalog) summary(ctx context.Context, s *Stack, judge bool) (*catalog.Summary, error) {
 	listing := s.journal.ListingIn(c.entries)
-	if summary := catalog.StoredSummary(ctx, s.Versions().Stack, listing); summary != nil {
+	if summary := catalog.StoredSummary(ctx, s.Versions().Stack, listing); summary != nil && (summary.Sound || !judge) {
 		return summary, nil
 	}
 	defer c.Download(s)()
-	return catalog.Summarize(ctx, s.Versions().Stack, listing)
+	return catalog.Summarize(ctx, s.Versions().Stack, listing, judge)
 }
 
 // Activity knows which stacks have a lock, a waiter or a log.
@@ -95,10 +99,11 @@ func (b *Backend) Activity(ctx context.Context) (Activity, error) {
 // IsPlainlyClean is true only where [Stack.Diagnose] would have nothing to tell, and mostly costs one small request.
 func (c *Catalog) IsPlainlyClean(ctx context.Context, s *Stack, a Activity) bool {
 	j := s.journal
-	if !a.isKnown || !j.HasOwnFolders() || a.locked[string(j.FullName())] || a.logged[j.Layout] {
+	if !a.isKnown || !j.HasOwnFolders() || a.locked[string(j.FullName())] || a.logged[j.Layout] ||
+		j.ListingIn(c.entries).Has(j.MarkKey()) {
 		return false
 	}
-	summary, err := c.Summary(ctx, s)
-	return err == nil && !summary.Guarded && summary.Pending == 0 &&
+	summary, err := c.summary(ctx, s, true)
+	return err == nil && summary.Sound && !summary.Guarded && summary.Pending == 0 &&
 		(summary.ConsumedEntries == 0 || j.FindRescued(summary.Consumed) == nil)
 }

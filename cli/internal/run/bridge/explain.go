@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 )
 
 // Diagnose gathers what is true of the stack. It writes nothing, and is safe beside a live run.
@@ -37,7 +38,10 @@ func (s *Stack) Diagnose(ctx context.Context) (facts advice.Facts, err error) {
 
 // Explain is how every error about a stack gets its next step.
 func (s *Stack) Explain(ctx context.Context, err error) error {
-	_, isDamage := errors.AsType[*head.DamagedError](err)
+	if marked, ok := errors.AsType[*versions.MarkedError](err); ok {
+		return terminal.Error(advice.OnMarked(marked).Explain(err))
+	}
+	isDamage := errors.As(err, new(*head.DamagedError)) || errors.As(err, new(*journal.InvalidError))
 	if _, isUnfinished := errors.AsType[*journal.UnfinishedError](err); !isDamage && !isUnfinished {
 		return terminal.Error(advice.OnError(err, s.Layout, s.backend.locate))
 	}

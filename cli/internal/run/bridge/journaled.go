@@ -65,7 +65,6 @@ func (l *Locked) beginJournaled(ctx context.Context, spec RunSpec) (pass, error)
 		return nil, l.stack.Explain(ctx, err)
 	}
 	r := &journaledRun{locked: l, kind: spec.Kind, secrets: op.SecretsManager, epoch: epoch, begun: update, healing: spec.healing}
-	l.session.LookAhead(l.signals.durable)
 	if err := r.load(ctx, spec, loads); err != nil {
 		epoch.Abandon(l.signals.durable)
 		return nil, err

@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -51,17 +50,11 @@ func (s *Stack) lockAnd(ctx context.Context, policy journal.Policy, check func(*
 	if err != nil {
 		return nil, s.Explain(ctx, err)
 	}
-	for _, recovery := range locked.session.Recovered {
-		if s.backend.Invocation.traits.SettlesFirst && s.backend.Settings.OnPendingCreates() != settings.Continue {
-			s.backend.warn(report.Applied(s.FullName(), recovery))
-		} else {
-			s.backend.warn(report.Recovered(s.FullName(), recovery))
-		}
-	}
-	if locked.rescued != nil {
-		s.backend.warn(report.Rescued(s.FullName(), locked.rescued))
-	}
+	locked.reportRecoveries()
 	if err = t.signals.interrupted(); err == nil {
+		err = locked.mayUseMarked()
+	}
+	if err == nil {
 		err = locked.stillExists()
 	}
 	if err == nil {
@@ -73,6 +66,20 @@ func (s *Stack) lockAnd(ctx context.Context, policy journal.Policy, check func(*
 	}
 	s.backend.Invocation.hold(locked)
 	return locked, nil
+}
+
+func (l *Locked) reportRecoveries() {
+	s := l.stack
+	for _, recovery := range l.session.Recovered {
+		if s.backend.Invocation.traits.SettlesFirst && s.backend.Settings.OnPendingCreates() != settings.Continue {
+			s.backend.warn(report.Applied(s.FullName(), recovery))
+		} else {
+			s.backend.warn(report.Recovered(s.FullName(), recovery))
+		}
+	}
+	if l.rescued != nil {
+		s.backend.warn(report.Rescued(s.FullName(), l.rescued))
+	}
 }
 
 // open ends the tenure if it fails.
@@ -110,12 +117,7 @@ func (l *Locked) stillExists() error {
 	if l.stack.backend.Invocation.traits.FindsLostStack {
 		return nil // The command is one that brings a lost stack back.
 	}
-	// Deleting the checkpoint is one way in which people remove a stack, so creating it again is not refused.
-	if found, err := l.stack.journal.Inspect(l.signals.durable); err == nil && found.Source != nil {
-		l.stack.backend.warn(fmt.Sprintf("an earlier stack of this name has lost its checkpoint, and the new one manages none "+
-			"of its resources. Its last state is in %s", l.stack.backend.locate(found.Source.Key)))
-	}
-	return nil
+	return l.mayCreate()
 }
 
 // Unlock gives up the lock, unless the command is to keep it until it ends.
@@ -201,22 +203,4 @@ func (l *Locked) Edit(change Change) error {
 		_, err = l.WriteAs(next, versions.Edit{Message: "Settled pending creates"})
 	}
 	return err
-}
-
-// Remove deletes the checkpoint, unless it has changed since it was read.
-func (l *Locked) Remove(withBackups bool) error {
-	ctx := l.signals.durable
-	err := l.mayBegin()
-	if err == nil && !withBackups {
-		l.noteRemoval()
-	}
-	if err == nil {
-		err = l.session.Remove(ctx, !withBackups)
-	}
-	if err == nil && withBackups {
-		err = l.session.DeleteBackups(ctx)
-	} else if err == nil {
-		l.stack.backend.inform(advice.AfterRemoval(l.stack.Layout))
-	}
-	return l.stack.Explain(ctx, err)
 }

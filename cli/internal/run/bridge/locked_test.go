@@ -109,6 +109,7 @@ func TestNoWorseStateOverwritesTheBak(t *testing.T) {
 		require.ErrorContains(t, err, "duplicate resource")
 		require.NoError(t, locked.Remove(false))
 		locked.Unlock()
+		require.NoError(t, w.store.Delete(ctx, w.keys(".pulumi/history/")...))
 		write()
 		write()
 		u := w.start(writer).begin()

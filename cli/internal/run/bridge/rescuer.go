@@ -3,6 +3,8 @@ package bridge
 import (
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
@@ -70,7 +72,13 @@ func (r *rescuer) save() (*journal.Rescued, error) {
 	if r.saved = entries; err != nil {
 		return nil, err
 	}
-	rescued := &journal.Rescued{Epoch: r.run.epoch.ID(), Entries: entries, TypedDeployment: state.TypedDeployment}
+	rescued := &journal.Rescued{Epoch: r.run.epoch.ID(), Lineage: r.run.epoch.Lineage(), Entries: entries, TypedDeployment: state.TypedDeployment}
+	rescued.Changed = []resource.URN{}
+	for _, step := range state.Steps {
+		if step.MayHaveActed() {
+			rescued.Changed = append(rescued.Changed, step.URN)
+		}
+	}
 	return rescued, r.run.locked.stack.shelf.Write(rescued)
 }
 

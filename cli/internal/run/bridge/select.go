@@ -56,20 +56,24 @@ func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 func (s *Stack) selectAbsent(ctx context.Context) (exists bool, err error) {
 	findsLost := s.backend.Invocation.traits.FindsLostStack
 	// A reader's role may be denied the journal. It is then told that there is no stack, as upstream would tell it.
-	if hasLog, _ := s.journal.AsReader().HasLog(ctx); !hasLog && !findsLost && !s.backend.Invocation.traits.Locks {
+	if hasLog, _ := s.journal.AsReader().HasLog(ctx); !hasLog && !s.IsMarked() && !findsLost && !s.backend.Invocation.traits.Locks {
 		return false, nil
 	}
 	found, err := s.journal.AsReader().Inspect(ctx)
 	switch {
 	case err != nil:
 		return false, err
+	case found.HasOnlyHistory && s.backend.Invocation.traits.Removes:
+		return true, nil
+	case found.HasOnlyHistory && s.backend.Invocation.traits.Restores:
+		return false, nil
 	case found.HasOnlyHistory:
 		s.backend.warnOnce(advice.OnlyHistory(s.Layout))
 		return false, nil
 	case found.Problem == nil || findsLost:
 		return found.Problem != nil || found.Head.Exists(), nil
-	case found.Guard == nil:
-		// The SDKs create the stack when they are told that there is none, as they do after a removal by hand.
+	case found.Guard == nil && !s.IsMarked():
+		// As upstream does. An SDK that then creates the stack is stopped by [Locked.mayCreate].
 		s.backend.warnOnce(s.Explain(ctx, found.Problem).Error())
 		return false, nil
 	}

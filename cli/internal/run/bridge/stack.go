@@ -173,13 +173,16 @@ func (s *Stack) parse(ctx context.Context, present *head.Head) (*State, error) {
 		return nil, s.Explain(ctx, err)
 	}
 	parsed, err := stored.State()
+	if err != nil && present.Is(head.Damaged) {
+		return nil, s.Explain(ctx, s.journal.Fault(present))
+	}
 	if err != nil {
-		return nil, err
+		return nil, err // Upstream has its own words for a newer CLI's state.
 	}
 	return &State{parsed, stored.Version, stored.Features, stored.Guard}, nil
 }
 
-// Create writes a stack that must not exist. It needs no lock, and is what a rename does at its destination.
+// Create writes a stack that must not exist. It needs no lock.
 func (s *Stack) Create(ctx context.Context, first *checkpoint.Checkpoint) error {
 	if !s.HasOwnFolders() {
 		return s.badName()

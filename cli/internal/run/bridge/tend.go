@@ -3,14 +3,12 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/owners"
 )
 
 // RecoverOptions are the flags of `state journal recover`.
@@ -21,6 +19,10 @@ type RecoverOptions struct {
 	FromBackup bool
 	// RescueFile is a run's own state, which may go further than its journal.
 	RescueFile string
+	// AsPending records the resources of that file as pending creates, if the state has moved on without them.
+	AsPending bool
+	// Confirm, which may be nil, is asked before FromBackup takes a copy that no journal vouches for.
+	Confirm func(*journal.Source) error
 }
 
 // Recovered is what [Stack.Recover] did.
@@ -30,11 +32,13 @@ type Recovered struct {
 	Recoveries []*journal.Recovery
 	// Rescued is set if a rescue file was applied.
 	Rescued *journal.Rescued
+	// Pending are the creates that AsPending recorded.
+	Pending []apitype.OperationV2
 }
 
 // Recover applies the stack's unfinished update, under its lock.
 func (s *Stack) Recover(ctx context.Context, options RecoverOptions) (done Recovered, err error) {
-	given, err := s.UseRescueFile(options.RescueFile)
+	given, err := s.UseRescueFile(ctx, options.RescueFile)
 	if err != nil {
 		return done, err
 	}
@@ -43,7 +47,7 @@ func (s *Stack) Recover(ctx context.Context, options RecoverOptions) (done Recov
 		return done, err
 	}
 	if options.FromBackup {
-		if done.Source, err = s.journal.PutBack(t.signals.durable); err != nil {
+		if done.Source, err = s.putBack(t, options.Confirm); err != nil {
 			t.end(func() {})
 			return done, s.Explain(ctx, err)
 		}
@@ -57,8 +61,15 @@ func (s *Stack) Recover(ctx context.Context, options RecoverOptions) (done Recov
 	for _, recovery := range done.Recoveries {
 		done.Rescued = cmp.Or(recovery.Rescued, done.Rescued)
 	}
-	if _, err := s.journal.Readable(locked.session.Head()); err != nil {
+	if err := locked.unmarkIfAbandoned(); err != nil {
 		return done, s.Explain(ctx, err)
+	}
+	if err := s.journal.Fault(locked.session.Head()); err != nil {
+		return done, s.Explain(ctx, err)
+	}
+	if given != nil && options.AsPending && given.Fit(locked.session.Head()) == journal.Outdated {
+		done.Pending, err = locked.addAsPending(given)
+		return done, err
 	}
 	if given != nil {
 		applied, err := locked.applyRescued(given)
@@ -70,47 +81,36 @@ func (s *Stack) Recover(ctx context.Context, options RecoverOptions) (done Recov
 	return done, nil
 }
 
-// UseRescueFile makes recoveries and inspections go by a file from anywhere. With no path it returns nil.
-func (s *Stack) UseRescueFile(path string) (*journal.Rescued, error) {
-	if path == "" {
-		return nil, nil
-	}
-	given, err := s.shelf.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	// The file may be an early copy of one that is still here, and applying it deletes that one.
-	if own := s.shelf.Find(given.Epoch); own != nil && own.Entries > given.Entries {
-		given = own
-	}
-	s.journal.FindRescued = func(epoch wal.ID) *journal.Rescued {
-		if epoch == given.Epoch {
-			return given
+// putBack takes no copy that would give a resource a second owner, as one from before another CLI's move would.
+func (s *Stack) putBack(t *tenure, confirm func(*journal.Source) error) (source *journal.Source, err error) {
+	ctx, survey := t.signals.durable, s.Survey()
+	return s.journal.PutBack(ctx, func(source *journal.Source, write func() error) error {
+		state, err := source.State.Parsed()
+		if err == nil && confirm != nil {
+			err = confirm(source)
 		}
-		return s.shelf.Find(epoch)
-	}
-	return given, nil
+		if err != nil {
+			return err
+		}
+		return survey.Alone(ctx, func() error {
+			if err := survey.Refuse(ctx, owners.Claims(state.Latest), false); err != nil {
+				return err
+			}
+			return write()
+		})
+	})
 }
 
-func (l *Locked) applyRescued(rescued *journal.Rescued) (bool, error) {
-	applied, err := l.session.ApplyRescued(l.signals.durable, rescued)
-	if errors.Is(err, journal.ErrNewerState) {
-		return false, fmt.Errorf("%w.\n%s", err, l.stack.compareRescued(rescued, l.session.Head()))
+// unmarkIfAbandoned frees a stack that has taken the new name of a rename that can never finish.
+func (l *Locked) unmarkIfAbandoned() error {
+	marked, err := l.stack.journal.Marked(l.signals.durable, l.session.Head())
+	switch {
+	case marked == nil:
+		return err
+	case marked.Abandoned && l.session.Head().Exists():
+		return l.Unmark()
 	}
-	if err == nil {
-		l.stack.shelf.Remove(rescued.Epoch)
-	}
-	return applied, err
-}
-
-// compareRescued says what a state that has moved on lacks of a rescue file.
-func (s *Stack) compareRescued(rescued *journal.Rescued, present *head.Head) string {
-	if present.Checkpoint != nil {
-		if state, err := present.Checkpoint.State(); err == nil {
-			return report.OnlyRescued(rescued, state.Latest)
-		}
-	}
-	return report.OnlyRescued(rescued, nil)
+	return marked
 }
 
 // Discard gives up the stack's unfinished update, under its lock. With salvage it keeps what can still be read.

@@ -28,35 +28,10 @@ func (l *Locked) WriteAs(next *checkpoint.Checkpoint, edit versions.Edit) (versi
 
 // IsStill fails unless the checkpoint is the one that was read without the lock.
 func (l *Locked) IsStill(seen *head.Head) error {
-	if seen.Same(l.session.Head()) {
+	if present := l.session.Head(); seen.Same(present) && seen.Marked == present.Marked {
 		return nil
 	}
 	return l.stack.Explain(l.signals.durable, head.ErrChanged)
-}
-
-// Rename moves the stack and all that belongs to it. renamed is its state under the new name.
-func (l *Locked) Rename(to *Stack, renamed *checkpoint.Checkpoint) error {
-	if !to.HasOwnFolders() {
-		return to.badName()
-	}
-	err := l.mayBegin()
-	if err == nil {
-		err = l.session.AwaitCleanup()
-	}
-	if err == nil {
-		err = l.session.Rename(l.signals.durable, to.Versions(), renamed)
-	}
-	if errors.Is(err, versions.ErrHistoryInTheWay) {
-		return to.Explain(l.signals.durable, err)
-	}
-	return l.stack.Explain(l.signals.durable, err)
-}
-
-// noteRemoval comes before a removal, which goes on without it.
-func (l *Locked) noteRemoval() {
-	if err := l.stack.journal.NoteRemoval(l.signals.durable); err != nil && !errors.Is(err, store.ErrDenied) {
-		l.stack.backend.warn("the stack's configuration and tags could not be kept with its backups: " + err.Error())
-	}
 }
 
 // PassOver names a stack that cannot be read, so that a list can go on. It returns false if the store is at fault.
@@ -113,3 +88,9 @@ func (l *Locked) Receive(next *checkpoint.Checkpoint) error {
 	}
 	return l.session.Receive(l.signals.durable, next)
 }
+
+// PutMark says that a copy to this stack has begun.
+func (l *Locked) PutMark(mark versions.Mark) error { return l.session.PutMark(l.signals.durable, mark) }
+
+// Unmark says that it has ended.
+func (l *Locked) Unmark() error { return l.session.Unmark(l.signals.durable) }

@@ -30,6 +30,10 @@ type Traits struct {
 	TwoStacks bool
 	// FindsLostStack: it is meant for a stack that has lost its checkpoint, too.
 	FindsLostStack bool
+	// Removes: it also clears away a history with no checkpoint, and what an unfinished rename or copy has brought.
+	Removes bool
+	// Restores: with a version, it also takes what an unfinished copy or an abandoned rename has brought.
+	Restores bool
 	// SettlesFirst: it deals with pending creates before it runs, unless the setting says to continue.
 	SettlesFirst bool
 	// Gates: its preview decides whether or what an update may deploy.
@@ -59,11 +63,12 @@ var table = []struct {
 	{Traits{Locks: true, ReadsFirst: true, RewritesConfig: true}, []string{"stack change-secrets-provider"}},
 	{Traits{Locks: true}, []string{
 		"neo", "neo acp", "neo resume", "new", "project new",
-		"stack migrate", "stack new", "stack remove", "stack rename", "stack select",
+		"stack migrate", "stack new", "stack select",
 		"state pending adopt", "state pending clear", "state pending resolve",
 	}},
-	{Traits{Locks: true, FindsLostStack: true}, []string{"state journal discard", "state journal recover"}},
-	{Traits{Locks: true, ReadsFirst: true, FindsLostStack: true}, []string{"state restore"}},
+	{Traits{Locks: true, FindsLostStack: true}, []string{"state journal discard", "state journal recover", "stack rename"}},
+	{Traits{Locks: true, FindsLostStack: true, Removes: true}, []string{"stack remove"}},
+	{Traits{Locks: true, ReadsFirst: true, FindsLostStack: true, Restores: true}, []string{"state restore"}},
 	{Traits{Locks: true}, []string{"state copy"}},
 	{Traits{Locks: true, Imports: true}, []string{"stack import"}},
 	{Traits{OnlyLooks: true, FindsLostStack: true}, []string{"state diff", "state log", "state verify"}},

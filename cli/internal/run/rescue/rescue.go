@@ -2,7 +2,8 @@
 //
 // A rescue file is what `pulumi stack export` writes, with one more field that says where in which run it stands:
 //
-//	{"version":3,"rescue":{"stack":"organization/app/dev","epoch":"<epoch>","entries":9},"deployment":{}}
+//	{"version":3,"rescue":{"stack":"organization/app/dev","epoch":"<epoch>","entries":9,
+//	 "lineage":"<id>","changed":["<urn>"],"backend":"<url>"},"deployment":{}}
 package rescue
 
 import (
@@ -18,6 +19,7 @@ import (
 
 	"github.com/natefinch/atomic"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
@@ -28,9 +30,12 @@ import (
 )
 
 type origin struct {
-	Stack   tokens.QName `json:"stack"`
-	Epoch   wal.ID       `json:"epoch"`
-	Entries int          `json:"entries"`
+	Stack   tokens.QName   `json:"stack"`
+	Epoch   wal.ID         `json:"epoch"`
+	Entries int            `json:"entries"`
+	Lineage wal.ID         `json:"lineage,omitzero"`
+	Changed []resource.URN `json:"changed"`
+	Backend string         `json:"backend,omitempty"`
 }
 
 type file struct {
@@ -43,6 +48,8 @@ type file struct {
 // Shelf is where one stack's rescue files go.
 type Shelf struct {
 	Stack keys.Layout
+	// Backend is the URL without credentials. A copy of the backend has the same stacks and journals, and another URL.
+	Backend string
 	// Folders are tried in order, since the disk that failed the store may hold the first.
 	Folders []string
 }
@@ -60,7 +67,7 @@ func (s Shelf) name(epoch wal.ID) string {
 // Write saves a run's state in place of what it saved before, and sets its File.
 func (s Shelf) Write(state *journal.Rescued) error {
 	data, err := checkpoint.Marshal(file{
-		state.Version, state.Features, &origin{s.Stack.FullName(), state.Epoch, state.Entries}, state.Deployment,
+		state.Version, state.Features, &origin{s.Stack.FullName(), state.Epoch, state.Entries, state.Lineage, state.Changed, s.Backend}, state.Deployment,
 	})
 	if err != nil {
 		return err
@@ -100,10 +107,13 @@ func (s Shelf) Find(epoch wal.ID) (best *journal.Rescued) {
 	return best
 }
 
-// Remove deletes an epoch's files, which the store no longer needs. One that stays does no harm.
+// Remove deletes an epoch's files, which the store no longer needs. It leaves any that another backend may still need:
+// one that stays does no harm.
 func (s Shelf) Remove(epoch wal.ID) {
 	for _, path := range s.paths(epoch) {
-		_ = os.Remove(path)
+		if f, err := s.read(path); err == nil && f.Rescue.Backend == s.Backend {
+			_ = os.Remove(path)
+		}
 	}
 }
 
@@ -120,6 +130,26 @@ func (s Shelf) paths(epoch wal.ID) (paths []string) {
 
 // Read reads a rescue file of the shelf's stack from anywhere.
 func (s Shelf) Read(path string) (*journal.Rescued, error) {
+	state, name, err := s.ReadAny(path)
+	if err == nil && name != s.Stack.FullName() {
+		return nil, fmt.Errorf("%s is a rescue file of %s, and not of %s", path, name, s.Stack.FullName())
+	}
+	return state, err
+}
+
+// ReadAny is Read for a stack that may have been renamed since. It also returns the name that the file has for it.
+func (s Shelf) ReadAny(path string) (*journal.Rescued, tokens.QName, error) {
+	f, err := s.read(path)
+	if err != nil {
+		return nil, "", err
+	}
+	return &journal.Rescued{
+		File: path, Epoch: f.Rescue.Epoch, Entries: f.Rescue.Entries, Lineage: f.Rescue.Lineage, Changed: f.Rescue.Changed,
+		TypedDeployment: apitype.TypedDeployment{Version: f.Version, Features: f.Features, Deployment: f.Deployment},
+	}, f.Rescue.Stack, nil
+}
+
+func (s Shelf) read(path string) (*file, error) {
 	source, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -136,11 +166,6 @@ func (s Shelf) Read(path string) (*journal.Rescued, error) {
 	case f.Rescue == nil || f.Rescue.Epoch.IsZero() || f.Deployment == nil:
 		return nil, fmt.Errorf("%s does not say which run it is from, so it could overwrite newer state. It is an export, or "+
 			"a rescue file of the first release: compare it with `pulumi stack export --stack %s`", path, s.Stack.FullName())
-	case f.Rescue.Stack != s.Stack.FullName():
-		return nil, fmt.Errorf("%s is a rescue file of %s, and not of %s", path, f.Rescue.Stack, s.Stack.FullName())
 	}
-	return &journal.Rescued{
-		File: path, Epoch: f.Rescue.Epoch, Entries: f.Rescue.Entries,
-		TypedDeployment: apitype.TypedDeployment{Version: f.Version, Features: f.Features, Deployment: f.Deployment},
-	}, nil
+	return &f, nil
 }

@@ -2,7 +2,8 @@
 //
 // Both are upstream's envelope. A clean one may carry more fields, which upstream ignores:
 //
-//	{"version":3,"consumedJournal":"<epoch>","consumedEntries":9,"convertedFrom":"dev.json","moving":true,"checkpoint":<body>}
+//	{"version":3,"consumedJournal":"<epoch>","consumedEntries":9,"lineage":"<id>","bodySha256":"<hash>",
+//	 "convertedFrom":"dev.json","moving":true,"checkpoint":<body>}
 //
 // A guard wraps the last clean body in a feature that upstream does not know, and so refuses:
 //
@@ -22,6 +23,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -61,6 +63,7 @@ type Guard struct {
 	Host      string             `json:"host"`
 	PID       int                `json:"pid"`
 	StartedAt time.Time          `json:"startedAt"`
+	Lineage   wal.ID             `json:"lineage,omitzero"`
 }
 
 // Checkpoint is the last clean state of a stack, with the guard on it if there is one.
@@ -75,14 +78,20 @@ type Checkpoint struct {
 	Consumed wal.ID
 	// ConsumedEntries is how many of that epoch's entries it holds, or zero if that is not known.
 	ConsumedEntries int
+	// Lineage tells the stack from any other that has had its name, and follows it through a rename, a copy and an
+	// undelete. It is zero if upstream's code, or a release before lineages, wrote the checkpoint.
+	Lineage wal.ID
 	// ConvertedFrom names the sibling object of which this is a copy under another compression.
 	ConvertedFrom string
 	// Moving marks a copy that will be written again without ConvertedFrom once its original is deleted. The first
 	// release did not do that, so its copies lack the mark.
 	Moving bool
 
-	// canonical is set by New.
+	// storedHash is what the header says of the body, if it says anything.
+	storedHash string
+	// canonical and integrity are set by New.
 	canonical *Summary
+	integrity error
 	parsing   sync.Once
 	parsed    *apitype.CheckpointV3
 	parseErr  error
@@ -102,6 +111,8 @@ type header struct {
 	Guard         json.RawMessage `json:"unfinishedJournal,omitempty"`
 	Consumed      wal.ID          `json:"consumedJournal,omitzero"`
 	Entries       int             `json:"consumedEntries,omitempty"`
+	Lineage       wal.ID          `json:"lineage,omitzero"`
+	BodySHA256    string          `json:"bodySha256,omitempty"`
 	ConvertedFrom string          `json:"convertedFrom,omitempty"`
 	Moving        bool            `json:"moving,omitempty"`
 }
@@ -141,13 +152,14 @@ func Decode(stored []byte) (*Checkpoint, error) {
 	return &Checkpoint{
 		Version: envelope.Version, Features: envelope.Features, Body: json.RawMessage(envelope.Body),
 		Consumed: envelope.Consumed, ConsumedEntries: envelope.Entries, ConvertedFrom: envelope.ConvertedFrom, Moving: envelope.Moving,
+		Lineage: envelope.Lineage, storedHash: envelope.BodySHA256,
 	}, nil
 }
 
 func decodeGuard(h header, body json.RawMessage) (*Checkpoint, error) {
 	guard := &Guard{}
 	err := json.Unmarshal(h.Guard, guard)
-	c := &Checkpoint{Version: guard.Version, Features: guard.Features, Body: body, Guard: guard}
+	c := &Checkpoint{Version: guard.Version, Features: guard.Features, Body: body, Guard: guard, Lineage: guard.Lineage}
 	switch {
 	// A later format names itself in both places. In one alone, it is damage.
 	case guard.Format > Format && !slices.Contains(h.Features, guardFeature):
@@ -177,13 +189,22 @@ func New(name tokens.QName, deployment apitype.TypedDeployment) (*Checkpoint, er
 		return nil, fmt.Errorf("serializing the checkpoint: %w", err)
 	}
 	return &Checkpoint{
-		Version: deployment.Version, Features: deployment.Features, Body: body, canonical: summaryOf(deployment.Deployment),
+		Version: deployment.Version, Features: deployment.Features, Body: body,
+		canonical: summaryOf(deployment.Deployment), integrity: snapshot.VerifyIntegrity(deployment.Deployment),
 	}, nil
 }
 
-// Unguarded returns the state alone. If damage has taken its version, it gets the oldest that can hold it.
+// Unguarded returns the state and its lineage alone. If damage has taken its version, it gets the oldest that can hold it.
 func (c *Checkpoint) Unguarded() *Checkpoint {
-	return &Checkpoint{Version: max(c.Version, apitype.DeploymentSchemaVersionCurrent), Features: c.Features, Body: c.Body}
+	return &Checkpoint{Version: max(c.Version, apitype.DeploymentSchemaVersionCurrent), Features: c.Features, Body: c.Body, Lineage: c.Lineage}
+}
+
+// Holding gives a state the version and features of c, and those of another from which it has taken parts.
+func (c *Checkpoint) Holding(state *apitype.DeploymentV3, version int, features []string) apitype.TypedDeployment {
+	return apitype.TypedDeployment{
+		Deployment: state, Version: max(c.Unguarded().Version, version),
+		Features: slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Features, features)))),
+	}
 }
 
 // Clone is Unguarded with the marks of the write that made it.
@@ -194,9 +215,33 @@ func (c *Checkpoint) Clone() *Checkpoint {
 }
 
 // Hash identifies the body.
-func (c *Checkpoint) Hash() string {
-	sum := sha256.Sum256(c.Body)
+func (c *Checkpoint) Hash() string { return hashOf(c.Body) }
+
+func hashOf(body []byte) string {
+	sum := sha256.Sum256(body)
 	return hex.EncodeToString(sum[:])
+}
+
+// ChangedOutside reports a body that is no longer the one that this CLI wrote under the same header. White space does
+// not count.
+func (c *Checkpoint) ChangedOutside() bool {
+	if c.storedHash == "" || c.storedHash == c.Hash() {
+		return false
+	}
+	var compact bytes.Buffer
+	return json.Compact(&compact, c.Body) != nil || c.storedHash != hashOf(compact.Bytes())
+}
+
+// Integrity returns why the body does not parse, or fails upstream's integrity check.
+func (c *Checkpoint) Integrity() error {
+	if c.canonical != nil {
+		return c.integrity
+	}
+	state, err := c.Parsed()
+	if err != nil {
+		return err
+	}
+	return snapshot.VerifyIntegrity(state.Latest)
 }
 
 // MayHavePending is false, with no parsing, for nearly every state that has no pending operation.
@@ -238,7 +283,10 @@ func (c *Checkpoint) Encode(compression encoding.Compression) ([]byte, error) {
 func (c *Checkpoint) plain() []byte {
 	h := header{
 		Version: c.Version, Features: c.Features,
-		Consumed: c.Consumed, Entries: c.ConsumedEntries, ConvertedFrom: c.ConvertedFrom, Moving: c.Moving,
+		Consumed: c.Consumed, Entries: c.ConsumedEntries, ConvertedFrom: c.ConvertedFrom, Moving: c.Moving, Lineage: c.Lineage,
+	}
+	if !c.Consumed.IsZero() {
+		h.BodySHA256 = c.Hash()
 	}
 	if c.Guard != nil {
 		h = header{Version: guardVersion, Features: []string{guardFeature}}

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"runtime"
 	"strings"
@@ -59,13 +60,16 @@ func TestUpstreamReadsACleanCheckpointAndRefusesAGuard(t *testing.T) {
 		for _, c := range []*Checkpoint{clean(), guarded()} {
 			decoded, err := Decode(encode(t, c, compression))
 			require.NoError(t, err)
+			assert.False(t, decoded.ChangedOutside())
+			decoded.storedHash = ""
 			assert.Equal(t, c, decoded)
 		}
 	}
 }
 
 func TestAnEpochIsStoredAsItsDigits(t *testing.T) {
-	assert.Equal(t, `{"version":4,"features":["taint"],"consumedJournal":"`+epochText+`","checkpoint":`+body+`}`, string(clean().plain()))
+	assert.Equal(t, `{"version":4,"features":["taint"],"consumedJournal":"`+epochText+`","bodySha256":"`+clean().Hash()+
+		`","checkpoint":`+body+`}`, string(clean().plain()))
 	assert.Equal(t, `{"version":4,"features":["taint"],"checkpoint":`+body+`}`, string(clean().Unguarded().plain()))
 	assert.Contains(t, string(guarded().plain()), `"unfinishedJournal":{"format":1,"epoch":"`+epochText+`","bodySha256":"`)
 }
@@ -74,6 +78,7 @@ func TestADamagedEpochHidesNothingElse(t *testing.T) {
 	for _, damage := range []string{"", "0123", "not hex", epochText + "00", strings.ToUpper(epochText)} {
 		c, err := Decode(bytes.Replace(clean().plain(), []byte(epochText), []byte(damage), 1))
 		require.NoError(t, err)
+		c.storedHash = ""
 		assert.Equal(t, clean().Unguarded(), c)
 
 		_, err = Decode(bytes.Replace(guarded().plain(), []byte(epochText), []byte(damage), 1))
@@ -172,4 +177,19 @@ func TestAHugeZstdWindowIsRefused(t *testing.T) {
 	const oneGiB = (30 - 10) << 3
 	_, err := Decompress([]byte{0x28, 0xb5, 0x2f, 0xfd, 0, oneGiB, 1, 0, 0})
 	assert.ErrorContains(t, err, "window size")
+}
+
+func TestAChangeToACleanBodyIsKnownUnlessItIsWhiteSpace(t *testing.T) {
+	written := clean()
+	written.Body = bytes.ReplaceAll(written.Body, []byte(" "), nil)
+	stored := encode(t, written, encoding.CompressionNone)
+	changed := func(data []byte) bool {
+		decoded, err := Decode(data)
+		require.NoError(t, err)
+		return decoded.ChangedOutside()
+	}
+	var indented bytes.Buffer
+	require.NoError(t, json.Indent(&indented, stored, "", "  "))
+	assert.False(t, changed(indented.Bytes()))
+	assert.True(t, changed(bytes.Replace(stored, []byte(`"dev"`), []byte(`"prod"`), 1)))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
-// The functions in this file skip most of a checkpoint, so they are only for bytes that are known to be a clean one
+// Outputs and Deployment skip most of a checkpoint, so they are only for bytes that are known to be a clean one
 // of ours with a body that is [Checkpoint.Canonical].
 
 // Outputs returns a state with no more than the secrets provider and the root resource, given the first bytes of a
@@ -110,12 +110,19 @@ func enter(decoder *json.Decoder, field string, earlier any) error {
 	return json.Unmarshal(passed, earlier)
 }
 
+// FrontSize is enough for a header. It is above the size of a block of zstd, of which a part yields nothing.
+const FrontSize = 160 << 10
+
 // ConsumedBy returns [Checkpoint.Consumed], given the first bytes of any stored checkpoint.
-func ConsumedBy(front []byte) (epoch wal.ID) {
-	var h header
+func ConsumedBy(front []byte) wal.ID { return headerIn(front).Consumed }
+
+// LineageOf does the same for [Checkpoint.Lineage].
+func LineageOf(front []byte) wal.ID { return headerIn(front).Lineage }
+
+func headerIn(front []byte) (h header) {
 	if source, err := decompressing(front); err == nil {
 		defer source.Close()
-		_ = enter(json.NewDecoder(source), "checkpoint", &h) // What cannot be read names no epoch.
+		_ = enter(json.NewDecoder(source), "checkpoint", &h) // What cannot be read says nothing.
 	}
-	return h.Consumed
+	return h
 }

@@ -1,12 +1,15 @@
 package checkpoint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/edit"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 )
 
 // StateAs parses the body, and gives a state from before a rename the stack's present name. It is never nil.
@@ -54,13 +57,44 @@ func hasBadURN(r apitype.ResourceV3) bool {
 	return !r.URN.IsValid()
 }
 
-// As returns the state alone, under the stack's present name.
+// As is [Checkpoint.Unguarded] under the stack's present name.
 func (c *Checkpoint) As(project, name string) (*Checkpoint, error) {
 	clean := c.Unguarded()
 	state, renamed, err := clean.StateAs(project, name)
 	if err != nil || !renamed {
 		return clean, err
 	}
-	return New(tokens.QName("organization/"+project+"/"+name),
-		apitype.TypedDeployment{Deployment: state, Version: clean.Version, Features: clean.Features})
+	return clean.with(keys.Layout{Project: project, Name: name}, state)
+}
+
+// Renamed is what `stack rename` makes of a state. Unlike As, it refuses one whose URNs it cannot all follow.
+func (c *Checkpoint) Renamed(from, to keys.Layout) (*Checkpoint, error) {
+	state, err := c.State()
+	if err != nil {
+		return nil, err
+	}
+	if state.Latest == nil {
+		return c.with(to, nil)
+	}
+	if at := slices.IndexFunc(state.Latest.Resources, hasBadURN); at >= 0 {
+		return nil, fmt.Errorf("the resource %q has a URN that is not one; correct it with `pulumi state edit`", state.Latest.Resources[at].URN)
+	}
+	oldName, oldErr := tokens.ParseStackName(from.Name)
+	newName, err := tokens.ParseStackName(to.Name)
+	if err = cmp.Or(oldErr, err); err == nil {
+		err = edit.RenameStack(state.Latest, newName, tokens.PackageName(to.Project),
+			edit.RenameStackOptions{OldName: oldName, OldProject: tokens.PackageName(from.Project)})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.with(to, state.Latest)
+}
+
+func (c *Checkpoint) with(stack keys.Layout, state *apitype.DeploymentV3) (*Checkpoint, error) {
+	next, err := New(stack.FullName(), apitype.TypedDeployment{Deployment: state, Version: c.Version, Features: c.Features})
+	if err == nil {
+		next.Lineage = c.Lineage
+	}
+	return next, err
 }

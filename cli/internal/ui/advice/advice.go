@@ -4,6 +4,7 @@
 package advice
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 )
 
 // Condition is a stack's health in one word.
@@ -64,13 +66,20 @@ func Journal(stack keys.Layout, verb string) string {
 func For(f Facts) Advice {
 	a := Advice{Condition: Clean}
 	cancel := "pulumi cancel --yes --stack " + string(f.Stack.FullName())
+	marked, _ := errors.AsType[*versions.MarkedError](f.Problem)
 	if f.MayBeRunning() {
 		a.Condition = Running
-		if f.Problem != nil {
+		if f.Problem != nil && marked == nil {
 			a.Condition = Damaged
 		}
 		a.Notes = []string{"Wait for the run that holds the lock to end. If you know that its process is gone, run `" + cancel + "`."}
+		if marked != nil {
+			a.Notes = append(a.Notes, "After that, `"+Journal(f.Stack, "status")+"` tells how to finish what it began.")
+		}
 		return a
+	}
+	if marked != nil {
+		return OnMarked(marked)
 	}
 
 	takeOver := ""
@@ -91,6 +100,8 @@ func For(f Facts) Advice {
 		next(recoverFrom(f.Rescued.File))
 	} else if a.Condition == Interrupted {
 		next("recover")
+	} else if f.Invalid != nil {
+		return OnInvalid(f.Stack)
 	} else if len(f.Pending) > 0 {
 		return OnPending(f.Stack.FullName())
 	}

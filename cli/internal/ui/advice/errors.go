@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/owners"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
@@ -32,6 +33,9 @@ func OnError(err error, stack keys.Layout, locate func(key string) string) error
 			err, settings.JournalingVar)
 	case errors.Is(err, wal.ErrNoConditions), errors.Is(err, store.ErrUnsupported):
 		return fmt.Errorf("%w\nJournaling needs conditional writes. No resource was changed. %s", err, offSwitch)
+	case errors.As(err, new(*owners.SharedError)):
+		return fmt.Errorf("%w\nNothing was changed. Take them out of those stacks first, or choose a version without them: `%s --version N`. "+
+			"If they only look alike, as in two accounts, add --allow-shared to that command", err, Restore(stack))
 	case errors.Is(err, versions.ErrHistoryInTheWay):
 		return fmt.Errorf("%w\nChoose another name. `%s` brings that stack back, and `pulumi stack rm` then removes all of it",
 			err, Restore(stack))

@@ -3,6 +3,7 @@ package password
 
 import (
 	"errors"
+	"maps"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -77,4 +78,21 @@ func filter(before, after string, spellings ...string) {
 				[]string{before + spelling + after, before + quoted[1:len(quoted)-1] + after}, before+mask+after)
 		}
 	}
+}
+
+var credential = regexp.MustCompile(`(?i)password|secret|token|^sig$|key$`)
+
+// Strip returns a backend's URL without any credential, to be stored. It is empty if the URL does not parse.
+func Strip(rawURL string) string {
+	u, err := url.Parse(strings.TrimSpace(rawURL))
+	if err != nil {
+		return ""
+	}
+	if u.User != nil {
+		u.User = url.User(u.User.Username())
+	}
+	query := u.Query()
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return credential.MatchString(name) })
+	u.RawQuery = query.Encode()
+	return u.String()
 }

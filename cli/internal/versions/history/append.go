@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
@@ -70,22 +71,43 @@ func (h *History) latestStamp() (latest int64) {
 func (h *History) ContinueAfter(last int) { h.index.Last = max(h.index.Last, last) }
 
 // Append names and numbers the next version. The caller writes its objects, and calls Save.
-func (h *History) Append(now time.Time, suffix string, consumed wal.ID) Version {
+func (h *History) Append(now time.Time, suffix string, state *checkpoint.Checkpoint) Version {
 	v := h.Unnumbered(time.Unix(0, max(now.UnixNano(), h.latestStamp()+1)), suffix)
 	v.Number = h.index.Last + 1
 	h.index.give(v.ID, v.Number)
-	h.index.Consumed, h.unsaved = consumed, true
+	h.index.Consumed, h.index.Lineage, h.unsaved = state.Consumed, state.Lineage, true
 	h.Versions = append(h.Versions, v)
 	return v
 }
 
 // Unnumbered names a version as upstream would, for a writer that cannot see the others.
 func (f Folder) Unnumbered(now time.Time, suffix string) Version {
-	v := Version{ID: strconv.FormatInt(now.UnixNano(), 10), Stamp: now.UnixNano()}
-	name := f.HistoryFolder() + f.Name + "-" + v.ID
+	return f.named(strconv.FormatInt(now.UnixNano(), 10), suffix)
+}
+
+func (f Folder) named(id, suffix string) Version {
+	v, name := Version{ID: id, Stamp: stampOf(id)}, f.HistoryFolder()+f.Name+"-"+id
 	v.Entry.Key, v.Checkpoint.Key = name+".history"+suffix, name+".checkpoint"+suffix
 	return v
 }
+
+// LastFor returns the last version, if the index says that it was made of the checkpoint with that mark. Its writer may
+// have been killed before it stored both objects, so this also says which are there.
+func (h *History) LastFor(consumed wal.ID, suffix string) (v Version, hasEntry, hasCheckpoint, isLast bool) {
+	if consumed.IsZero() || h.index.Consumed != consumed || h.LastID() == "" {
+		return v, false, false, false
+	}
+	v = h.named(h.LastID(), suffix)
+	v.Number = h.index.Numbers[v.ID]
+	newest, _ := h.Newest()
+	return v, newest.ID == v.ID, newest.ID == v.ID && newest.Checkpoint.Key != "", true
+}
+
+// Lineage is that of the stack whose history this is, or zero.
+func (h *History) Lineage() wal.ID { return h.index.Lineage }
+
+// SetLineage is for a history that another CLI began. The caller calls Save.
+func (h *History) SetLineage(lineage wal.ID) { h.index.Lineage, h.unsaved = lineage, h.index.Last > 0 }
 
 // NumberOf returns zero for an entry that the history has never had.
 func (h *History) NumberOf(id string) int { return h.index.Numbers[id] }
@@ -116,11 +138,14 @@ func (h *History) Follow(source *History) {
 	}
 	h.ContinueAfter(source.index.Last)
 	h.unsaved = h.unsaved || h.index.Last != last
+	if lineage := source.Lineage(); !lineage.IsZero() && lineage != h.Lineage() {
+		h.SetLineage(lineage)
+	}
 }
 
 // Become replaces the numbers with the source's, for a rename. The folder holds at most what an earlier try copied.
 func (h *History) Become(source *History) {
-	h.index = index{Last: source.index.Last, Numbers: maps.Clone(source.index.Numbers)}
+	h.index = index{Last: source.index.Last, Lineage: source.Lineage(), Numbers: maps.Clone(source.index.Numbers)}
 	// Entries that were pruned since an earlier try would otherwise count as new.
 	for _, v := range h.Versions {
 		if h.index.Numbers[v.ID] == 0 && len(source.Versions) > 0 && v.Number < source.Versions[0].Number {

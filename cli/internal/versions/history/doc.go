@@ -11,4 +11,5 @@
 //     out and write nothing. The next writer, prune, rename or copy puts it in the index first.
 //  3. A new entry is stamped later than all others, since upstream takes the last name for the newest.
 //  4. It also holds its own number, from which a lost index is made again.
+//  5. A number is in the index, and the checkpoint is stored, before the entry is. A kill leaves no half version.
 package history

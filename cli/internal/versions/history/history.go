@@ -44,11 +44,13 @@ type History struct {
 	// stored is the version of the index's object, and unsaved is set while that lacks something.
 	stored  store.Version
 	unsaved bool
+	// refusal is set if the index is there, and the store will not give it.
+	refusal error
 }
 
 var objectName = regexp.MustCompile(`^(.+)\.(history|checkpoint)` + keys.JSON + `$`)
 
-// Load lists and numbers the entries. It writes nothing.
+// Load lists and numbers the entries. It writes nothing. With [ErrNumbersUnknown] it returns them too, as version 0.
 func (f Folder) Load(ctx context.Context) (*History, error) {
 	h := &History{Folder: f}
 	var listed []store.Entry
@@ -72,8 +74,12 @@ func (f Folder) LoadListed(ctx context.Context, listed []store.Entry) (*History,
 
 func (h *History) numberAll(ctx context.Context, listed []store.Entry) error {
 	found := h.group(listed)
+	if !slices.Contains(store.Keys(listed), h.IndexKey()) {
+		h.refusal = nil // Some stores refuse a read of what is not there.
+	}
 	if h.index.Last == 0 {
 		if err := h.rebuildIndex(ctx, found); err != nil {
+			h.Versions = found
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
@@ -41,7 +42,7 @@ func (r rig) foreign(stamps ...int64) {
 func (r rig) ours(now int64) Version {
 	h, err := r.LoadToAppend(r.t.Context(), wal.ID{1})
 	require.NoError(r.t, err)
-	v := h.Append(time.Unix(0, now), ".json", wal.ID{1})
+	v := h.Append(time.Unix(0, now), ".json", &checkpoint.Checkpoint{Consumed: wal.ID{1}})
 	r.put(v.Entry.Key, fmt.Sprintf(`{"version":%d}`, v.Number))
 	require.NoError(r.t, h.Save(r.t.Context()))
 	return v
@@ -104,7 +105,7 @@ func TestTwoWritersGetTwoNumbers(t *testing.T) {
 	slow, err := r.Load(t.Context())
 	require.NoError(t, err)
 	r.ours(10)
-	r.put(slow.Append(time.Unix(0, 5), ".json", wal.ID{}).Entry.Key, `{"version":1}`)
+	r.put(slow.Append(time.Unix(0, 5), ".json", &checkpoint.Checkpoint{Consumed: wal.ID{}}).Entry.Key, `{"version":1}`)
 	require.ErrorIs(t, slow.Save(t.Context()), store.ErrConflict)
 	_, err = r.Pin(t.Context())
 	require.NoError(t, err)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,8 +29,10 @@ const (
 type index struct {
 	Last int `json:"last"`
 	// Consumed is [checkpoint.Checkpoint.Consumed] of the last version's checkpoint, if this CLI wrote that.
-	Consumed wal.ID         `json:"consumedJournal,omitzero"`
-	Numbers  map[string]int `json:"numbers"`
+	Consumed wal.ID `json:"consumedJournal,omitzero"`
+	// Lineage outlasts that of the checkpoint, which upstream's writes drop.
+	Lineage wal.ID         `json:"lineage,omitzero"`
+	Numbers map[string]int `json:"numbers"`
 }
 
 func (x *index) give(id string, number int) {
@@ -71,11 +74,11 @@ func (f Folder) IndexKey() string { return f.HistoryFolder() + f.Name + "-versio
 
 func (h *History) readIndex(ctx context.Context) error {
 	object, err := h.Store.Read(ctx, h.IndexKey())
-	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDenied) {
-		return nil
+	if isRefusal(err) {
+		h.refusal = err
 	}
 	if err != nil {
-		return err
+		return store.Ignore(err, store.ErrNotFound, store.ErrDenied, store.ErrRejected)
 	}
 	h.stored = object.Version
 	if h.IndexDamage = decode(object.Data, &h.index); h.IndexDamage == nil {
@@ -85,6 +88,10 @@ func (h *History) readIndex(ctx context.Context) error {
 		h.index = index{}
 	}
 	return nil
+}
+
+func isRefusal(err error) bool {
+	return errors.Is(err, store.ErrDenied) || errors.Is(err, store.ErrRejected)
 }
 
 func decode(stored []byte, into any) error {
@@ -97,15 +104,20 @@ func decode(stored []byte, into any) error {
 
 // rebuildIndex takes the numbers that entries hold. One with none gets the number before its successor's.
 func (h *History) rebuildIndex(ctx context.Context, found []Version) error {
-	if h.IndexDamage == nil {
-		numbers, err := h.ownNumbers(ctx, found[max(len(found)-probed, 0):])
-		if err != nil || !slices.ContainsFunc(numbers, func(n int) bool { return n > 0 }) {
-			return err
+	// Numbers that cannot be read just now, as in an archive tier, must not be given afresh.
+	isNumber := func(n int) bool { return n > 0 }
+	if h.IndexDamage == nil && h.refusal == nil {
+		numbers, refusal, err := h.ownNumbers(ctx, found[max(len(found)-probed, 0):])
+		if err != nil || !slices.ContainsFunc(numbers, isNumber) {
+			return cmp.Or(err, unknownNumbers(refusal))
 		}
 	}
-	numbers, err := h.ownNumbers(ctx, found)
+	numbers, refusal, err := h.ownNumbers(ctx, found)
 	if err != nil {
 		return err
+	}
+	if refusal = cmp.Or(h.refusal, refusal); refusal != nil && !slices.ContainsFunc(numbers, isNumber) {
+		return unknownNumbers(refusal)
 	}
 	taken := map[int]bool{}
 	take := func(id string, number int) {
@@ -123,25 +135,37 @@ func (h *History) rebuildIndex(ctx context.Context, found []Version) error {
 	return nil
 }
 
-func (h *History) ownNumbers(ctx context.Context, versions []Version) ([]int, error) {
-	numbers := make([]int, len(versions))
-	return numbers, parallel.Each(ctx, parallelReads, versions, func(ctx context.Context, i int, v Version) error {
+// ErrNumbersUnknown means that neither the index nor any entry with a number can be read just now.
+var ErrNumbersUnknown = errors.New("the numbers of the stack's versions cannot be read")
+
+func unknownNumbers(refusal error) error {
+	if refusal == nil {
+		return nil
+	}
+	return fmt.Errorf("%w. If a lifecycle rule has archived the history, bring back that object: %w", ErrNumbersUnknown, refusal)
+}
+
+// ownNumbers also returns the store's refusal of any entry.
+func (h *History) ownNumbers(ctx context.Context, versions []Version) (numbers []int, refusal, err error) {
+	numbers, refusals := make([]int, len(versions)), make([]error, len(versions))
+	err = parallel.Each(ctx, parallelReads, versions, func(ctx context.Context, i int, v Version) error {
 		object, err := h.Store.Read(ctx, v.Entry.Key)
 		var entry struct{ Version int }
 		if err == nil && decode(object.Data, &entry) == nil {
 			numbers[i] = entry.Version
 		}
-		if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDenied) {
-			return nil
+		if isRefusal(err) {
+			refusals[i] = err
 		}
-		return err
+		return store.Ignore(err, store.ErrNotFound, store.ErrDenied, store.ErrRejected)
 	})
+	return numbers, cmp.Or(refusals...), err
 }
 
 // Save writes the index if it lacks anything. It returns [store.ErrConflict] if another process got there first.
 func (h *History) Save(ctx context.Context) error {
-	if !h.unsaved {
-		return nil
+	if !h.unsaved || h.refusal != nil {
+		return h.refusal
 	}
 	data, err := checkpoint.Marshal(h.index)
 	if err == nil && len(data) > plainIndexSize {

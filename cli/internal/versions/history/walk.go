@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
 // Walk reads the states of neighbouring versions, newest first, and each of them once.
@@ -51,15 +52,15 @@ func (w *Walk) Before(at int) (*apitype.DeploymentV3, error) {
 	return w.At(at - 1)
 }
 
-// MadeBy returns the numbers of the versions that a command made. It passes over entries that cannot be parsed.
-func (f Folder) MadeBy(ctx context.Context, command string, versions []Version) ([]int, error) {
+// Matching returns the numbers of the versions whose entries match. It passes over entries that cannot be parsed.
+func (f Folder) Matching(ctx context.Context, versions []Version, matches func(*Entry) bool) ([]int, error) {
 	numbers := make([]int, len(versions))
 	err := parallel.Each(ctx, parallelReads, versions, func(ctx context.Context, i int, v Version) error {
 		object, err := f.Store.Read(ctx, v.Entry.Key)
-		if entry := (&Entry{}); err == nil && decode(object.Data, entry) == nil && entry.Details.Command == command {
+		if entry := (&Entry{}); err == nil && decode(object.Data, entry) == nil && matches(entry) {
 			numbers[i] = v.Number
 		}
-		return err
+		return store.Ignore(err, store.ErrNotFound)
 	})
 	return slices.DeleteFunc(numbers, func(n int) bool { return n == 0 }), err
 }
