@@ -3,12 +3,15 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed"
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
 )
 
@@ -87,4 +90,47 @@ func TestPruneKnowsTheNamesThatBothCLIsWrite(t *testing.T) {
 	assert.Len(t, s.keys(".pulumi/backups/"), 1)
 	assert.Equal(t, []struct{ Message string }{{"the newest"}},
 		parseJSON[[]struct{ Message string }](t, s.succeed(upstream, "stack", "history", "--json").Stdout))
+}
+
+func TestNothingUnderAnOldKeyIsLeftByTheAdvisedPrune(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Files, unfinished)
+	cli := ours.With("PULUMI_DIY_BACKEND_RETAIN_CHECKPOINTS=true")
+	assert.Contains(t, s.fail(cli, "state", "prune", "--old-keys", "--yes").Stderr, "unfinished work")
+	s.succeed(cli, s.journalArgs("discard", "--yes")...)
+	s.put(".pulumi/backups/project/dev/dev.1.json", s.object(s.CheckpointKey())[1:])
+	oldKey := s.checkpoint().SecretsProviders.State
+	_, advice, found := strings.Cut(s.succeed(cli, "stack", "change-secrets-provider", "hashivault://testbed").Stderr, "with `")
+	require.True(t, found)
+	rekeyed := s.log()[0].Version
+	s.Program = sceneProgram(3)
+	s.killAt(testbed.After(testbed.Create, "r2"), cli, "up")
+	s.remove(s.keys(s.LockPrefix())...)
+	archives := s.keys(".pulumi/backups/project/dev/journal-")
+	s.succeed(cli, s.journalArgs("discard", "--yes")...)
+	newArchive := slices.DeleteFunc(s.keys(".pulumi/backups/project/dev/journal-"), func(key string) bool { return slices.Contains(archives, key) })
+	s.put(s.CheckpointKey()+".bak", imageOf(t, deployed).Objects[s.CheckpointKey()])
+
+	command, _, _ := strings.Cut(advice, "`")
+	assert.Contains(t, s.paste(cli, command+" --yes").Stdout, "and 1 archive to remove")
+	for key, data := range s.contents("") {
+		assert.NotContains(t, data, parseJSON[struct{ EncryptedKey string }](t, string(oldKey)).EncryptedKey, key)
+	}
+	assert.Equal(t, newArchive, s.keys(".pulumi/backups/project/dev/journal-"))
+	assert.Equal(t, []int{rekeyed + 1, rekeyed}, numbersOf(s.log()))
+	s.succeed(cli, "state", "verify", "--secrets")
+}
+
+func TestVerifyAndPruneCoverARemovedStack(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Files, deployed)
+	s.succeed(ours, "up")
+	s.succeed(ours, "stack", "rm", "--yes", "--force")
+	assert.Contains(t, s.succeed(ours.Bare(), "state", "verify", "--all").Stdout, s.FullName()+": ok, removed")
+	s.put(s.keysWith(".pulumi/backups/", ".json")[0], []byte("{"))
+	assert.Equal(t, 22, s.fail(ours, "state", "verify").ExitCode)
+
+	assert.Contains(t, s.succeed(ours.Bare(), "state", "prune", "--all", "--keep", "0", "--yes").Stdout, "could no longer be restored")
+	assert.Empty(t, s.keysWith("", "/dev"))
+	assert.Contains(t, s.fail(ours, "state", "verify").Stderr, "no stack named")
 }

@@ -57,7 +57,7 @@ func newVerify() *cobra.Command {
 }
 
 func runVerify(in *invocation, keys *keyring.Keyring) error {
-	stacks, err := in.stacks()
+	stacks, err := in.stacksOrRemoved()
 	if err != nil {
 		return err
 	}
@@ -90,6 +90,9 @@ func runVerify(in *invocation, keys *keyring.Keyring) error {
 		if len(stack.Locked) > 0 {
 			verdict += ", with secrets that were not checked"
 			unchecked = append(unchecked, whyLocked(stack))
+		}
+		if stack.Removed {
+			verdict += ", removed"
 		}
 		if stack.Unfinished {
 			verdict += ", with an unfinished update"

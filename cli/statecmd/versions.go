@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/spf13/cobra"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/input"
@@ -40,12 +41,31 @@ func (in *invocation) stackThatMayBeGone() (*bridge.Stack, error) {
 	return stackOf(fork, ref), nil
 }
 
+// stacksOrRemoved is stacks for a command that covers what a removed stack has left, too.
+func (in *invocation) stacksOrRemoved() ([]*bridge.Stack, error) {
+	stacks, err := in.stacks(keys.Backups)
+	if err == nil || in.all || cmp.Or(in.stackName, os.Getenv("PULUMI_STACK")) == "" {
+		return stacks, err
+	}
+	if stack, goneErr := in.stackThatMayBeGone(); goneErr == nil {
+		if left, listErr := stack.Versions().Belongings(in.Context()); listErr == nil && len(left.Backups)+len(left.Baks) > 0 {
+			return []*bridge.Stack{stack}, nil
+		}
+	}
+	return nil, err
+}
+
+func newKeyring() *keyring.Keyring {
+	return &keyring.Keyring{Provider: cmdBackend.SecretsProvider(cmdBackend.DefaultLoginManager)}
+}
+
 // offerKeys returns a function that gives the keyring once the flags are parsed.
 func (in *invocation) offerKeys(neverAsk bool) func() (*keyring.Keyring, error) {
 	files := in.Flags().StringArray("old-passphrase-file", nil,
 		"A file with the passphrase of versions from before it was changed. Repeat it for several")
 	return func() (*keyring.Keyring, error) {
-		keys := &keyring.Keyring{Provider: cmdBackend.SecretsProvider(cmdBackend.DefaultLoginManager), NeverAsk: neverAsk}
+		keys := newKeyring()
+		keys.NeverAsk = neverAsk
 		for _, file := range *files {
 			if file == "" {
 				continue

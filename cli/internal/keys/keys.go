@@ -103,10 +103,11 @@ func (l Layout) HistoryFolder() string { return l.in(Histories) + "/" }
 // BackupFolder holds upstream's backups, and the archives.
 func (l Layout) BackupFolder() string { return l.in(Backups) + "/" }
 
+// ArchivePrefix starts each [Layout.ArchiveFolder].
+func (l Layout) ArchivePrefix() string { return l.BackupFolder() + "journal-" }
+
 // ArchiveFolder holds what was set aside.
-func (l Layout) ArchiveFolder(id fmt.Stringer) string {
-	return l.BackupFolder() + "journal-" + id.String() + "/"
-}
+func (l Layout) ArchiveFolder(id fmt.Stringer) string { return l.ArchivePrefix() + id.String() + "/" }
 
 // RemovalKey is where the note of a removal is.
 func (l Layout) RemovalKey() string { return l.BackupFolder() + l.Name + ".removed" }

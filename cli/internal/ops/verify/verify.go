@@ -40,8 +40,10 @@ type Report struct {
 	// Backups counts the .bak and retained checkpoints too.
 	Backups int `json:"backups"`
 	// Unfinished is set if the stack has a journal that can be replayed.
-	Unfinished bool      `json:"unfinished"`
-	Problems   []Problem `json:"problems"`
+	Unfinished bool `json:"unfinished"`
+	// Removed is set if only what `stack rm` keeps is left.
+	Removed  bool      `json:"removed,omitempty"`
+	Problems []Problem `json:"problems"`
 	// Locked are the objects whose secrets were not checked, for want of their key. They may well be sound.
 	Locked []Problem `json:"locked,omitempty"`
 	// PresentLocked is set if the present state is one of them.
@@ -118,6 +120,7 @@ func (c *checker) checkPresent(ctx context.Context) error {
 		return c.note(found.Head.Key, 0, errors.New("it is missing, and the stack's history is not: it was deleted, or a copy or a removal was cut short"))
 	}
 	if found.Problem != nil || !found.Head.Exists() {
+		c.report.Removed = found.Problem == nil
 		return c.note(found.Head.Key, 0, found.Problem)
 	}
 	if found.Head.Checkpoint.ChangedOutside() {

@@ -102,12 +102,24 @@ func eachPair(before, after any, visit func(before, after map[string]any, key st
 	}
 }
 
-// dropRespelled removes the outputs that a provider has only spelled in another way. One that reads a resource back
+// dropRespelled removes what a provider has only spelled in another way. One that reads a resource back
 // often gives an empty value for one that it had left out, and a policy with other spacing.
 func dropRespelled(before, after map[string]any) {
 	for _, fields := range []map[string]any{before, after} {
 		if fields["outputs"] == nil {
 			fields["outputs"] = map[string]any{}
+		}
+	}
+	// An input's spelling counts, as in a file's content, unless the output shows that the cloud has its own.
+	fieldsIn := func(fields map[string]any, name string) map[string]any {
+		properties, _ := fields[name].(map[string]any)
+		return properties
+	}
+	oldInputs, inputs, oldOutputs, outputs :=
+		fieldsIn(before, "inputs"), fieldsIn(after, "inputs"), fieldsIn(before, "outputs"), fieldsIn(after, "outputs")
+	for key, input := range inputs {
+		if outputs[key] != nil && isOneDocument(oldInputs[key], input) && reflect.DeepEqual(oldOutputs[key], outputs[key]) {
+			oldInputs[key] = input
 		}
 	}
 	eachPair(before["outputs"], after["outputs"], func(before, after map[string]any, key string) {

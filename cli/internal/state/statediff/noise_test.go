@@ -27,6 +27,9 @@ func TestOnlyWhatAPersonWouldCallAChangeIsOne(t *testing.T) {
 			`{"inputs":{"a":[{"image":"v1"}]},"outputs":{"a":[{"image":"v1","pull":true}]}}`,
 			`{"inputs":{"a":[{"image":"v2"}]},"outputs":{"a":[{"image":"v2","pull":true}]}}`, "update", "v2",
 		},
+		"a file's spacing": {
+			`{"inputs":{"p":"{\"a\":1}"},"outputs":{"p":"{\"a\":1}"}}`, `{"inputs":{"p":"{ \"a\":1}"},"outputs":{"p":"{ \"a\":1}"}}`, "update", "~ p:",
+		},
 		"an edited id":       {`{` + monday + `}`, `{` + monday + `,"id":"two"}`, "update", `"one" => "two"`},
 		"a new id":           {`{}`, `{"id":"two"}`, "replace", `"one" => "two"`},
 		"the same id, again": {`{` + monday + `}`, `{` + friday + `}`, "replace", "(replace)"},

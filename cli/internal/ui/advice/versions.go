@@ -24,10 +24,11 @@ func OnlyHistory(stack keys.Layout) string {
 		stack.FullName(), Restore(stack))
 }
 
-// AfterNewKey says what a change of secrets provider leaves. It prints no prune to paste, since that deletes for good.
+// AfterNewKey says what a change of secrets provider leaves. The prune that it names asks before it deletes.
 func AfterNewKey(stack keys.Layout) string {
 	return fmt.Sprintf("The older versions and backups of %s, and its .bak, stay encrypted with the old key. "+
-		"Keep that key to restore them. If it has leaked, change the secrets themselves.", stack.FullName())
+		"Keep that key to restore them, or remove them with `pulumi state prune --old-keys --stack %s`. "+
+		"If it has leaked, change the secrets themselves too.", stack.FullName(), stack.FullName())
 }
 
 // NotOverALostStack refuses to create a stack whose checkpoint alone is missing.
