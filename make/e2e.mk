@@ -1,4 +1,4 @@
-.PHONY: test-e2e test-kill test-pending soak-parity soak-versions
+.PHONY: test-e2e test-kill test-pending soak-parity soak-versions soak-dropin
 
 # The binaries are outside Go's view, so a cached result would say nothing about them.
 test-e2e: examples build-upstream servers
@@ -23,3 +23,8 @@ soak-parity: build build-upstream servers
 soak-versions: build build-upstream servers
 	cd e2e && go test -count=1 -timeout=0 -run '^(TestNumbersSurvive|TestAStackIsCopied)' -all-copy-pairs \
 		-versions-rounds=20 -versions-seed=$(or $(VERSIONS_SEED),$(shell date +%s))
+
+# Takes DROPIN_SEED, the first seed, and DROPIN_COUNT, the number of sequences.
+soak-dropin: build build-upstream
+	cd e2e && go test -count=1 -timeout=0 -v -run '^TestDropIn$$' -dropin-moves=40 \
+		-dropin-sequences=$(or $(DROPIN_COUNT),50) -dropin-seed=$(or $(DROPIN_SEED),$(shell date +%s))

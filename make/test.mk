@@ -29,7 +29,7 @@ test-go: build build-upstream servers quilt $(GH)
 test-race: build servers
 	CGO_ENABLED=1 go test -race -short -timeout=20m $$(go list ./cli/internal/... | grep -Ev '/(command|upstreamfaults)$$')
 
-soak: soak-slow-links soak-simulation soak-differential soak-upstream soak-parity soak-versions
+soak: soak-slow-links soak-simulation soak-differential soak-upstream soak-parity soak-versions soak-dropin
 
 lint: lint-go lint-python lint-workflows check-deps
 

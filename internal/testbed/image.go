@@ -46,3 +46,6 @@ func (s *Stack) Restore(ctx context.Context, image Image, to servers.Objects) er
 	s.Provider.restore(image.holdings)
 	return os.WriteFile(s.ConfigPath(), image.config, 0o600)
 }
+
+// Mirror makes the provider hold what another does.
+func (p *Provider) Mirror(other *Provider) { p.restore(other.snapshot()) }
