@@ -22,6 +22,11 @@ func (b *Backend) History(ctx context.Context, ref backend.StackReference, pageS
 	if err != nil && !errors.Is(err, history.ErrNumbersUnknown) {
 		return nil, err
 	}
+	if b.bridge.Invocation.Traits().FetchesConfig {
+		if isKnown, err := past.KnowsConfig(ctx); !isKnown {
+			return nil, err
+		}
+	}
 	return past.Page(ctx, pageSize, page)
 }
 

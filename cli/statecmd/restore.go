@@ -185,10 +185,13 @@ func (r restoreJSON) consequences(plan *restore.Plan) string {
 	if r.Rekeyed {
 		out.WriteString("Its secrets would be encrypted again, with the stack's present key.\n")
 	}
+	if plan.ConfigLocked != nil {
+		fmt.Fprintf(&out, "Its configuration comes back only with its key, which is not at hand: %s\n", terminal.Text(plan.ConfigLocked.Error()))
+	}
 	if r.ConfigFile != "" {
 		fmt.Fprintf(&out, "%s is missing, and would be written.\n", terminal.Text(r.ConfigFile))
 		if !plan.KnowsConfig() {
-			out.WriteString("It would hold only the key, since the configuration was not kept. Set that again before an update.\n")
+			out.WriteString("It would hold only the key, since the configuration is not known. Set that again before an update.\n")
 		}
 	}
 	out.WriteString("Only the state changes. The cloud is not rolled back.\n")

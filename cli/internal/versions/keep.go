@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
@@ -97,6 +98,7 @@ func (w *Writer) keepAsVersion(ctx context.Context) error {
 		// An undelete may have been killed before its version.
 		if removal, _ = stack.removalNote(ctx); removal != nil && removal.Lineage == lineage {
 			past.ContinueAfter(removal.LastVersion)
+			_ = removal.Open(ctx, keyring.AtHand(), keyOf(w.head), keyOf(w.head)) // The state matters more than its configuration.
 		} else {
 			removal = nil
 		}

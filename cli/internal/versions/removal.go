@@ -15,6 +15,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
 
@@ -23,8 +24,11 @@ type Removal struct {
 	Time        time.Time       `json:"time,omitzero"`
 	Lineage     wal.ID          `json:"lineage,omitzero"`
 	LastVersion int             `json:"lastVersion"`
-	Config      config.Map      `json:"config"`
 	Tags        json.RawMessage `json:"tags,omitempty"`
+	// Config is nil if it is not known. It is stored only if none of it is plain, or by the first format.
+	Config config.Map `json:"config,omitzero"`
+	// Sealed is the configuration, under the stack's key.
+	Sealed *history.Sealed `json:"sealedConfig,omitempty"`
 }
 
 // NoteRemoval keeps what an undelete needs: a backup of the last state, which an edit does not make, and the note. A
@@ -53,6 +57,9 @@ func (w *Writer) NoteRemoval(ctx context.Context) error {
 	}
 	if removal.Config, err = s.configToCarry(ctx, past, nil); err != nil {
 		return err
+	}
+	if err := removal.seal(ctx, w.head); err != nil {
+		s.Warnf("an undelete will not bring back the stack's configuration, which is kept only encrypted: %v", err)
 	}
 	if tagsErr == nil && json.Valid(object.Data) {
 		removal.Tags = object.Data

@@ -23,7 +23,9 @@ func (p *Plan) MissingConfigFile() string {
 }
 
 // KnowsConfig is false if the configuration went with the history, as it does in upstream's removal.
-func (p *Plan) KnowsConfig() bool { return len(p.past.Versions) > 0 || p.removal != nil }
+func (p *Plan) KnowsConfig() bool {
+	return len(p.past.Versions) > 0 || p.removal != nil && p.removal.Config != nil
+}
 
 // WriteConfigFile saves the last configuration that the stack ran with, and the key of the restored state.
 func (p *Plan) WriteConfigFile(ctx context.Context, path string) error {

@@ -38,6 +38,8 @@ type Plan struct {
 	Carried []apitype.OperationV2
 	// Invalid is set if the state fails the integrity check, and so will need a repair.
 	Invalid bool
+	// ConfigLocked is why the configuration that a removal kept cannot come back.
+	ConfigLocked error
 
 	stack   *bridge.Stack
 	seen    *head.Head
@@ -85,6 +87,7 @@ func Prepare(ctx context.Context, stack *bridge.Stack, version int, keys *keyrin
 		return nil, fmt.Errorf("%s is not a valid state: %s\nChoose another version, or pass --disable-integrity-checking "+
 			"and then run `pulumi state repair`", p.Source, invalid.Error())
 	}
+	storedKey := p.Restored.SecretsProviders
 	if key := p.presentKey(ctx); key != nil && !keyring.Same(key, p.Restored.SecretsProviders) {
 		if p.Restored, err = keys.Rekey(ctx, p.Restored, key); err != nil {
 			return nil, fmt.Errorf("%s cannot be restored: %w", p.Name(), err)
@@ -93,6 +96,9 @@ func Prepare(ctx context.Context, stack *bridge.Stack, version int, keys *keyrin
 	}
 	if err := p.keepSecrets(ctx, keys); err != nil {
 		return nil, err
+	}
+	if p.removal != nil {
+		p.ConfigLocked = p.removal.Open(ctx, keys, storedKey, p.Restored.SecretsProviders)
 	}
 	typed := stored.Holding(p.Restored, 0, nil)
 	if creates := carry.Creates(p.Present); len(creates) > 0 {

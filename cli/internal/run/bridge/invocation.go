@@ -34,6 +34,9 @@ func NewInvocation(traits command.Traits, process Process) *Invocation {
 	return &Invocation{traits: traits, process: process, locks: map[string]*Locked{}}
 }
 
+// Traits are those of the command.
+func (in *Invocation) Traits() command.Traits { return in.traits }
+
 // End gives up the locks that the command still holds.
 func (in *Invocation) End() {
 	in.mu.Lock()

@@ -18,6 +18,8 @@ type Traits struct {
 	Prunes bool
 	// ExportsToLook: its export is only looked at, so the last clean state will do.
 	ExportsToLook bool
+	// FetchesConfig: it overwrites the stack's configuration file with what the newest version has.
+	FetchesConfig bool
 	// Previews: it will load the whole state of the stack that it names first, and takes no lock.
 	Previews bool
 	// Locks: it takes a stack's lock.
@@ -74,7 +76,8 @@ var table = []struct {
 	{Traits{OnlyLooks: true, FindsLostStack: true}, []string{"state diff", "state log", "state verify"}},
 	{Traits{FindsLostStack: true}, []string{"cancel"}},
 	{Traits{OnlyLooks: true, FindsLostStack: true}, []string{"state journal show", "state journal status"}},
-	{Traits{OnlyLooks: true, ExportsToLook: true}, []string{"config refresh", "logs decrypt"}},
+	{Traits{OnlyLooks: true, ExportsToLook: true}, []string{"logs decrypt"}},
+	{Traits{OnlyLooks: true, ExportsToLook: true, FetchesConfig: true}, []string{"config refresh"}},
 	{Traits{OnlyLooks: true, Previews: true}, []string{"preview"}},
 	{Traits{Prunes: true}, []string{"state prune"}},
 	{looks, []string{

@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/statediff"
@@ -37,6 +38,13 @@ func Local() *Keyring {
 	return &Keyring{Provider: providers.NewProvider(func(context.Context, string, bool) (*client.Client, error) {
 		return nil, errors.New("the key is in Pulumi Cloud")
 	})}
+}
+
+// AtHand is Local for work that never asks for a passphrase.
+func AtHand() *Keyring {
+	k := Local()
+	k.NeverAsk = true
+	return k
 }
 
 type opened struct {
@@ -195,4 +203,17 @@ func (k *Keyring) Rekey(ctx context.Context, state *apitype.DeploymentV3, to *ap
 	}
 	rekeyed.SecretsProviders = to
 	return rekeyed, err
+}
+
+// RekeyConfig is Rekey for a stack's configuration.
+func (k *Keyring) RekeyConfig(ctx context.Context, values config.Map, from, to *apitype.SecretsProvidersV1) (config.Map, error) {
+	old, err := k.Manager(ctx, from)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrOldKey, err)
+	}
+	present, err := k.Manager(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	return values.Copy(old.Decrypter(), present.Encrypter())
 }

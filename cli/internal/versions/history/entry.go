@@ -151,12 +151,28 @@ func (h *History) Page(ctx context.Context, size, page int) ([]backend.UpdateInf
 
 // NewestEntry returns the newest entry that is not damaged, or nil.
 func (h *History) NewestEntry(ctx context.Context) (*Entry, error) {
-	for _, v := range slices.Backward(h.Versions[max(len(h.Versions)-maxAttempts, 0):]) {
+	return h.NewestThat(ctx, func(*Entry) bool { return true })
+}
+
+// IsRun is false for an edit of the state.
+func (e *Entry) IsRun() bool {
+	return e.Kind != apitype.StackImportUpdate && e.Kind != apitype.RenameUpdate
+}
+
+// KnowsConfig is false if the history has only edits that had no configuration to carry, as a move from another project has.
+func (h *History) KnowsConfig(ctx context.Context) (bool, error) {
+	found, err := h.NewestThat(ctx, func(e *Entry) bool { return e.IsRun() || len(e.Config) > 0 })
+	return found != nil, err
+}
+
+// NewestThat returns nil if no entry matches. It passes over those that are damaged or gone.
+func (h *History) NewestThat(ctx context.Context, matches func(*Entry) bool) (*Entry, error) {
+	for _, v := range slices.Backward(h.Versions) {
 		object, err := h.Store.Read(ctx, v.Entry.Key)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}
-		if entry := (&Entry{}); err == nil && decode(object.Data, entry) == nil {
+		if entry := (&Entry{}); err == nil && decode(object.Data, entry) == nil && matches(entry) {
 			entry.Version = v.Number
 			return entry, nil
 		}
