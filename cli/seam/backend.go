@@ -2,6 +2,7 @@ package seam
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/engine"
@@ -13,10 +14,14 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/layout"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/team"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/team/references"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 )
 
 // Backend is the fork's half of a DIY backend. Upstream names a stack afresh in each call, so each method finds the
@@ -27,10 +32,18 @@ type Backend struct {
 	folder string
 	// bridge is nil until Configure.
 	bridge *bridge.Backend
+	// team is set if a project's rule has chosen this backend.
+	team *team.Team
+	// hasPreviewed and hasNamedConsumers are what this command has done so far.
+	hasPreviewed, hasNamedConsumers atomic.Bool
 }
 
 // Run is a pass of the engine that has begun.
-type Run = bridge.Run
+type Run struct {
+	bridge.Run
+	// References is the engine's way to other stacks.
+	References deploy.BackendClient
+}
 
 // Configure reads the settings, and takes those that upstream has worked out. It comes before any request.
 func (b *Backend) Configure(sink diag.Sink, e env.Env, lockID string, compression encoding.Compression) (err error) {
@@ -76,8 +89,8 @@ func (b *Backend) Writes(ref backend.StackReference) bool {
 }
 
 func (b *Backend) stack(ref backend.StackReference) *bridge.Stack {
-	project, _ := ref.Project()
-	return b.bridge.Stack(string(project), ref.Name().String())
+	name := layoutOf(ref)
+	return b.bridge.Stack(name.Project, name.Name)
 }
 
 // Select is Find for a stack that a command has named. It may take the lock: see [bridge.Stack.Select].
@@ -87,9 +100,19 @@ func (b *Backend) Select(ctx context.Context, ref backend.StackReference, notFou
 		_, err := b.Find(ctx, ref, notFound)
 		return err
 	}
+	s.WarnOfOverride()
+	var consumers func() ([]keys.Layout, error)
+	if b.bridge.Invocation.Traits().NamesConsumers && !b.bridge.Invocation.HasStartedEngine() && !b.hasNamedConsumers.Swap(true) {
+		consumers = parallel.Start(func() ([]keys.Layout, error) { return references.SeenConsumers(ctx, b.teamOf(nil), s.Layout), nil })
+	}
 	exists, err := s.Select(ctx)
 	if err == nil && !exists {
 		return notFound
+	}
+	if err == nil && consumers != nil {
+		if seen, _ := consumers(); len(seen) > 0 {
+			s.Warn(report.Consumers(s.Layout, seen))
+		}
 	}
 	return err
 }
@@ -152,6 +175,7 @@ func unpack(state *bridge.State, err error) (*apitype.CheckpointV3, int, []strin
 func (b *Backend) Lock(ctx context.Context, ref backend.StackReference) error {
 	// Upstream's commands that only look come here when a person takes their offer to create a stack.
 	b.config.Store.SetReadOnly(false)
+	b.stack(ref).WarnOfOverride()
 	if next, ok := ctx.Value(overwritingKey{}).(*apitype.UntypedDeployment); ok {
 		_, err := b.stack(ref).LockToOverwrite(ctx, next)
 		return err
@@ -200,23 +224,33 @@ func (b *Backend) Reword(ref backend.StackReference, event engine.Event) engine.
 
 // Begin begins a pass of the engine, and returns what load gave. load must read with the context that it is given.
 func (b *Backend) Begin(
-	ctx context.Context, ref backend.StackReference, kind apitype.UpdateKind, op backend.UpdateOperation, dryRun bool,
+	ctx context.Context, own backend.Backend, ref backend.StackReference, kind apitype.UpdateKind, op backend.UpdateOperation, dryRun bool,
 	load func(context.Context) (engine.UpdateInfo, error),
 ) (update engine.UpdateInfo, run Run, err error) {
 	s := b.stack(ref)
 	spec := bridge.RunSpec{Kind: kind, Operation: op, DryRun: dryRun}
+	client := &references.Client{Team: b.teamOf(own), Consumer: s, Secrets: op.SecretsProvider}
+	run.References = client
+	isFirstLook := !b.hasPreviewed.Swap(true) && !dryRun && kind == apitype.UpdateUpdate
 	spec.Load = func(state *bridge.State) (*deploy.Snapshot, error) {
 		var err error
 		if update, err = load(context.WithValue(ctx, loadingKey{}, loading{s, state})); err != nil {
 			return nil, err
 		}
-		return update.Target.Snapshot, nil
+		// What is being destroyed is given no value.
+		if update.Target.Snapshot != nil && kind != apitype.DestroyUpdate {
+			client.Remember(update.Target.Snapshot)
+		}
+		if isFirstLook {
+			err = client.CheckAhead(ctx)
+		}
+		return update.Target.Snapshot, err
 	}
 	switch locked := s.Held(); {
 	case locked != nil:
-		run, err = locked.Begin(ctx, spec)
+		run.Run, err = locked.Begin(ctx, spec)
 	case dryRun || kind == apitype.PreviewUpdate:
-		run, err = s.Preview(ctx, spec)
+		run.Run, err = s.Preview(ctx, spec)
 	default:
 		err = errNotLocked
 	}

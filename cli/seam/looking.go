@@ -18,6 +18,8 @@ import (
 type upstreamsStore struct {
 	*reliable.Store
 	backend *Backend
+	// makesNoBackend is set if a project's rule has named the URL for a stack that may not be there.
+	makesNoBackend bool
 	// wroteBak is set once a .bak has been written, and bakRefusal is the denial of one before that.
 	wroteBak   atomic.Bool
 	bakRefusal atomic.Pointer[error]
@@ -28,6 +30,9 @@ type upstreamsStore struct {
 // Put keeps a command that only looks from creating a backend, as upstream does for any URL that it opens.
 func (s *upstreamsStore) Put(ctx context.Context, key string, data []byte) error {
 	b := s.backend.bridge
+	if key == keys.Meta && s.makesNoBackend {
+		return nil
+	}
 	if key != keys.Meta || !b.CreatesNoBackend() {
 		return s.Store.Put(ctx, key, data)
 	}
@@ -56,6 +61,9 @@ func (s *upstreamsStore) Copy(ctx context.Context, dst, src string, version stor
 
 // Delete retries a refusal only for a lock. Upstream deletes key by key, and goes on past most failures.
 func (s *upstreamsStore) Delete(ctx context.Context, doomed ...string) error {
+	if len(doomed) == 1 && s.backend.bridge.SparesHold(ctx, doomed[0]) {
+		return nil
+	}
 	if len(doomed) == 1 && !strings.HasPrefix(doomed[0], keys.Locks) {
 		return s.Optional().Delete(ctx, doomed...)
 	}

@@ -17,11 +17,11 @@ import (
 	"gocloud.dev/blob"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/collector"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/command"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/asbucket"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/connect"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/team"
 )
 
 const (
@@ -48,19 +48,30 @@ func init() { connect.RegisterSchemes() }
 // Open connects to the store at a backend's URL. All of upstream's own requests go through the bucket that it
 // returns, with the URL's prefix applied, so they get the same deadlines and honest errors as the journal's.
 func Open(ctx context.Context, mux *blob.URLMux, url string) (*Backend, *blob.Bucket, error) {
-	connection, err := connect.Open(ctx, mux, url)
+	route, _ := ctx.Value(routingKey{}).(routing)
+	connection, err := route.connectFor(ctx, mux, url)
 	if err != nil {
 		return nil, nil, err
 	}
-	invocation, ok := ctx.Value(invocationKey{}).(*bridge.Invocation)
-	if !ok {
-		invocation = bridge.NewInvocation(command.Traits{}, bridge.ThisProcess{})
+	b := &Backend{config: bridge.Config{Store: connection.Store, URL: url, Given: route.url, Invocation: invocationIn(ctx)}}
+	upstreams := &upstreamsStore{Store: connection.Store, backend: b, makesNoBackend: route.url != "" && route.use != team.Create}
+	if route.use >= team.Look {
+		b.config.Invocation, upstreams.Store = bridge.NewInvocation(command.Traits{OnlyLooks: true}, bridge.ThisProcess{}), connection.Store.Optional()
 	}
-	b := &Backend{config: bridge.Config{Store: connection.Store, URL: url, Invocation: invocation}}
+	if route.use == team.Glance {
+		upstreams.Store = connection.Store.Once()
+	}
 	if connection.Folder != "" {
 		b.folder = filepath.Join(connection.Folder, connection.Prefix)
 	}
-	return b, asbucket.New(&upstreamsStore{Store: connection.Store, backend: b}, connection.Signer), nil
+	return b, asbucket.New(upstreams, connection.Signer), nil
+}
+
+func invocationIn(ctx context.Context) *bridge.Invocation {
+	if invocation, ok := ctx.Value(invocationKey{}).(*bridge.Invocation); ok {
+		return invocation
+	}
+	return bridge.NewInvocation(command.Traits{}, bridge.ThisProcess{})
 }
 
 // Of returns the fork's half of a backend, or nil if that is not a DIY backend.
@@ -81,9 +92,11 @@ func Describe(b backend.Backend) string {
 
 // WithCommand notes which command is about to run, and has it give up at its end any lock that it still holds.
 func WithCommand(ctx context.Context, cmd *cobra.Command, args []string) context.Context {
-	collector.Pace()
 	invocation := bridge.NewInvocation(command.Of(cmd, args), bridge.ThisProcess{})
-	invocation.Command = cmd.CommandPath()
+	invocation.Command = command.AsTyped(cmd)
+	if flag := cmd.Flag("stack"); flag != nil {
+		invocation.Stack = flag.Value.String()
+	}
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			defer invocation.End()

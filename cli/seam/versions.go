@@ -57,12 +57,15 @@ func (b *Backend) ExportVersion(ctx context.Context, ref backend.StackReference,
 }
 
 // Renames reports whether Rename takes the place of upstream's own code. Only it can finish what it has begun.
-func (b *Backend) Renames(ref backend.StackReference) bool {
-	return b.Handles(ref) && (b.config.Settings.Journaling() || b.stack(ref).IsMarked())
+func (b *Backend) Renames(from, to backend.StackReference) bool {
+	return b.Handles(from) && (b.config.Settings.Journaling() || b.stack(from).IsMarked() || b.crossing(layoutOf(from), layoutOf(to)) != nil)
 }
 
 // Rename moves a stack, with all that belongs to it.
 func (b *Backend) Rename(ctx context.Context, from, to backend.StackReference) error {
+	if err := b.crossing(layoutOf(from), layoutOf(to)); err != nil {
+		return terminal.Error(err)
+	}
 	err := b.stack(from).Rename(ctx, b.stack(to))
 	if errors.Is(err, versions.ErrNameTaken) {
 		return fmt.Errorf("a stack named %s already exists", to)

@@ -1,6 +1,8 @@
 package statecmd
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/transfer"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
@@ -79,13 +82,19 @@ func runCopy(in *invocation, flags copyFlags) error {
 	}
 
 	out, failed, progress := copyJSON{DryRun: flags.dryRun, Stacks: []copiedJSON{}}, 0, in.progress()
-	var stopped error
-	for _, stack := range stacks {
+	isUnchanged, stopped := findUnchanged(in, stacks, target)
+	if stopped != nil {
+		return stopped
+	}
+	for i, stack := range stacks {
 		name := stack.FullName()
-		summary, err := transfer.Copy(in.Context(), stack, target.Stack(stack.Project, stack.Name), transfer.Options{
-			DryRun: flags.dryRun, TakeOver: flags.takeOver,
-			Progress: func(done, total int) { progress("Copying "+string(name), done, total) },
-		})
+		var summary transfer.Summary
+		if err = nil; !isUnchanged[i] {
+			summary, err = transfer.Copy(in.Context(), stack, target.Stack(stack.Project, stack.Name), transfer.Options{
+				DryRun: flags.dryRun, TakeOver: flags.takeOver,
+				Progress: func(done, total int) { progress("Copying "+string(name), done, total) },
+			})
+		}
 		if in.all && errors.As(err, new(backenderr.StackNotFoundError)) {
 			continue // Only an empty folder is left of it.
 		}
@@ -108,6 +117,26 @@ func runCopy(in *invocation, flags copyFlags) error {
 		return fmt.Errorf("%d of %s could not be copied", failed, report.Count(len(stacks), "stack", "stacks"))
 	}
 	return stopped
+}
+
+// findUnchanged spares --all the comparison of most stacks.
+func findUnchanged(in *invocation, stacks []*bridge.Stack, target *bridge.Backend) ([]bool, error) {
+	ctx, isUnchanged := in.Context(), make([]bool, len(stacks))
+	if !in.all {
+		return isUnchanged, nil
+	}
+	atTarget := parallel.Start(func() (*transfer.Inventory, error) { return transfer.TakeInventory(ctx, target) })
+	return isUnchanged, eachBackend(stacks, func(b *bridge.Backend, places []int) error {
+		ours, err := transfer.TakeInventory(ctx, b)
+		theirs, targetErr := atTarget()
+		if err := cmp.Or(err, targetErr); err != nil {
+			return err
+		}
+		return parallel.Each(ctx, b.StacksAtOnce(), places, func(ctx context.Context, _, i int) error {
+			isUnchanged[i] = transfer.IsUnchanged(ctx, ours, theirs, stacks[i].Layout)
+			return ctx.Err()
+		})
+	})
 }
 
 // stacksToCopy includes those that have been removed, whose backups can still bring them back.

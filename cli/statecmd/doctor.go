@@ -21,6 +21,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/doctor"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/connect"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/seam"
 )
 
 // verdictCodes keep clear of upstream's codes and of those of `state journal`.
@@ -58,7 +59,7 @@ func runDoctor(in *invocation, readOnly bool) error {
 	if options.Project, options.Stack, err = scopeOf(in.stackName, project); err != nil {
 		return err
 	}
-	rawURL, err := urlToExamine(in.Flags().Arg(0), project)
+	rawURL, err := urlToExamine(in, project)
 	if err != nil {
 		return err
 	}
@@ -93,9 +94,21 @@ func runDoctor(in *invocation, readOnly bool) error {
 	return nil
 }
 
-func urlToExamine(given string, project *workspace.Project) (rawURL string, err error) {
-	if rawURL = strings.TrimSpace(given); rawURL == "" {
-		if rawURL, err = pkgWorkspace.GetCurrentCloudURL(pkgWorkspace.Instance, env.Global(), project); err != nil {
+// currentURL opens no backend that a command would create.
+func currentURL(in *invocation, project *workspace.Project) (string, error) {
+	if rules, err := seam.RulesOf(project); rules == nil && err == nil || env.BackendURL.Value() != "" {
+		return pkgWorkspace.GetCurrentCloudURL(pkgWorkspace.Instance, env.Global(), project)
+	}
+	b, _, err := in.currentTeam()
+	if err != nil {
+		return "", err
+	}
+	return seam.RoutedURL(b)
+}
+
+func urlToExamine(in *invocation, project *workspace.Project) (rawURL string, err error) {
+	if rawURL = strings.TrimSpace(in.Flags().Arg(0)); rawURL == "" {
+		if rawURL, err = currentURL(in, project); err != nil {
 			return "", err
 		}
 	}

@@ -13,9 +13,11 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/spf13/cobra"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
@@ -54,6 +56,7 @@ type versionJSON struct {
 	// The rest is for --version.
 	Steps     []replay.Step     `json:"steps,omitempty"`
 	MoreSteps int               `json:"moreSteps,omitempty"`
+	Timing    *history.Timing   `json:"timing,omitempty"`
 	Errors    []history.Failure `json:"errors,omitempty"`
 	// ErrorsLocked says why errors that were kept cannot be shown.
 	ErrorsLocked string `json:"errorsLocked,omitempty"`
@@ -67,7 +70,8 @@ func newLog() *cobra.Command {
 		Use:   "log",
 		Short: "List a stack's versions, and who made them",
 		Long: "List a stack's versions, newest first: when, by whom and where each was made, and what it changed.\n\n" +
-			"With --version, show one version's steps and, if it failed and its key is at hand, its errors.",
+			"With --version, show one version's steps, a timeline of where its time went and, if it failed\n" +
+			"and its key is at hand, its errors.",
 		Example: "  pulumi state log --since 7d\n  pulumi state log --urn my-bucket\n  pulumi state log --version 12",
 	}, func(in *invocation) error { return runLog(in, flags) })
 	in.Flags().StringVar(&flags.since, "since", "", "Show only what is newer than an age or a date, such as 7d or 2026-01-31")
@@ -192,14 +196,15 @@ func (v *versionJSON) who() string {
 	return v.User + "@" + v.Host
 }
 
+// logTable fits 80 columns: what is long or rare goes on a line of its own.
 func logTable(versions []*versionJSON, more bool) string {
 	if len(versions) == 0 {
 		return "No version matches.\n"
 	}
-	const shortCommit, longestMessage = 8, 60
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "VERSION\tTIME\tWHO\tCOMMIT\tCI JOB\tCOMMAND\tRESULT\tCHANGES\tMESSAGE")
+	const shortCommit, indent, width = 8, "    ", 75
+	var rows strings.Builder
+	table := tabwriter.NewWriter(&rows, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "VERSION\tTIME\tCOMMAND\tRESULT\tCHANGES")
 	for _, v := range versions {
 		when, changes := "", spellCounts(v.Counts)
 		if !v.Time.IsZero() {
@@ -208,24 +213,31 @@ func logTable(versions []*versionJSON, more bool) string {
 		if len(v.Changes) > 0 {
 			changes = spellChanges(v.Changes)
 		}
-		message, _, _ := strings.Cut(cmp.Or(v.Problem, v.Message), "\n")
-		if message == v.Command {
-			message = ""
-		}
-		cells := []string{
-			fmt.Sprint(v.Version), when, v.who(), fmt.Sprintf("%.*s", shortCommit, v.Commit), v.CIJob,
-			cmp.Or(strings.TrimPrefix(v.Command, "pulumi "), v.Kind), v.Result, changes, fmt.Sprintf("%.*s", longestMessage, message),
-		}
+		cells := []string{fmt.Sprint(v.Version), when, cmp.Or(strings.TrimPrefix(v.Command, "pulumi "), v.Kind), v.Result, changes}
 		for i, cell := range cells {
 			cells[i] = terminal.Text(cmp.Or(cell, "-"))
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	_ = table.Flush() // It writes to memory.
-	if more {
-		out.WriteString("There are older versions: --limit 0 shows all.\n")
+	lines := strings.SplitAfter(rows.String(), "\n")
+	for i, v := range versions {
+		message, _, _ := strings.Cut(cmp.Or(v.Problem, v.Message), "\n")
+		if message == v.Command {
+			message = ""
+		}
+		about := slices.DeleteFunc([]string{v.who(), fmt.Sprintf("%.*s", shortCommit, v.Commit), message}, func(part string) bool { return part == "" })
+		if len(about) > 0 {
+			lines[i+1] += indent + strings.TrimRight(report.Fit(terminal.Text(strings.Join(about, "  ")), width), " ") + "\n"
+		}
+		if v.CIJob != "" {
+			lines[i+1] += indent + terminal.Text(v.CIJob) + "\n"
+		}
 	}
-	return out.String()
+	if more {
+		lines = append(lines, "There are older versions: --limit 0 shows all.\n")
+	}
+	return strings.Join(lines, "")
 }
 
 func spellChanges(changes []statediff.Change) string {
@@ -241,13 +253,28 @@ func follow(
 	in *invocation, warn func(string), past *history.History, newestFirst []int, limit int, story statediff.Story,
 ) (places []int, changes map[int][]statediff.Change, err error) {
 	changes = map[int][]statediff.Change{}
-	states, progress := past.Walk(in.Context(), story.Narrow), in.progress()
+	ctx, cancel := context.WithCancel(in.Context())
+	defer cancel()
+	parts, progress := map[int]func() (*apitype.DeploymentV3, error){}, in.progress()
+	part := func(at int) func() (*apitype.DeploymentV3, error) {
+		if parts[at] == nil {
+			parts[at] = parallel.Start(func() (*apitype.DeploymentV3, error) { return past.PartAt(ctx, at, story.IsAbout) })
+		}
+		return parts[at]
+	}
 	for done, at := range newestFirst {
 		if limit > 0 && len(places) > limit {
 			break
 		}
-		after, afterErr := states.At(at)
-		before, beforeErr := states.Before(at)
+		for _, soon := range newestFirst[done:min(done+head.AtOnce, len(newestFirst))] {
+			part(soon)
+		}
+		var before *apitype.DeploymentV3
+		after, afterErr := part(at)()
+		earlier, beforeErr := past.Before(at)
+		if beforeErr == nil {
+			before, beforeErr = part(earlier)()
+		}
 		if err := cmp.Or(afterErr, beforeErr); err != nil && !bridge.IsOneStacksFault(err) {
 			return nil, nil, err
 		} else if errors.Is(err, history.ErrNoVersion) {
@@ -296,9 +323,13 @@ func showVersion(in *invocation, past *history.History, typed string, keys *keyr
 	}
 	// An edit, another CLI's update and the rest of a long run have only their states to tell what they did.
 	if len(v.Steps) == 0 || v.MoreSteps > 0 {
-		states := past.Walk(ctx, nil)
-		after, afterErr := states.At(at)
-		before, beforeErr := states.Before(at)
+		var before *apitype.DeploymentV3
+		all := func(resource.URN) bool { return true }
+		after, afterErr := past.PartAt(ctx, at, all)
+		earlier, beforeErr := past.Before(at)
+		if beforeErr == nil {
+			before, beforeErr = past.PartAt(ctx, earlier, all)
+		}
 		if err := cmp.Or(afterErr, beforeErr); err != nil {
 			fmt.Fprintf(&out, "\nIts state cannot be compared with the one before: %s\n", terminal.Text(err.Error()))
 		} else {
@@ -307,6 +338,10 @@ func showVersion(in *invocation, past *history.History, typed string, keys *keyr
 			v.Changes = diff.Changes
 			out.WriteString("\nCompared with the version before:\n" + text)
 		}
+	}
+	if timeline := report.Timeline(v.Steps, v.details.Timing); timeline != "" {
+		v.Timing = &v.details.Timing
+		out.WriteString("\n" + timeline)
 	}
 	return in.emit(v, out.String()+v.openErrors(keys.Keys(ctx)))
 }

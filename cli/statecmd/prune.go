@@ -112,37 +112,33 @@ func runPrune(in *invocation, flags pruneFlags) error {
 // choosePlans passes over a stack that cannot be read, if there are others.
 func choosePlans(in *invocation, stacks []*bridge.Stack, policy prune.Policy, oldKeys bool) (plans []stackPlanJSON, passedOver int, err error) {
 	plans = make([]stackPlanJSON, len(stacks))
-	if len(stacks) == 0 {
-		return plans, 0, nil
-	}
-	var stored []prune.Stack
-	for _, stack := range stacks {
-		stored = append(stored, prune.Stack{Stack: stack.Versions(), Inspect: stack.Inspect})
-	}
-	fork := stacks[0].Backend()
-	var choose func(context.Context, prune.Stack) (*prune.Plan, error)
-	atOnce := fork.StacksAtOnce()
-	if oldKeys {
-		keys := newKeyring()
-		atOnce, choose = stacksAtOnce, func(ctx context.Context, stack prune.Stack) (*prune.Plan, error) {
+	stored, keys := make([]prune.Stack, len(stacks)), newKeyring()
+	err = eachBackend(stacks, func(b *bridge.Backend, places []int) error {
+		var own []prune.Stack
+		for _, i := range places {
+			stored[i] = prune.Stack{Stack: stacks[i].Versions(), Inspect: stacks[i].Inspect}
+			own = append(own, stored[i])
+		}
+		atOnce, choose := stacksAtOnce, func(ctx context.Context, stack prune.Stack) (*prune.Plan, error) {
 			return prune.OldKeys(ctx, stack, keys)
 		}
-	} else {
-		listings := prune.List(in.Context(), fork.Store, stored...)
-		choose = func(ctx context.Context, stack prune.Stack) (*prune.Plan, error) {
-			return listings.Choose(ctx, stack, policy)
+		if !oldKeys {
+			listings := prune.List(in.Context(), b.Store, own...)
+			atOnce, choose = b.StacksAtOnce(), func(ctx context.Context, stack prune.Stack) (*prune.Plan, error) {
+				return listings.Choose(ctx, stack, policy)
+			}
 		}
-	}
-	err = parallel.Each(in.Context(), atOnce, stacks, func(ctx context.Context, i int, stack *bridge.Stack) error {
-		plan, err := choose(ctx, stored[i])
-		if errors.Is(err, prune.ErrNotAtRest) {
-			err = fmt.Errorf("%w; see `%s`", err, advice.Journal(stack.Layout, "status"))
-		}
-		plans[i] = stackPlanJSON{stack.FullName(), plan, stack.Warn}
-		if err != nil && in.all && stack.PassOver(err) {
-			return nil
-		}
-		return err
+		return parallel.Each(in.Context(), atOnce, places, func(ctx context.Context, _, i int) error {
+			plan, err := choose(ctx, stored[i])
+			if errors.Is(err, prune.ErrNotAtRest) {
+				err = fmt.Errorf("%w; see `%s`", err, advice.Journal(stacks[i].Layout, "status"))
+			}
+			plans[i] = stackPlanJSON{stacks[i].FullName(), plan, stacks[i].Warn}
+			if err != nil && in.all && stacks[i].PassOver(err) {
+				return nil
+			}
+			return err
+		})
 	})
 	plans = slices.DeleteFunc(plans, func(p stackPlanJSON) bool { return p.Plan == nil })
 	return plans, len(stacks) - len(plans), err

@@ -3,6 +3,7 @@ package statecmd
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/spf13/cobra"
@@ -58,14 +59,23 @@ func (in *invocation) inspect() (tokens.QName, *journal.Recovery, error) {
 
 func newShow() *cobra.Command {
 	var file string
+	var follows bool
 	in := newInvocation(&cobra.Command{
 		Use:   "show",
 		Short: "List what an unfinished update has done",
 		Long: "List what an unfinished update has done, resource by resource, and what is pending.\n\n" +
-			"It writes nothing to the store, works while the update runs, and shows no properties.",
-	}, func(in *invocation) error { return runShow(in, file) })
+			"It writes nothing to the store, works while the update runs, and shows no properties.\n" +
+			"With --follow the exit code is 0 if the run succeeds, 1 if it fails and 21 if it is interrupted.",
+	}, func(in *invocation) error {
+		if follows {
+			return runFollow(in)
+		}
+		return runShow(in, file)
+	})
+	in.Flags().BoolVarP(&follows, "follow", "f", false, "Show a live run's steps as they begin and end, and then its result")
 	in.Flags().StringVar(&file, "file", "",
 		"Also write the replayed state to this file, for 'pulumi stack import'. Secrets stay encrypted")
+	in.MarkFlagsMutuallyExclusive("follow", "file")
 	return in.Command
 }
 
@@ -80,8 +90,12 @@ func runShow(in *invocation, file string) error {
 		}
 		return in.emit(describeReplay(name, nil), noUnfinishedUpdate(name))
 	}
-	text := fmt.Sprintf("%s has an unfinished %s: %s.\n\n%s%s", name, report.Run(recovery.Guard),
-		report.Summary(recovery), report.Steps(recovery.Steps), pendingSection(recovery))
+	ended := slices.DeleteFunc(slices.Clone(recovery.Steps), func(s replay.Step) bool { return s.Outcome == replay.Pending })
+	text := fmt.Sprintf("%s has an unfinished %s: %s.\n", name, report.Run(recovery.Guard), report.Summary(recovery))
+	if len(ended) > 0 {
+		text += "\n" + report.Steps(ended)
+	}
+	text += pendingSection(recovery)
 	if file != "" {
 		exported, err := checkpoint.Export(recovery.TypedDeployment)
 		if err == nil {

@@ -3,10 +3,12 @@ package statecmd
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/backend/display"
@@ -20,11 +22,13 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/catalog"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/team"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/seam"
 )
@@ -40,7 +44,7 @@ func Commands() []*cobra.Command {
 	}
 	constrictor.AttachArguments(group, constrictor.NoArgs)
 	group.AddCommand(newStatus(), newShow(), newRecover(), newDiscard())
-	return append([]*cobra.Command{group, newPending(), newPrune(), newDoctor()}, versionCommands()...)
+	return append([]*cobra.Command{group, newPending(), newPrune(), newDoctor(), newLock(), newUnlock(), newRefs()}, versionCommands()...)
 }
 
 var errNotDIY = errors.New("this command is for DIY backends, and you are logged in to Pulumi Cloud; " +
@@ -106,17 +110,19 @@ func currentProject() (project *workspace.Project, root string, err error) {
 	return project, root, err
 }
 
-func (in *invocation) currentBackend() (backend.Backend, *bridge.Backend, error) {
+func (in *invocation) currentTeam() (backend.Backend, *team.Team, error) {
 	project, _, err := currentProject()
 	if err != nil {
 		return nil, nil, err
 	}
 	b, err := cmdBackend.CurrentBackend(in.Context(), pkgWorkspace.Instance, cmdBackend.DefaultLoginManager, project, displayOptions())
+	if err == nil && seam.TeamOf(b) == nil {
+		err = errNotDIY
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	fork, err := forkOf(b)
-	return b, fork, err
+	return b, seam.TeamOf(b), nil
 }
 
 func forkOf(b backend.Backend) (*bridge.Backend, error) {
@@ -139,31 +145,69 @@ func (in *invocation) stacks(areas ...string) ([]*bridge.Stack, error) {
 		stack, err := in.stack()
 		return []*bridge.Stack{stack}, err
 	}
-	b, fork, err := in.currentBackend()
+	_, reach, err := in.currentTeam()
 	if err != nil {
 		return nil, err
 	}
+	var mu sync.Mutex
+	var stacks []*bridge.Stack
+	skipped, err := reach.Each(in.Context(), team.Work, func(b team.Backend) error {
+		names, err := namesIn(in.Context(), b, areas)
+		mu.Lock()
+		defer mu.Unlock()
+		if b.SkippedAProject() {
+			in.incomplete = errIncomplete
+		}
+		for _, name := range names {
+			if reach.Belongs(name, b) {
+				stacks = append(stacks, b.Stack(name.Project, name.Name))
+			}
+		}
+		return err
+	})
+	in.passOver(reach, skipped)
+	slices.SortFunc(stacks, func(a, b *bridge.Stack) int { return cmp.Compare(a.FullName(), b.FullName()) })
+	return slices.Compact(stacks), err
+}
+
+var errIncomplete = errors.New("not every project could be listed, as the warnings say; run this as a user who may read them all")
+
+// passOver names what could not be read, and has the command fail once it has done the rest.
+func (in *invocation) passOver(reach *team.Team, unread []error) {
+	for _, why := range unread {
+		reach.Warn(why.Error())
+		in.incomplete = errors.New("not every stack could be read, as the warnings say")
+	}
+}
+
+func namesIn(ctx context.Context, b team.Backend, areas []string) ([]keys.Layout, error) {
 	// A stack that has lost its checkpoint shows only by its journal or its history.
 	tracing := parallel.Start(func() ([]keys.Layout, error) {
-		return catalog.Traces(in.Context(), fork.Store.Optional(), append(areas, keys.Histories)...)
+		return catalog.Traces(ctx, b.Store.Optional(), slices.Concat(areas, []string{keys.Histories})...)
 	})
-	refs, _, err := b.ListStackNames(in.Context(), backend.ListStackNamesFilter{}, nil)
-	traces, traceErr := tracing()
+	refs, _, err := b.Upstream.ListStackNames(ctx, backend.ListStackNamesFilter{}, nil)
+	names, traceErr := tracing()
 	if err := cmp.Or(err, traceErr); err != nil {
 		return nil, err
 	}
-	if fork.SkippedAProject() {
-		in.incomplete = errors.New("not every project could be listed, as the warnings say; run this as a user who may read them all")
-	}
-	var stacks []*bridge.Stack
 	for _, ref := range refs {
-		stacks = append(stacks, stackOf(fork, ref))
+		names = append(names, stackOf(b.Backend, ref).Layout)
 	}
-	for _, name := range traces {
-		stacks = append(stacks, fork.Stack(name.Project, name.Name))
+	return names, nil
+}
+
+// eachBackend calls do, side by side, with the places of the stacks that share each backend.
+func eachBackend(stacks []*bridge.Stack, do func(b *bridge.Backend, places []int) error) error {
+	places := map[*bridge.Backend][]int{}
+	for i, stack := range stacks {
+		places[stack.Backend()] = append(places[stack.Backend()], i)
 	}
-	slices.SortFunc(stacks, func(a, b *bridge.Stack) int { return cmp.Compare(a.FullName(), b.FullName()) })
-	return slices.Compact(stacks), nil
+	var group errgroup.Group
+	group.SetLimit(stacksAtOnce)
+	for b, own := range places {
+		group.Go(func() error { return do(b, own) })
+	}
+	return group.Wait()
 }
 
 // confirm has the user type a word, unless --yes has answered.

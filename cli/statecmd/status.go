@@ -19,6 +19,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
@@ -26,7 +27,7 @@ import (
 )
 
 // exitCodes rise with the need for a person, and keep clear of upstream's own.
-var exitCodes = map[advice.Condition]int{advice.Clean: 0, advice.Running: 20, advice.Interrupted: 21, advice.Damaged: 22}
+var exitCodes = map[advice.Condition]int{advice.Clean: 0, advice.Held: 19, advice.Running: 20, advice.Interrupted: 21, advice.Damaged: 22}
 
 // exitStatus ends the process with a code, and no further message.
 type exitStatus int
@@ -74,6 +75,9 @@ type lockJSON struct {
 	Host      string         `json:"host,omitempty"`
 	PID       int            `json:"pid,omitempty"`
 	CreatedAt time.Time      `json:"createdAt,omitzero"`
+	CIJob     string         `json:"ciJob,omitempty"`
+	// Reason is that of a hold.
+	Reason string `json:"reason,omitempty"`
 }
 
 type status struct {
@@ -82,6 +86,8 @@ type status struct {
 	Journal *runJSON         `json:"journal,omitempty"`
 	Locks   []lockJSON       `json:"locks"`
 	Problem string           `json:"problem,omitempty"`
+	// InFlight are the steps that a live run is waiting for, oldest first.
+	InFlight []replay.Step `json:"inFlight,omitempty"`
 	// Pending counts the pending operations of a stack with no unfinished update, and Creates the creates among them.
 	Pending int `json:"pendingOperations,omitempty"`
 	Creates int `json:"pendingCreates,omitempty"`
@@ -94,10 +100,10 @@ type status struct {
 func newStatus() *cobra.Command {
 	in := newInvocation(&cobra.Command{
 		Use:   "status",
-		Short: "Tell whether a stack is clean, running, interrupted or damaged",
-		Long: "Tell whether a stack is clean, running, interrupted or damaged, and what to run next.\n\n" +
-			"It writes nothing. The exit code is 0 for clean, 20 for running, 21 for interrupted and\n" +
-			"22 for damaged; with --all it is the highest of them.",
+		Short: "Tell whether a stack is clean, held, running, interrupted or damaged",
+		Long: "Tell whether a stack is clean, held, running, interrupted or damaged, and what to run next.\n\n" +
+			"It writes nothing. The exit code is 0 for clean, 19 for held, 20 for running, 21 for interrupted\n" +
+			"and 22 for damaged; with --all it is the highest of them.",
 	}, runStatus)
 	in.offerAll()
 	return in.Command
@@ -144,28 +150,26 @@ func runStatus(in *invocation) error {
 
 func statusOfAll(ctx context.Context, stacks []*bridge.Stack) ([]*status, error) {
 	statuses := make([]*status, len(stacks))
-	if len(stacks) == 0 {
-		return statuses, nil
-	}
-	fork := stacks[0].Backend()
-	listed, err := fork.Catalog(ctx)
-	if err != nil {
-		return nil, err
-	}
-	activity, err := fork.Activity(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return statuses, parallel.Each(ctx, fork.StacksAtOnce(), stacks, func(ctx context.Context, i int, stack *bridge.Stack) (err error) {
-		if listed.IsPlainlyClean(ctx, stack, activity) {
-			statuses[i] = newStatusOf(stack, advice.Clean)
-			return nil
+	return statuses, eachBackend(stacks, func(b *bridge.Backend, places []int) error {
+		listed, err := b.Catalog(ctx)
+		if err != nil {
+			return err
 		}
-		defer listed.Download(stack)()
-		if statuses[i], err = statusOf(ctx, stack); err != nil && bridge.IsOneStacksFault(err) {
-			statuses[i], err = unreadableStatus(stack, err), nil
+		activity, err := b.Activity(ctx)
+		if err != nil {
+			return err
 		}
-		return err
+		return parallel.Each(ctx, b.StacksAtOnce(), places, func(ctx context.Context, _, i int) (err error) {
+			if listed.IsPlainlyClean(ctx, stacks[i], activity) {
+				statuses[i] = newStatusOf(stacks[i], advice.Clean)
+				return nil
+			}
+			defer listed.Download(stacks[i])()
+			if statuses[i], err = statusOf(ctx, stacks[i]); err != nil && bridge.IsOneStacksFault(err) {
+				statuses[i], err = unreadableStatus(stacks[i], err), nil
+			}
+			return err
+		})
 	})
 }
 
@@ -189,6 +193,10 @@ func statusOf(ctx context.Context, stack *bridge.Stack) (*status, error) {
 	s := newStatusOf(stack, advised.Condition)
 	s.describe(facts.Inspection, facts.Holders)
 	s.countPending(facts.Pending)
+	if facts.Recovery != nil && advised.Condition == advice.Running {
+		s.details = append(s.details, "Doing:   "+report.Doing(&journal.Progress{Guard: *facts.Guard, Steps: facts.Recovery.Steps}))
+		s.InFlight = slices.DeleteFunc(facts.Recovery.Steps, func(s replay.Step) bool { return s.Outcome != replay.Pending })
+	}
 	s.details, s.Next = append(s.details, advised.Notes...), append(s.Next, advised.Next...)
 	return s, nil
 }
@@ -216,9 +224,13 @@ func (s *status) describe(found *journal.Inspection, holders []lease.Holder) {
 		lock := lockJSON{Key: holder.Key, Holder: holder.Liveness()}
 		if file := holder.File; file != nil {
 			lock.User, lock.Host, lock.PID, lock.CreatedAt = file.Username, file.Hostname, file.PID, file.Timestamp
+			lock.CIJob, lock.Reason = file.CIJob, file.Reason
 		}
 		s.Locks = append(s.Locks, lock)
 		s.details = append(s.details, "Lock:    "+holder.String())
+		if lock.CIJob != "" {
+			s.details = append(s.details, "CI job:  "+terminal.Text(lock.CIJob))
+		}
 	}
 	if problem := cmp.Or(found.Problem, found.Invalid); problem != nil {
 		s.Problem = problem.Error()

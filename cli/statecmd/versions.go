@@ -2,12 +2,14 @@ package statecmd
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
 	cmdBackend "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/spf13/cobra"
@@ -15,6 +17,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/team"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/input"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
@@ -30,7 +33,7 @@ func (in *invocation) stackThatMayBeGone() (*bridge.Stack, error) {
 	if name == "" {
 		return in.stack()
 	}
-	b, fork, err := in.currentBackend()
+	b, reach, err := in.currentTeam()
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +41,11 @@ func (in *invocation) stackThatMayBeGone() (*bridge.Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	return stackOf(fork, ref), nil
+	stack, err := reach.Stack(in.Context(), stackOf(reach.Only.Backend, ref).Layout, team.Work)
+	if errors.Is(err, team.ErrNoBackend) {
+		return nil, backenderr.StackNotFoundError{StackName: name}
+	}
+	return stack, err
 }
 
 // stacksOrRemoved is stacks for a command that covers what a removed stack has left, too.
@@ -70,7 +77,7 @@ func (in *invocation) offerKeys(neverAsk bool) func() (*keyring.Keyring, error) 
 			if file == "" {
 				continue
 			}
-			phrase, err := readPassphrase(file)
+			phrase, err := input.Passphrase(file)
 			if err != nil {
 				return nil, fmt.Errorf("--old-passphrase-file: %w", err)
 			}
@@ -78,20 +85,6 @@ func (in *invocation) offerKeys(neverAsk bool) func() (*keyring.Keyring, error) 
 		}
 		return keys, nil
 	}
-}
-
-func readPassphrase(file string) (string, error) {
-	source, err := os.Open(file)
-	if err != nil {
-		return "", err
-	}
-	defer source.Close()
-	const longest = 64 << 10
-	text, err := input.Read(source, longest)
-	if err == nil {
-		text, err = input.Text(text)
-	}
-	return strings.TrimSpace(string(text)), err
 }
 
 // progress returns a function that says how far work has got, once it has gone on for a while. Calls take turns.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
@@ -114,6 +115,12 @@ func (s *Stack) replay(present *head.Head, log wal.Log, contents wal.Contents) (
 	return recovery, nil
 }
 
+// commands are those that make each kind of run.
+var commands = map[apitype.UpdateKind]string{
+	apitype.UpdateUpdate: "pulumi up", apitype.DestroyUpdate: "pulumi destroy",
+	apitype.RefreshUpdate: "pulumi refresh", apitype.ResourceImportUpdate: "pulumi import",
+}
+
 func (r *Recovery) historyEntry() history.Entry {
 	update := r.update
 	update.Result, update.EndTime = backend.FailedResult, max(r.ended.Unix(), update.StartTime)
@@ -124,8 +131,8 @@ func (r *Recovery) historyEntry() history.Entry {
 	update.ResourceChanges = CountChanges(r.Steps)
 	// The version is the interrupted run's work, whoever recovers it.
 	entry := history.Entry{UpdateInfo: update}
-	entry.Details.User, entry.Details.Host = r.Guard.User, r.Guard.Host
-	entry.Details.SetSteps(r.Steps)
+	entry.Details.Origin = history.Origin{User: r.Guard.User, Host: r.Guard.Host, PID: r.Guard.PID, Command: commands[update.Kind]}
+	entry.Details.SetSteps(r.Steps, history.Timing{})
 	return entry
 }
 

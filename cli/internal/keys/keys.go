@@ -173,3 +173,12 @@ func CompressionOf(key string) encoding.Compression {
 	}
 	return encoding.CompressionNone
 }
+
+// Named returns the stack that a name stands for in a project: STACK, organization/STACK or organization/PROJECT/STACK.
+func Named(name, project string) Layout {
+	parts := strings.Split(name, "/")
+	if len(parts) == 3 {
+		project = parts[1]
+	}
+	return Layout{project, parts[len(parts)-1]}
+}

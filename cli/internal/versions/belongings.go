@@ -42,6 +42,16 @@ func (s *Stack) Belongings(ctx context.Context) (*Belongings, error) {
 	if err := parallel.All(lists...); err != nil {
 		return nil, err
 	}
+	return s.sorted(b, beside), nil
+}
+
+// BelongingsIn picks them out of a listing of the whole backend.
+func (s *Stack) BelongingsIn(all []store.Entry) *Belongings {
+	b := &Belongings{History: slices.Clone(store.Under(all, s.HistoryFolder())), Backups: store.Under(all, s.BackupFolder())}
+	return s.sorted(b, store.Under(all, s.BesideCheckpoint()))
+}
+
+func (s *Stack) sorted(b *Belongings, beside []store.Entry) *Belongings {
 	b.History = slices.DeleteFunc(b.History, func(e store.Entry) bool { return e.Key == s.History().IndexKey() })
 	for _, entry := range beside {
 		switch {
@@ -53,7 +63,7 @@ func (s *Stack) Belongings(ctx context.Context) (*Belongings, error) {
 			b.Tags = append(b.Tags, entry)
 		}
 	}
-	return b, nil
+	return b
 }
 
 // IsEntry reports whether a key is that of a history entry.

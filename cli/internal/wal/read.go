@@ -48,7 +48,7 @@ type Scan struct {
 
 // Scan reads every object of the log, whatever state they are in.
 func (l Log) Scan(ctx context.Context) (*Scan, error) {
-	scan := &Scan{log: l, slots: map[uint64][]byte{}}
+	scan := l.Unread()
 	return scan, scan.update(ctx)
 }
 
@@ -61,6 +61,18 @@ func (l Log) Read(ctx context.Context) (Contents, error) {
 	contents, _, err := scan.parseConfirmed(ctx)
 	return contents, err
 }
+
+// Follow reads what is new of a live log, and returns all of its records up to the first that is not there yet.
+func (s *Scan) Follow(ctx context.Context) ([][]byte, error) {
+	if err := s.update(ctx); err != nil {
+		return nil, err
+	}
+	records, intact := s.Salvage()
+	return records[:intact], nil
+}
+
+// Unread returns a scan that has made no request.
+func (l Log) Unread() *Scan { return &Scan{log: l, slots: map[uint64][]byte{}} }
 
 func (s *Scan) update(ctx context.Context) error {
 	entries, err := s.log.Store.List(ctx, s.log.Folder(), store.Deep)

@@ -120,7 +120,9 @@ func (p *Plan) putState(ctx context.Context, target *bridge.Locked) error {
 	if err == nil && (written.Checkpoint == nil || written.Checkpoint.Hash() != p.state.Hash()) {
 		err = fmt.Errorf("%s: %w", written.Key, errDiffers)
 	}
-	p.State = err == nil
+	if p.State = err == nil; p.State {
+		p.targetObject = written.Version
+	}
 	return err
 }
 

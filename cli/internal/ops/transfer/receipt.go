@@ -33,6 +33,9 @@ type receipt struct {
 	Lineage wal.ID `json:"lineage,omitzero"`
 	// Tags are the source's as of the last whole copy. They are nil in a receipt of the last release.
 	Tags map[string]string `json:"tags"`
+	// Source and Target are the store's versions of the two checkpoints, at the end of a whole copy of a clean one.
+	Source store.Version `json:"sourceObject,omitempty"`
+	Target store.Version `json:"targetObject,omitempty"`
 }
 
 func (p *Plan) readReceipt(ctx context.Context) error {
@@ -48,6 +51,9 @@ func (p *Plan) writeReceipt(ctx context.Context, isWhole bool) error {
 	next := receipt{LastID: p.past.LastID(), Lineage: p.lineage, Tags: p.tags.source}
 	if p.state != nil {
 		next.States = []string{p.state.Hash()}
+	}
+	if isWhole && !p.Unfinished {
+		next.Source, next.Target = p.sourceObject, p.targetObject
 	}
 	if !isWhole {
 		next.FoundID, next.Tags = p.there.LastID(), p.receipt.Tags

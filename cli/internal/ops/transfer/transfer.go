@@ -68,6 +68,8 @@ type Plan struct {
 	receipt              receipt
 	tags                 tags
 	hasReceipt, isMarked bool
+	// sourceObject and targetObject are the store's versions of the checkpoints.
+	sourceObject, targetObject store.Version
 	// stages are copied one after another, so that an entry never arrives before its checkpoint.
 	stages [2][]store.Entry
 	// partial is the history that an earlier try has brought of a stack that has been removed since.
@@ -82,7 +84,7 @@ func Compare(ctx context.Context, source *bridge.Stack, to *versions.Stack, targ
 	} else if marked != nil && marked.IsRename() {
 		return nil, fmt.Errorf("at the target, %s", marked.Error())
 	}
-	p = &Plan{Summary: Summary{Stack: from.FullName()}, from: from, to: to}
+	p = &Plan{Summary: Summary{Stack: from.FullName()}, from: from, to: to, targetObject: target.Version}
 	var ours, theirs *versions.Belongings
 	err = parallel.All(func() (err error) {
 		if p.past, err = from.History().Load(ctx); err != nil {
@@ -149,7 +151,7 @@ func (p *Plan) readState(ctx context.Context, source *bridge.Stack) error {
 	if err := p.from.Fault(found.Head); err != nil {
 		return err
 	}
-	p.state = found.Head.Checkpoint.Unguarded()
+	p.state, p.sourceObject = found.Head.Checkpoint.Unguarded(), found.Head.Version
 	p.lineage = cmp.Or(p.state.Lineage, p.past.Lineage())
 	if p.Unfinished = found.Recovery != nil; p.Unfinished {
 		if p.state, err = checkpoint.New(p.from.FullName(), found.Recovery.TypedDeployment); err != nil {
@@ -165,24 +167,29 @@ func (p *Plan) add(stage int, object store.Entry) {
 	p.Objects, p.Bytes = p.Objects+1, p.Bytes+object.Size
 }
 
-func (p *Plan) chooseObjects(ours, theirs *versions.Belongings) {
+// missing returns the objects that the target lacks. They never change once they are written. One of another size is cut short
+// on one side, and the longer stays.
+func (p *Plan) missing(ours, theirs *versions.Belongings) []store.Entry {
 	sizes := map[string]int64{}
 	for _, object := range slices.Concat(theirs.History, theirs.Backups, theirs.Retained) {
 		sizes[object.Key] = object.Size
 	}
+	return slices.DeleteFunc(slices.Concat(ours.Backups, ours.Retained, ours.History), func(object store.Entry) bool {
+		size, isThere := sizes[object.Key]
+		return isThere && size >= object.Size || object.Key == p.from.ReceiptKey() || p.Removed && object.Key == p.from.RemovalKey()
+	})
+}
+
+func (p *Plan) chooseObjects(ours, theirs *versions.Belongings) {
 	isNumbered := map[string]bool{}
 	for _, v := range p.past.Versions {
 		isNumbered[v.Entry.Key] = true
 	}
-	// These never change once they are written. One of another size is cut short on one side, and the longer stays.
-	for _, object := range slices.Concat(ours.Backups, ours.Retained, ours.History) {
-		size, isThere := sizes[object.Key]
-		switch {
-		case isThere && size >= object.Size, object.Key == p.from.ReceiptKey(), p.Removed && object.Key == p.from.RemovalKey():
-		case isNumbered[object.Key]:
+	for _, object := range p.missing(ours, theirs) {
+		if isNumbered[object.Key] {
 			p.add(1, object)
 			p.Versions++
-		case !p.from.IsEntry(object.Key):
+		} else if !p.from.IsEntry(object.Key) {
 			p.add(0, object)
 		}
 	}
@@ -214,5 +221,8 @@ func (p *Plan) chooseRemains(ctx context.Context, target *head.Head, ours, their
 	return nil
 }
 
-// IsEmpty reports whether the target is up to date.
-func (p *Plan) IsEmpty() bool { return !p.State && p.Objects == 0 && !p.isMarked }
+// IsEmpty reports whether the target is up to date, and so is any receipt that could spare the next copy this comparison.
+func (p *Plan) IsEmpty() bool {
+	isVouched := p.receipt.Source == p.sourceObject && p.receipt.Target == p.targetObject
+	return !p.State && p.Objects == 0 && !p.isMarked && (isVouched || !p.hasReceipt || p.Removed || p.Unfinished)
+}

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/transfer"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
@@ -73,7 +72,7 @@ type checker struct {
 // Stack checks one stack. It fails only if the store does.
 func Stack(ctx context.Context, stack *bridge.Stack, options Options) (*Report, error) {
 	c := &checker{Options: options, stack: stack, report: &Report{Stack: stack.FullName(), Problems: []Problem{}}}
-	if err := c.note(stack.Versions().DefaultKey(), 0, c.checkPresent(ctx)); err != nil {
+	if err := c.note(stack.Versions().DefaultKey(), 0, head.InTurn(ctx, func() error { return c.checkPresent(ctx) })); err != nil {
 		return nil, err
 	}
 	c.report.PresentLocked = len(c.report.Locked) > 0
@@ -152,7 +151,7 @@ func (c *checker) checkPast(ctx context.Context) error {
 	c.report.Versions, c.report.Backups = len(past.Versions), len(backups)
 
 	checks, ctx := errgroup.WithContext(ctx)
-	checks.SetLimit(transfer.Parallel(slices.Concat(backups, belongings.History)))
+	checks.SetLimit(head.AtOnce)
 	done := 0
 	check := func(do func() error) {
 		checks.Go(func() error {
@@ -169,7 +168,7 @@ func (c *checker) checkPast(ctx context.Context) error {
 		check(func() error { return c.checkVersion(ctx, past, v) })
 	}
 	for _, backup := range backups {
-		check(func() error { return c.note(backup.Key, 0, c.checkObject(ctx, backup.Key)) })
+		check(func() error { return c.note(backup.Key, 0, c.checkObject(ctx, backup)) })
 	}
 	return cmp.Or(checks.Wait(), c.note(past.IndexKey(), 0, past.IndexDamage), c.note(c.stack.BackupFolder(), 0, belongings.BackupsDenied))
 }
@@ -182,30 +181,28 @@ func (c *checker) checkVersion(ctx context.Context, past *history.History, v his
 	if v.Checkpoint.Key == "" {
 		return c.note(v.Entry.Key, v.Number, errors.New("it has no checkpoint beside it"))
 	}
-	return c.note(v.Checkpoint.Key, v.Number, c.checkObject(ctx, v.Checkpoint.Key))
+	return c.note(v.Checkpoint.Key, v.Number, c.checkObject(ctx, v.Checkpoint))
 }
 
-func (c *checker) checkObject(ctx context.Context, key string) error {
-	object, err := c.stack.Versions().Store.Read(ctx, key)
-	if err != nil {
-		return err
-	}
-	stored, err := checkpoint.Decode(object.Data)
-	if err != nil {
-		return err
-	}
-	if stored.Guard != nil {
-		return errors.New("it is the guard of an unfinished update, and no clean state")
-	}
-	// The .bak is a plain copy of whatever was replaced.
-	if stored.ChangedOutside() && !c.stack.IsBak(key) {
-		return errChangedOutside
-	}
-	parsed, err := stored.Parsed()
-	if err != nil {
-		return err
-	}
-	return c.checkState(ctx, parsed.Latest)
+func (c *checker) checkObject(ctx context.Context, object store.Entry) error {
+	return head.Examine(ctx, c.stack.Versions().Store, object, func(stored *checkpoint.Checkpoint) error {
+		if stored.Guard != nil {
+			return errors.New("it is the guard of an unfinished update, and no clean state")
+		}
+		// The .bak is a plain copy of whatever was replaced.
+		if stored.ChangedOutside() && !c.stack.IsBak(object.Key) {
+			return errChangedOutside
+		}
+		if c.Keys == nil {
+			outline, err := stored.Outline()
+			return cmp.Or(err, c.checkState(ctx, outline))
+		}
+		parsed, err := stored.Parsed()
+		if err != nil {
+			return err
+		}
+		return c.checkState(ctx, parsed.Latest)
+	})
 }
 
 func (c *checker) checkState(ctx context.Context, state *apitype.DeploymentV3) error {

@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/url"
 	"path"
 	"strings"
@@ -11,23 +12,28 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/command"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/lease"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/rescue"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/reliable"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/password"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
 // Config is what a Backend is made of.
 type Config struct {
-	Store      *reliable.Store
-	URL        string
+	Store *reliable.Store
+	URL   string
+	// Given is the URL as a project's rule has it, before upstream has normalised it.
+	Given      string
 	Settings   settings.Settings
 	Options    head.Options
 	Invocation *Invocation
@@ -64,6 +70,14 @@ func New(config Config) *Backend {
 	return b
 }
 
+// Quietly is the same backend with no retries and no warnings, for a look that a command can do without.
+func (b *Backend) Quietly() *Backend {
+	quiet := &Backend{Config: b.Config, stacks: map[string]*Stack{}}
+	quiet.Store, quiet.Invocation = b.Store.Once(), NewInvocation(command.Traits{OnlyLooks: true}, b.Invocation.process)
+	quiet.Sink = diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})
+	return quiet
+}
+
 // Describe says whether journaling is on, and if not, why.
 func (b *Backend) Describe() string {
 	if b.Settings.Journaling() {
@@ -94,6 +108,7 @@ func (b *Backend) newStack(id, project, name string) *Stack {
 		Key:     path.Join(keys.Locks, string(s.FullName()), b.LockID+".json"),
 		Timeout: b.Settings.LockTimeout, TimeoutSetting: settings.LockTimeoutVar,
 		Locate: b.locate, Notify: b.inform, Persevere: b.persevere,
+		Glance: s.glance, Passes: b.passes, OnHold: advice.OnHold(s.Layout),
 	}
 	if b.Settings.Journaling() {
 		s.lock.Lease = b.Settings.LockLease
@@ -135,6 +150,9 @@ func (b *Backend) warn(message string) {
 		b.Sink.Warningf(diag.RawMessage("", message))
 	}
 }
+
+// Warn tells the person, once, of trouble that does not stop the command.
+func (b *Backend) Warn(message string) { b.warnOnce(message) }
 
 func (b *Backend) warnOnce(message string) {
 	if b.Invocation.isFirstTime(message) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/catalog"
@@ -53,12 +54,31 @@ func (c *Catalog) Download(s *Stack) (done func()) {
 
 // Summary returns [store.ErrNotFound] for a stack that has gone since the listing.
 func (c *Catalog) Summary(ctx context.Context, s *Stack) (*catalog.Summary, error) {
-	return c.summary(ctx, s, false)
+	return c.summary(ctx, s, false, func(*catalog.Summary) bool { return true })
 }
 
-func (c *Catalog) summary(ctx context.Context, s *Stack, judge bool) (*catalog.Summary, error) {
+// References names the stacks that one reads.
+func (c *Catalog) References(ctx context.Context, s *Stack) ([]string, error) {
+	summary, err := c.summary(ctx, s, false, func(stored *catalog.Summary) bool { return stored.References != nil })
+	if err != nil {
+		return nil, err
+	}
+	return summary.References, nil
+}
+
+// Stacks are those that have a checkpoint.
+func (c *Catalog) Stacks() (stacks []keys.Layout) {
+	for _, entry := range c.entries {
+		if stack, isState := keys.StackOf(entry.Key); isState && entry.Key != stack.RenamingKey() && !slices.Contains(stacks, stack) {
+			stacks = append(stacks, stack)
+		}
+	}
+	return stacks
+}
+
+func (c *Catalog) summary(ctx context.Context, s *Stack, judge bool, isEnough func(*catalog.Summary) bool) (*catalog.Summary, error) {
 	listing := s.journal.ListingIn(c.entries)
-	if summary := catalog.StoredSummary(ctx, s.Versions().Stack, listing); summary != nil && (summary.Sound || !judge) {
+	if summary := catalog.StoredSummary(ctx, s.Versions().Stack, listing); summary != nil && isEnough(summary) {
 		return summary, nil
 	}
 	defer c.Download(s)()
@@ -103,7 +123,7 @@ func (c *Catalog) IsPlainlyClean(ctx context.Context, s *Stack, a Activity) bool
 		j.ListingIn(c.entries).Has(j.MarkKey()) {
 		return false
 	}
-	summary, err := c.summary(ctx, s, true)
+	summary, err := c.summary(ctx, s, true, func(stored *catalog.Summary) bool { return stored.Sound })
 	return err == nil && summary.Sound && !summary.Guarded && summary.Pending == 0 &&
 		(summary.ConsumedEntries == 0 || j.FindRescued(summary.Consumed) == nil)
 }

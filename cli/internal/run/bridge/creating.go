@@ -21,7 +21,7 @@ func (s *Stack) LockPastCreators(ctx context.Context) (*Locked, error) {
 	for pause := 50 * time.Millisecond; ; pause *= 2 {
 		locked, err := s.Lock(ctx)
 		held, isHeld := errors.AsType[*lease.HeldError](err)
-		if !isHeld || s.seen().exists || s.lock.Timeout > 0 || s.backend.Invocation.traits.FindsLostStack {
+		if !isHeld || held.IsHold() || s.seen().exists || s.lock.Timeout > 0 || s.backend.Invocation.traits.FindsLostStack {
 			return locked, err
 		}
 		present, peekErr := s.journal.Peek(ctx)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
@@ -25,6 +26,7 @@ func (s *Stack) Diagnose(ctx context.Context) (facts advice.Facts, err error) {
 	if facts.Guard != nil && !facts.MayBeRunning() {
 		facts.Holders, err = s.lock.Others(ctx)
 	}
+	facts.HasOwnHold = slices.ContainsFunc(facts.Holders, s.IsOwn)
 	if facts.Guard == nil {
 		facts.Rescued = s.journal.RescuedAhead(facts.Head)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/engine"
@@ -19,17 +18,9 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/pending"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
-
-// stoppedError gives a run that stops at pending creates its own exit code. Upstream looks for that on the outermost
-// error alone, so nothing may wrap it.
-type stoppedError string
-
-func (e stoppedError) Error() string     { return terminal.Lines(strings.TrimSpace(string(e))) }
-func (stoppedError) CustomExitCode() int { return advice.ExitPending }
 
 // healingMemory is what a preview hands on to the update that follows it under the same lock.
 type healingMemory struct {
@@ -99,7 +90,7 @@ func (h *healing) prepare(ctx context.Context, state *State, snapshot *deploy.Sn
 	case h.policy == settings.Stop && !h.onlyPreviews() && hasCreate(func(create *search.State) bool {
 		return h.spec.Kind == apitype.DestroyUpdate || !intent.Of(create.Outputs).Passed && !search.IsSuperseded(create, snapshot.Resources)
 	}):
-		return stoppedError(fmt.Sprintf("%s has pending creates, and %s is stop. No resource was changed.\n%s",
+		return stoppedAtPending(fmt.Sprintf("%s has pending creates, and %s is stop. No resource was changed.\n%s",
 			name, settings.PendingCreatesVar, report.Unsettled(name, state.Latest)))
 	case h.spec.Kind == apitype.DestroyUpdate && hasCreate(func(*search.State) bool { return true }):
 		return terminal.Error(h.takeAlong(ctx, snapshot))
@@ -197,7 +188,7 @@ func (h *healing) Finish(update backend.UpdateInfo, engineErr error) (bool, erro
 	if err != nil && !errors.Is(err, engineErr) {
 		stop += "Besides: " + err.Error()
 	}
-	return recorded, stoppedError(stop)
+	return recorded, stoppedAtPending(stop)
 }
 
 // ask puts to a person at a terminal what the preview could not tell, and returns what still stops the update.

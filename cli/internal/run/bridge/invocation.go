@@ -13,6 +13,8 @@ import (
 type Invocation struct {
 	// Command is its name, as in "pulumi state move".
 	Command string
+	// Stack is the value of its --stack.
+	Stack string
 
 	traits  command.Traits
 	process Process
@@ -24,6 +26,7 @@ type Invocation struct {
 	signalled atomic.Bool
 	told      sync.Map
 	screen    screen
+	override  atomic.Pointer[override]
 
 	mu    sync.Mutex
 	locks map[string]*Locked
@@ -36,6 +39,9 @@ func NewInvocation(traits command.Traits, process Process) *Invocation {
 
 // Traits are those of the command.
 func (in *Invocation) Traits() command.Traits { return in.traits }
+
+// HasStartedEngine reports whether a stack that is selected now is a stack reference.
+func (in *Invocation) HasStartedEngine() bool { return in.engineStarted.Load() }
 
 // End gives up the locks that the command still holds.
 func (in *Invocation) End() {

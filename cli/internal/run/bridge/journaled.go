@@ -44,6 +44,9 @@ type journaledRun struct {
 	final   func() (finalState, error)
 	// trouble is what went wrong in a run that can still commit.
 	trouble error
+	started time.Time
+	// timing is known once the run has committed.
+	timing history.Timing
 }
 
 type finalState struct {
@@ -52,8 +55,8 @@ type finalState struct {
 }
 
 func (l *Locked) beginJournaled(ctx context.Context, spec RunSpec) (pass, error) {
-	op, self := spec.Operation, lease.Self()
-	update := backend.UpdateInfo{Kind: spec.Kind, StartTime: time.Now().Unix(), Config: op.StackConfiguration.Config}
+	op, self, started := spec.Operation, lease.Self(), time.Now()
+	update := backend.UpdateInfo{Kind: spec.Kind, StartTime: started.Unix(), Config: op.StackConfiguration.Config}
 	if op.M != nil {
 		update.Message, update.Environment = op.M.Message, op.M.Environment
 	}
@@ -64,7 +67,7 @@ func (l *Locked) beginJournaled(ctx context.Context, spec RunSpec) (pass, error)
 	if err != nil {
 		return nil, l.stack.Explain(ctx, err)
 	}
-	r := &journaledRun{locked: l, kind: spec.Kind, secrets: op.SecretsManager, epoch: epoch, begun: update, healing: spec.healing}
+	r := &journaledRun{locked: l, kind: spec.Kind, secrets: op.SecretsManager, epoch: epoch, begun: update, healing: spec.healing, started: started}
 	if err := r.load(ctx, spec, loads); err != nil {
 		epoch.Abandon(l.signals.durable)
 		return nil, err
@@ -98,7 +101,7 @@ func (r *journaledRun) load(ctx context.Context, spec RunSpec, loads chan<- bool
 		return err
 	}
 	r.Recorder, err = recorder.New(l.signals.durable, recorder.Config{
-		Log: r.epoch, Base: r.epoch.Base(), Parsed: state.CheckpointV3, Snapshot: loaded, Secrets: r.secrets,
+		Log: r.epoch, Base: r.epoch.Base(), Parsed: state.CheckpointV3, Snapshot: loaded, Secrets: r.secrets, Started: r.started,
 		Amended: r.healing.isAmended, MayPrepare: l.mayPrepare, MayBegin: l.mayBegin,
 	})
 	return err
@@ -149,6 +152,7 @@ func (r *journaledRun) Close() error {
 	l.signals.enter(finishing)
 	l.held.OnRenewal(nil)
 	l.timing.add("steps waiting for the journal (summed)", r.Waited())
+	closed := time.Now()
 	state, err := r.final()
 	if err != nil {
 		r.rescuer.stop()
@@ -159,6 +163,7 @@ func (r *journaledRun) Close() error {
 	stop := l.timing.measure("commit")
 	err = r.epoch.Commit(ctx, state.clean)
 	stop()
+	r.timing = history.Timing{Total: replay.MillisOf(time.Since(r.started)), Commit: replay.MillisOf(time.Since(closed))}
 	r.rescuer.stop()
 	if err != nil {
 		return r.failedToCommit(ctx, state, err)
@@ -179,7 +184,7 @@ func (r *journaledRun) Close() error {
 func (r *journaledRun) makeVersion(update backend.UpdateInfo) error {
 	ctx, entry := r.locked.signals.durable, history.Entry{UpdateInfo: update}
 	if state, err := r.final(); err == nil {
-		entry.Details.SetSteps(state.Steps)
+		entry.Details.SetSteps(state.Steps, r.timing)
 	}
 	if update.Result == backend.FailedResult {
 		entry.Details.Errors = r.seal(ctx, r.secrets)

@@ -26,6 +26,8 @@ type Locked struct {
 	// lastsForCommand makes Unlock wait for the end of the invocation.
 	lastsForCommand bool
 	healingMemory   healingMemory
+	// hasCompared is set once the run's commit has been compared with the deployed one.
+	hasCompared bool
 }
 
 // Lock takes the stack's lock, and recovers an unfinished update whether or not journaling is on.

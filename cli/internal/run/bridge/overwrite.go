@@ -33,7 +33,7 @@ func (s *Stack) LockToOverwrite(ctx context.Context, next *apitype.UntypedDeploy
 	if isUnfinished && traits.Imports {
 		return s.lockToImportOver(ctx, next)
 	}
-	if _, isHeld := errors.AsType[*lease.HeldError](err); isHeld || isUnfinished {
+	if held, isHeld := errors.AsType[*lease.HeldError](err); isHeld && !held.IsHold() || isUnfinished {
 		err = fmt.Errorf("%w\nNothing was written; run the command again after that", err)
 	}
 	return locked, err

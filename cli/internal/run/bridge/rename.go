@@ -64,7 +64,7 @@ func (s *Stack) Rename(ctx context.Context, to *Stack) error {
 	if err == nil {
 		old.signals.enter(finishing)
 		renamed.signals.enter(finishing)
-		err = rename.Finish(old.signals.durable)
+		err = s.whileHeldAsWell(old.signals.durable, to, func() error { return rename.Finish(old.signals.durable) })
 	}
 	switch ctx := old.signals.durable; {
 	case err == nil, errors.Is(err, versions.ErrNameTaken):

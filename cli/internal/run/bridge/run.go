@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/engine"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
 // RunSpec describes one pass of the engine.
@@ -74,6 +76,9 @@ func (l *Locked) Begin(ctx context.Context, spec RunSpec) (Run, error) {
 	if err := l.mayBegin(); err != nil {
 		return nil, l.stack.Explain(ctx, err)
 	}
+	if err := l.mayDeploy(ctx, spec); err != nil {
+		return nil, err
+	}
 	if err := l.adoptClaimed(spec); err != nil {
 		return nil, err
 	}
@@ -116,3 +121,14 @@ func (r plainRun) Finish(_ backend.UpdateInfo, engineErr error) (bool, error) {
 	r.finished()
 	return false, engineErr
 }
+
+// stoppedError gives a run its own exit code. Upstream looks for that on the outermost error alone, so nothing may wrap it.
+type stoppedError struct {
+	message string
+	code    int
+}
+
+func (e stoppedError) Error() string       { return terminal.Lines(strings.TrimSpace(e.message)) }
+func (e stoppedError) CustomExitCode() int { return e.code }
+
+func stoppedAtPending(message string) error { return stoppedError{message, advice.ExitPending} }

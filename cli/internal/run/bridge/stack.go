@@ -34,6 +34,9 @@ type Stack struct {
 
 	mu       sync.Mutex
 	sighting sighting
+	// watching follows the run whose lock has the key watched.
+	watched  string
+	watching *journal.Watch
 }
 
 // sighting is what this process has learned of a stack without its lock, and has to check once it has it.

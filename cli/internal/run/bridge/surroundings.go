@@ -20,7 +20,7 @@ import (
 func (b *Backend) surroundings(project, name string) versions.Surroundings {
 	self := lease.Self()
 	return versions.Surroundings{
-		Origin:      history.Origin{User: self.Username, Host: self.Hostname, Command: b.Invocation.Command},
+		Origin:      history.Origin{User: self.Username, Host: self.Hostname, PID: self.PID, Command: b.Invocation.Command},
 		Environment: environment,
 		Rekeys:      b.Invocation.traits.RewritesConfig,
 		Config: func() config.Map {

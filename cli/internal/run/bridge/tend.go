@@ -150,7 +150,7 @@ func (s *Stack) acquireOrTakeOver(ctx context.Context, takeOver bool) (*tenure, 
 
 // removeIfBroken deletes a journaled run's lock that damage has left with no lease to wait out.
 func (s *Stack) removeIfBroken(ctx context.Context, holder lease.Holder) error {
-	if holder.Lease() > 0 {
+	if holder.Lease() > 0 || holder.IsHold() {
 		return nil
 	}
 	facts, err := s.Diagnose(ctx)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
@@ -57,7 +58,9 @@ func (s *Stack) LockToReceive(ctx context.Context, takeOver bool) (*Locked, erro
 		return nil, s.badName()
 	}
 	t, err := s.acquireOrTakeOver(ctx, takeOver)
-	if held, isHeld := errors.AsType[*lease.HeldError](err); isHeld {
+	if held, isHeld := errors.AsType[*lease.HeldError](err); isHeld && held.IsHold() {
+		return nil, fmt.Errorf("at the target, the stack is %s", held.Holders[slices.IndexFunc(held.Holders, lease.Holder.IsHold)])
+	} else if isHeld {
 		// The usual advice would be run against the source.
 		return nil, fmt.Errorf("at the target, %w\nIf a copy died with that lock, run this one again with --take-over", held)
 	}

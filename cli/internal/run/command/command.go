@@ -38,6 +38,10 @@ type Traits struct {
 	Restores bool
 	// SettlesFirst: it deals with pending creates before it runs, unless the setting says to continue.
 	SettlesFirst bool
+	// Cancels: it deletes the stack's locks.
+	Cancels bool
+	// NamesConsumers: it can break the stacks that refer to its own.
+	NamesConsumers bool
 	// Gates: its preview decides whether or what an update may deploy.
 	Gates bool
 	// Imports: it replaces the state with a file, which may hold what an unfinished update has made.
@@ -74,7 +78,8 @@ var table = []struct {
 	{Traits{Locks: true}, []string{"state copy"}},
 	{Traits{Locks: true, Imports: true}, []string{"stack import"}},
 	{Traits{OnlyLooks: true, FindsLostStack: true}, []string{"state diff", "state log", "state verify"}},
-	{Traits{FindsLostStack: true}, []string{"cancel"}},
+	{Traits{FindsLostStack: true, Cancels: true}, []string{"cancel"}},
+	{Traits{FindsLostStack: true}, []string{"state lock", "state unlock"}},
 	{Traits{OnlyLooks: true, FindsLostStack: true}, []string{"state journal show", "state journal status"}},
 	{Traits{OnlyLooks: true, ExportsToLook: true}, []string{"logs decrypt"}},
 	{Traits{OnlyLooks: true, ExportsToLook: true, FetchesConfig: true}, []string{"config refresh"}},
@@ -83,11 +88,13 @@ var table = []struct {
 	{looks, []string{
 		"about", "config", "config get", "console", "do show-resources", "project list", "whoami",
 		"stack", "stack export", "stack get", "stack graph", "stack history", "stack list", "stack output",
-		"stack tag get", "stack tag list", "state get", "state pending list",
+		"stack tag get", "stack tag list", "state get", "state pending list", "state refs",
 		// It opens no backend: its scratch keys go straight to the store.
 		"state doctor",
 	}},
 }
+
+var breakingConsumers = []string{"destroy", "stack remove", "stack rename", "stack change-secrets-provider"}
 
 var writingVerbs = []string{"create", "upsert", "patch", "delete"}
 
@@ -96,12 +103,13 @@ func Of(cmd *cobra.Command, args []string) Traits {
 	name := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
 	isSet := func(flag string) bool { return cmd.Flag(flag) != nil && cmd.Flag(flag).Value.String() == "true" }
 	traits, _ := named(name)
+	traits.NamesConsumers = slices.Contains(breakingConsumers, name)
 	switch {
 	// `do` builds its subcommands later, from a provider's schema, so only its arguments tell.
 	case name == "do" && !slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(writingVerbs, arg) }):
 		return Traits{}
 	case (traits.Locks || traits.Prunes) && (isSet("preview-only") || isSet("dry-run")), name == "stack select" && !isSet("create"):
-		return Traits{OnlyLooks: true, FindsLostStack: traits.FindsLostStack}
+		return Traits{OnlyLooks: true, FindsLostStack: traits.FindsLostStack, NamesConsumers: traits.NamesConsumers}
 	}
 	traits.Gates = name == "preview" && (isSet("expect-no-changes") || cmd.Flag("save-plan") != nil && cmd.Flag("save-plan").Value.String() != "")
 	traits.Forced = traits.Imports && isSet("force")
@@ -115,4 +123,12 @@ func named(name string) (Traits, bool) {
 		}
 	}
 	return Traits{}, false
+}
+
+// AsTyped is a command's name, with no arguments. Of the aliases it keeps those of `remove`, which people know better by them.
+func AsTyped(cmd *cobra.Command) string {
+	if name := strings.TrimSuffix(cmd.CommandPath(), cmd.Name()); cmd.Name() == "remove" && cmd.CalledAs() != "" {
+		return name + cmd.CalledAs()
+	}
+	return cmd.CommandPath()
 }

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/ciutil"
+
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
@@ -25,13 +27,17 @@ const (
 // maxFileSize is the most that is read of a lock. Anything larger still counts as one.
 const maxFileSize = 64 << 10
 
-// File is upstream's lock file, with one more field that upstream ignores.
+// File is upstream's lock file, with more fields that upstream ignores.
 type File struct {
 	PID       int       `json:"pid"`
 	Username  string    `json:"username"`
 	Hostname  string    `json:"hostname"`
 	Timestamp time.Time `json:"timestamp"`
 	Lease     *Terms    `json:"lease,omitempty"`
+	CIJob     string    `json:"ciJob,omitempty"`
+	// Reason makes the lock a hold, and Pass is the hash of what lets its holder go on working.
+	Reason string `json:"reason,omitempty"`
+	Pass   string `json:"passSha256,omitempty"`
 }
 
 // Terms are a holder's promise to rewrite its lock.
@@ -54,7 +60,7 @@ func Self() File {
 		name = current.Username
 	}
 	host, _ := os.Hostname()
-	return File{PID: os.Getpid(), Username: name, Hostname: host, Timestamp: time.Now()}
+	return File{PID: os.Getpid(), Username: name, Hostname: host, Timestamp: time.Now(), CIJob: ciutil.DetectVars().BuildURL}
 }
 
 // machine is empty where the system cannot tell one process table from another.
@@ -101,6 +107,8 @@ type Holder struct {
 	File *File
 	// Silence is how long ago the object was last written.
 	Silence time.Duration
+	// Doing is how far its run has got, where that has been looked up.
+	Doing string
 
 	version store.Version
 }
@@ -135,7 +143,8 @@ func (h Holder) Liveness() Liveness {
 	}
 }
 
-func (h Holder) origin() string {
+// Origin is upstream's words for a readable lock.
+func (h Holder) Origin() string {
 	return fmt.Sprintf("created by %s@%s (pid %d) at %s",
 		terminal.Text(h.File.Username), terminal.Text(h.File.Hostname), h.File.PID, h.File.Timestamp.Format(time.RFC3339))
 }
@@ -145,7 +154,11 @@ func (h Holder) String() string {
 	if h.File == nil {
 		return "it is empty or not readable, as a killed process can leave it"
 	}
-	who := h.origin()
+	if h.IsHold() {
+		return fmt.Sprintf("held by %s@%s since %s: %s", terminal.Text(h.File.Username), terminal.Text(h.File.Hostname),
+			h.File.Timestamp.Format(time.RFC3339), terminal.Text(h.File.Reason))
+	}
+	who := h.Origin()
 	silence := max(h.Silence, 0).Round(time.Second)
 	switch {
 	case h.Liveness() == Unknown:
@@ -157,4 +170,15 @@ func (h Holder) String() string {
 	default:
 		return fmt.Sprintf("%s; its holder no longer renews it (last %s ago)", who, silence)
 	}
+}
+
+// Details has a whole line, after indent, for each further thing that is known.
+func (h Holder) Details(indent string) (lines string) {
+	if h.Doing != "" {
+		lines = indent + "Doing: " + h.Doing + "\n"
+	}
+	if h.File != nil && h.File.CIJob != "" {
+		lines += indent + "CI job: " + terminal.Text(h.File.CIJob) + "\n"
+	}
+	return lines
 }

@@ -25,6 +25,9 @@ var ErrLost = errors.New("this process has lost the stack's lock, to `pulumi can
 
 // Held is a lock that was acquired.
 type Held struct {
+	// Waited is set if another process came first.
+	Waited bool
+
 	lock    Lock
 	ctx     context.Context
 	stop    context.CancelFunc

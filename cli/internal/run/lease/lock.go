@@ -43,6 +43,12 @@ type Lock struct {
 	Notify func(message string)
 	// Persevere has Store wait out failures until end is called. See [Held.Witness].
 	Persevere func(witness func(context.Context) error) (end func())
+	// Glance says what a live holder is doing. It may be nil.
+	Glance func(context.Context, Holder) string
+	// Passes returns what lets this process past holds. It may be nil.
+	Passes func() []string
+	// OnHold is the advice for someone whom a hold stops.
+	OnHold string
 }
 
 // HeldError means that others hold the lock. The SDKs match on its first words.
@@ -51,19 +57,44 @@ type HeldError struct {
 	lock    Lock
 }
 
+// IsHold reports whether a person holds the stack, so that waiting would not help.
+func (e *HeldError) IsHold() bool { return slices.ContainsFunc(e.Holders, Holder.IsHold) }
+
 func (e *HeldError) Error() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "the stack is currently locked by %d lock(s). Either wait for the other "+
-		"process(es) to end or delete the lock file with `pulumi cancel`.", len(e.Holders))
-	for _, holder := range e.Holders {
-		fmt.Fprintf(&out, "\n  %s: %s", terminal.Text(e.lock.Locate(holder.Key)), holder)
+	fmt.Fprintf(&out, "the stack is currently locked by %d lock(s).", len(e.Holders))
+	if !e.IsHold() {
+		out.WriteString(" Either wait for the other process(es) to end or delete the lock file with `pulumi cancel`.")
 	}
-	if e.lock.Timeout > 0 {
-		fmt.Fprintf(&out, "\nGave up after waiting %s; %s sets how long.", e.lock.Timeout, e.lock.TimeoutSetting)
-	} else {
-		fmt.Fprintf(&out, "\nTo wait in line, and take over from a holder that has died, set %s=10m.", e.lock.TimeoutSetting)
+	out.WriteString("\n")
+	for _, holder := range e.Holders {
+		if out.WriteString("  "); !holder.IsHold() {
+			out.WriteString(terminal.Text(e.lock.Locate(holder.Key)) + ": ")
+		}
+		fmt.Fprintf(&out, "%s\n%s", holder, holder.Details("    "))
+	}
+	switch {
+	case e.IsHold():
+		out.WriteString(e.lock.OnHold)
+	case e.lock.Timeout > 0:
+		fmt.Fprintf(&out, "Gave up after waiting %s; %s sets how long.", e.lock.Timeout, e.lock.TimeoutSetting)
+	default:
+		fmt.Fprintf(&out, "To wait in line, and take over from a holder that has died, set %s=10m.", e.lock.TimeoutSetting)
 	}
 	return out.String()
+}
+
+func (l Lock) refusal(ctx context.Context, holders []Holder) error {
+	for i := range holders {
+		l.lookUp(ctx, &holders[i])
+	}
+	return &HeldError{Holders: holders, lock: l}
+}
+
+func (l Lock) lookUp(ctx context.Context, holder *Holder) {
+	if l.Glance != nil && holder.Liveness() == Alive {
+		holder.Doing = l.Glance(ctx, *holder)
+	}
 }
 
 // Others returns every holder but this process.
@@ -111,13 +142,13 @@ func (l Lock) Acquire(ctx context.Context) (held *Held, err error) {
 	}
 	var others []Holder
 	if l.Lease == 0 {
-		others, err = l.Others(ctx) // As upstream does, which spares a write that would be taken back.
+		others, err = l.inTheWay(l.Others(ctx)) // As upstream does, which spares a write that would be taken back.
 	}
 	if err == nil && len(others) == 0 {
 		held, others, err = l.claim(ctx)
 	}
 	if held == nil && err == nil {
-		err = &HeldError{Holders: others, lock: l}
+		err = l.refusal(ctx, others)
 	}
 	return held, err
 }
@@ -144,7 +175,7 @@ func (l Lock) claim(ctx context.Context) (held *Held, others []Holder, err error
 		// A process that gave up now could not take its file back either, and would leave the stack locked.
 		end := l.Persevere(held.Witness)
 		verdict := held.checkStore(ctx)
-		others, err = l.Others(ctx)
+		others, err = l.inTheWay(l.Others(ctx))
 		err = cmp.Or(verdict(), err)
 		end()
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
@@ -13,6 +14,8 @@ import (
 
 const (
 	pollInterval = time.Second
+	// newsInterval is how often a waiter says again what the holder is doing.
+	newsInterval = 30 * time.Second
 	// Comeback is how long a process can take to notice that an outage is over: a request's timeout and a pause.
 	Comeback = 15 * time.Second
 )
@@ -26,6 +29,9 @@ type waiter struct {
 	holders   []Holder
 	announced map[string]bool
 	place     int
+	lastNews  time.Time
+	// hasMetOthers is set once any holder or ticket has been in the way.
+	hasMetOthers bool
 }
 
 // watch times how long objects stay unchanged. It counts only the pauses between polls that the store answered,
@@ -69,15 +75,18 @@ func (l Lock) wait(ctx context.Context) (*Held, error) {
 		held, err := w.poll(polling, failures, isLast)
 		switch {
 		case held != nil:
+			held.Waited = w.hasMetOthers
 			return held, nil
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
+		case slices.ContainsFunc(w.holders, Holder.IsHold):
+			return nil, l.refusal(ctx, w.holders)
 		// Once a ticket has been written, the role is known to work, so a failure is taken for an outage and waited
 		// out. A store without conditional writes never gets better.
 		case err != nil && (isLast || !w.queue.joined()), errors.Is(err, store.ErrUnsupported):
 			return nil, err
 		case isLast:
-			return nil, &HeldError{Holders: w.holders, lock: l}
+			return nil, l.refusal(ctx, w.holders)
 		case err != nil || l.Failures() != failures:
 			w.watched.restart()
 		}
@@ -98,10 +107,15 @@ func (w *waiter) poll(ctx context.Context, failures int64, isLast bool) (*Held, 
 	if err != nil {
 		return nil, err
 	}
-	holders, err := w.Lock.holders(ctx, entries)
+	holders, err := w.inTheWay(w.Lock.holders(ctx, entries))
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(holders, Holder.IsHold) {
+		w.holders = holders
+		return nil, nil
+	}
+	w.hasMetOthers = w.hasMetOthers || len(holders) > 0
 	if w.Failures() != failures {
 		w.watched.restart()
 	}
@@ -121,16 +135,22 @@ func (w *waiter) poll(ctx context.Context, failures int64, isLast bool) (*Held, 
 			return held, err
 		}
 	}
-	w.announce(holders, ahead)
+	w.hasMetOthers = true
+	w.announce(ctx, holders, ahead)
 	return nil, nil
 }
 
-func (w *waiter) announce(holders []Holder, ahead int) {
+func (w *waiter) announce(ctx context.Context, holders []Holder, ahead int) {
 	for _, holder := range holders {
 		w.holders = holders
-		if !w.announced[holder.Key] {
-			w.announced[holder.Key] = true
-			w.Notify(fmt.Sprintf("Waiting up to %s for the stack's lock: %s.", w.Timeout, holder))
+		if isNew := !w.announced[holder.Key]; isNew || time.Since(w.lastNews) >= newsInterval {
+			w.lookUp(ctx, &holder)
+			w.announced[holder.Key], w.lastNews = true, time.Now()
+			if isNew {
+				w.Notify(strings.TrimSpace(fmt.Sprintf("Waiting up to %s for the stack's lock: %s.\n%s", w.Timeout, holder, holder.Details("  "))))
+			} else if holder.Doing != "" {
+				w.Notify("Still waiting. The holder has " + holder.Doing + ".")
+			}
 		}
 	}
 	if !w.queue.joined() || w.place == ahead+1 {
@@ -171,7 +191,7 @@ func (w *waiter) outwait(ctx context.Context, holders []Holder) (rest []Holder, 
 		if err != nil {
 			return nil, err
 		}
-		w.Notify(fmt.Sprintf("Took over a lock %s: %s.", why, holder.origin()))
+		w.Notify(fmt.Sprintf("Took over a lock %s: %s.", why, holder.Origin()))
 	}
 	return rest, nil
 }

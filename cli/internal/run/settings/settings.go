@@ -29,6 +29,10 @@ const (
 	PendingCreatesVar = "PULUMI_DIY_BACKEND_PENDING_CREATES"
 	PendingWaitVar    = "PULUMI_DIY_BACKEND_PENDING_WAIT"
 
+	OlderCommitsVar    = "PULUMI_DIY_BACKEND_OLDER_COMMITS"
+	EmptyReferencesVar = "PULUMI_DIY_BACKEND_ALLOW_EMPTY_REFERENCES"
+	HoldPassVar        = "PULUMI_DIY_BACKEND_HOLD_PASS"
+
 	// launcherVar is set by the Python launcher when JournalingVar is empty, and so hides the launcher's default.
 	launcherVar = "PULUMI_JOURNALING_LAUNCHED"
 )
@@ -43,8 +47,10 @@ func init() {
 		RescueDirVar:    "The folder in which a run keeps results that the store has not taken. The default is rescue in PULUMI_HOME.",
 		DirectPathVar:   "If \"required\", a GCS Rapid bucket is refused without direct connectivity.",
 		PendingCreatesVar: "What up and destroy first do about a DIY stack's pending creates: continue, resolve, adopt or stop. " +
-			"The default is resolve with a lock timeout, and otherwise continue.",
-		PendingWaitVar: "How long a cloud is given to show what a pending create made, before that is taken to be absent. The default is 5s.",
+			"The default is resolve.",
+		OlderCommitsVar:    "Whether up deploys a commit that is older than the deployed one: refuse-if-queued, the default, refuse or allow.",
+		EmptyReferencesVar: "The stacks, separated by commas, whose outputs an update may read as empty although it has read values before.",
+		PendingWaitVar:     "How long a cloud is given to show what a pending create made, before that is taken to be absent. The default is 5s.",
 	} {
 		registry.String(name, description, registry.NoPrefix)
 	}
@@ -69,6 +75,11 @@ type Settings struct {
 	// PendingCreates is empty unless it was set: see OnPendingCreates.
 	PendingCreates Policy
 	PendingWait    time.Duration
+	OlderCommits   OlderCommits
+	// EmptyReferences are stacks' names, as they were typed.
+	EmptyReferences []string
+	// HoldPass is not in upstream's registry, whose values go into a state that fails the integrity check.
+	HoldPass string
 }
 
 // Journaling reports whether new runs are journaled.
@@ -76,7 +87,8 @@ func (s Settings) Journaling() bool { return s.OffBecause == "" }
 
 // Load reads the process's environment.
 func Load() (Settings, error) {
-	s := Settings{RescueDir: lookUp(RescueDirVar)}
+	s := Settings{RescueDir: lookUp(RescueDirVar), HoldPass: lookUp(HoldPassVar)}
+	s.EmptyReferences = strings.Fields(strings.ReplaceAll(lookUp(EmptyReferencesVar), ",", " "))
 	on, onErr := read(JournalingVar, false, parseSwitch)
 	switch {
 	case !on:
@@ -92,10 +104,11 @@ func Load() (Settings, error) {
 	s.StoreTimeout, storeErr = read(StoreTimeoutVar, defaultStoreTimeout, ParseDuration)
 	s.LockTimeout, timeoutErr = read(LockTimeoutVar, 0, ParseDuration)
 	s.LockLease, leaseErr = read(LockLeaseVar, defaultLease, parseLease)
-	var policyErr, waitErr error
+	var policyErr, waitErr, commitsErr error
+	s.OlderCommits, commitsErr = read(OlderCommitsVar, RefuseIfQueued, parseOlderCommits)
 	s.PendingCreates, policyErr = read(PendingCreatesVar, "", parsePolicy)
 	s.PendingWait, waitErr = read(PendingWaitVar, defaultPendingWait, ParseDuration)
-	return s, errors.Join(onErr, timeoutErr, leaseErr, storeErr, policyErr, waitErr)
+	return s, errors.Join(onErr, timeoutErr, leaseErr, storeErr, policyErr, waitErr, commitsErr)
 }
 
 // lookUp drops the quotes and spaces that env files keep around a value.

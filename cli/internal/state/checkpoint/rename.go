@@ -18,7 +18,12 @@ func (c *Checkpoint) StateAs(project, name string) (state *apitype.DeploymentV3,
 	if err != nil {
 		return nil, false, err
 	}
-	if state = parsed.Latest; state == nil {
+	return Named(parsed.Latest, project, name)
+}
+
+// Named is [Checkpoint.StateAs] for a state that has been parsed, and that it may change.
+func Named(state *apitype.DeploymentV3, project, name string) (_ *apitype.DeploymentV3, renamed bool, err error) {
+	if state == nil {
 		return &apitype.DeploymentV3{}, false, nil
 	}
 	// Upstream's rename panics on a URN that is not one.

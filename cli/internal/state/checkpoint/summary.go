@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
 // Summary is what a list of stacks needs to know of a state.
@@ -15,19 +16,47 @@ type Summary struct {
 	Time      time.Time `json:"time"`
 	Resources int       `json:"resources"`
 	Pending   int       `json:"pendingOperations"`
+	// References name the stacks that it reads. They are nil in a summary of the first format.
+	References []string `json:"references"`
 }
 
 func summaryOf(d *apitype.DeploymentV3) *Summary {
 	if d == nil {
-		return &Summary{}
+		return &Summary{References: []string{}}
 	}
-	return &Summary{Deployed: true, Time: d.Manifest.Time, Resources: len(d.Resources), Pending: len(d.PendingOperations)}
+	summary := &Summary{Deployed: true, Time: d.Manifest.Time, Resources: len(d.Resources), Pending: len(d.PendingOperations), References: []string{}}
+	for _, r := range d.Resources {
+		if name, isReference := ReferenceOf(r); isReference {
+			summary.References = append(summary.References, name)
+		}
+	}
+	return summary
+}
+
+// ReferenceType is the type of a stack reference.
+const ReferenceType = "pulumi:pulumi:StackReference"
+
+// ReferenceOf returns the name of the stack that a resource refers to, unless that is a secret.
+func ReferenceOf(r apitype.ResourceV3) (name string, isReference bool) {
+	if r.Type == ReferenceType && !r.Delete {
+		name, isReference = r.Inputs["name"].(string)
+	}
+	return name, isReference
 }
 
 // Summarize counts what the body holds, without building its resources.
 func (c *Checkpoint) Summarize() (*Summary, error) {
 	if err := supported(c.Version, c.Features); err != nil {
 		return nil, err
+	}
+	if bytes.Contains(c.Body, []byte(ReferenceType)) {
+		state, err := c.Narrowed(func(urn resource.URN) bool { return urn.IsValid() && urn.Type() == ReferenceType })
+		if err != nil {
+			return nil, err
+		}
+		summary := summaryOf(state.Latest)
+		summary.Resources = state.Resources
+		return summary, nil
 	}
 	var state struct {
 		Latest *struct {
@@ -37,10 +66,10 @@ func (c *Checkpoint) Summarize() (*Summary, error) {
 		} `json:"latest"`
 	}
 	if err := json.Unmarshal(c.Body, &state); err != nil || state.Latest == nil {
-		return &Summary{}, err
+		return summaryOf(nil), err
 	}
 	d := state.Latest
-	return &Summary{Deployed: true, Time: d.Manifest.Time, Resources: len(d.Resources), Pending: len(d.Pending)}, nil
+	return &Summary{Deployed: true, Time: d.Manifest.Time, Resources: len(d.Resources), Pending: len(d.Pending), References: []string{}}, nil
 }
 
 // Canonical returns a summary if the body is byte for byte what [New] would make of it, and otherwise nil. Only then

@@ -46,6 +46,8 @@ type Config struct {
 	// Amended says that Snapshot is no longer just what Base holds, so that it is recorded first.
 	Amended bool
 	Secrets secrets.Manager
+	// Started is when the run began. If it is zero, entries get no times.
+	Started time.Time
 	// MayPrepare is asked before an intent is written, and MayBegin once it is durable, just before its provider is
 	// asked to act. Either stops the run with an error. Both are optional.
 	MayPrepare, MayBegin func() error
@@ -139,7 +141,7 @@ func (r *Recorder) add(entry engine.JournalEntry) error {
 		return err // The engine then stops, or goes on without the migration, as with upstream's manager.
 	}
 	if err == nil && class.waits() {
-		if err = r.sync(position); err == nil && class == intent {
+		if err = r.sync(position, entry.OperationID); err == nil && class == intent {
 			err = r.allowedBy(r.config.MayBegin) // Much can have happened while the store was waited for.
 		}
 		if err != nil && class == intent {
@@ -174,7 +176,11 @@ func (r *Recorder) append(entry engine.JournalEntry, class class) (wal.Position,
 	case len(r.held) > 0:
 		err = r.failure
 	case err == nil:
-		stored, err = apply(r.replayer, r.replayer.Shorten(serialized, r.sameSecret))
+		record := r.replayer.Shorten(serialized, r.sameSecret)
+		if !r.config.Started.IsZero() {
+			record.At = replay.MillisOf(time.Since(r.config.Started))
+		}
+		stored, err = apply(r.replayer, record)
 	}
 	if err != nil {
 		if len(r.held) == 0 {
@@ -220,12 +226,14 @@ func (r *Recorder) sameSecret(a, b string) bool {
 	return err == nil && plain[0] == plain[1]
 }
 
-func (r *Recorder) sync(position wal.Position) error {
+func (r *Recorder) sync(position wal.Position, operation int64) error {
 	start := time.Now()
 	err := r.config.Log.Sync(position)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.waited += time.Since(start)
+	if r.waited += time.Since(start); !r.finished && !r.config.Started.IsZero() {
+		r.replayer.NoteWait(operation, time.Since(start))
+	}
 	return err
 }
 

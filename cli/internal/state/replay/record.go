@@ -32,6 +32,8 @@ const (
 type Record struct {
 	apitype.JournalEntry
 	Shares Sharing `json:"shares,omitempty"`
+	// At is when the engine made the entry. It is zero in a journal of an earlier release.
+	At Millis `json:"at,omitempty"`
 }
 
 // Encode returns the record's stored form.

@@ -60,7 +60,7 @@ type Replayer struct {
 	// resuming maps an operation to the number of the pending create that it resumes. Its success settles that one.
 	resuming map[int64]int
 	settled  map[int]bool
-	steps    steps
+	steps    Tracker
 	stash    stash
 }
 
@@ -165,7 +165,7 @@ func (r *Replayer) Add(record Record) (err error) {
 	}
 	r.refreshed = r.refreshed || entry.IsRefresh && entry.Kind != apitype.JournalEntryKindFailure
 	r.byteString = r.byteString || entry.RequiresByteString
-	r.steps.observe(entry, record.Shares, replaced)
+	r.steps.observe(Record{entry, record.Shares, record.At}, replaced)
 	return nil
 }
 
@@ -255,7 +255,7 @@ func (r *Replayer) result(normalize bool) (result Result, err error) {
 		}
 	}
 
-	result.Deployment, result.Steps = deployment, slices.Clone(r.steps.list)
+	result.Deployment, result.Steps = deployment, r.steps.withChain(deployment)
 	result.Version = apitype.DeploymentSchemaVersionCurrent
 	if result.Features = r.features(deployment); len(result.Features) > 0 {
 		result.Version = apitype.DeploymentSchemaVersionLatest

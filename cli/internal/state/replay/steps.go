@@ -3,6 +3,8 @@ package replay
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
@@ -19,6 +21,15 @@ const (
 	Pending Outcome = "pending"
 )
 
+// Millis is a length of time, or a moment counted from the start of a run by its own clock.
+type Millis int64
+
+// MillisOf is never zero, which stands for a time that is not known.
+func MillisOf(d time.Duration) Millis { return Millis(max(d.Milliseconds(), 1)) }
+
+// Duration converts.
+func (m Millis) Duration() time.Duration { return time.Duration(m) * time.Millisecond }
+
 // Step is one change to one resource. It holds no property, and so no secret.
 type Step struct {
 	// Operation is create, update, delete, read, import or refresh.
@@ -26,20 +37,28 @@ type Step struct {
 	Outcome   Outcome      `json:"outcome"`
 	URN       resource.URN `json:"urn"`
 	ID        resource.ID  `json:"id,omitempty"`
+	Start     Millis       `json:"startMs,omitempty"`
+	End       Millis       `json:"endMs,omitempty"`
+	// Storage is how long it waited for the journal, which only its own run knows.
+	Storage Millis `json:"storageMs,omitempty"`
+	// Critical is set in the chain of dependencies that set the run's length.
+	Critical bool `json:"critical,omitempty"`
 }
 
-// IsChange reports whether a step is done and changed something other than Pulumi's own book-keeping, which
-// providers and the root stack are.
-func (s Step) IsChange() bool {
-	return s.Outcome == Done &&
-		(!s.URN.IsValid() || s.URN.QualifiedType() != resource.RootStackType && !providers.IsProviderType(s.URN.Type()))
+// Length is zero for a step that has not ended, or has no times.
+func (s Step) Length() Millis { return max(s.End-s.Start, 0) }
+
+// IsBookkeeping is true of providers and the root stack, which are only Pulumi's own.
+func (s Step) IsBookkeeping() bool {
+	return s.URN.IsValid() && (s.URN.QualifiedType() == resource.RootStackType || providers.IsProviderType(s.URN.Type()))
 }
+
+// IsChange reports whether a step is done, and is not book-keeping.
+func (s Step) IsChange() bool { return s.Outcome == Done && !s.IsBookkeeping() }
 
 // MayHaveActed reports whether the step may have changed something in a cloud.
 func (s Step) MayHaveActed() bool {
-	done := s
-	done.Outcome = Done
-	return s.Outcome != Failed && s.Operation != refreshOperation && done.IsChange()
+	return s.Outcome != Failed && s.Operation != refreshOperation && !s.IsBookkeeping()
 }
 
 // PendingStep describes a pending operation of a deployment.
@@ -47,57 +66,70 @@ func PendingStep(op apitype.OperationV2) Step {
 	return Step{Operation: operationNames[op.Type], Outcome: Pending, URN: op.Resource.URN, ID: op.Resource.ID}
 }
 
-const refreshOperation = "refresh"
+const refreshOperation, deleteOperation = "refresh", "delete"
 
 var operationNames = map[apitype.OperationType]string{
 	apitype.OperationTypeCreating: "create",
 	apitype.OperationTypeUpdating: "update",
-	apitype.OperationTypeDeleting: "delete",
+	apitype.OperationTypeDeleting: deleteOperation,
 	apitype.OperationTypeReading:  "read",
 	"importing":                   "import",
 }
 
 // Salvage lists the steps that some records of a damaged log tell of.
-func Salvage(stored [][]byte) []Step {
-	var s steps
+func Salvage(stored [][]byte) []Step { return new(Tracker).Add(stored) }
+
+// Tracker follows a run's steps. It needs no state to replay them on.
+type Tracker struct {
+	list []Step
+	// places maps an operation that has begun to its place in list.
+	places map[int64]int
+	// needs are the resources that each step's own must follow.
+	needs map[resource.URN][]resource.URN
+}
+
+// Add takes further records, passes over any that cannot be read, and returns all steps so far.
+func (t *Tracker) Add(stored [][]byte) []Step {
 	for _, data := range stored {
 		var record Record
 		if json.Unmarshal(data, &record) != nil {
 			continue
 		}
-		_, hasBegin := s.open[record.OperationID]
+		_, hasBegin := t.places[record.OperationID]
 		if !hasBegin && record.Kind == apitype.JournalEntryKindSuccess && record.State != nil && record.RemoveOld == nil {
-			s.list = append(s.list, Step{Operation: "create", Outcome: Done, URN: record.State.URN, ID: record.State.ID})
+			t.list = append(t.list, Step{Operation: "create", Outcome: Done, URN: record.State.URN, ID: record.State.ID})
 		} else if !record.IsRefresh {
-			s.observe(record.JournalEntry, record.Shares, apitype.ResourceV3{})
+			t.observe(record, apitype.ResourceV3{})
 		}
 	}
-	return s.list
+	return slices.Clone(t.list)
 }
 
-type steps struct {
-	list []Step
-	// open maps an operation that has begun to its place in list.
-	open map[int64]int
-}
-
-func (s *steps) observe(entry apitype.JournalEntry, shares Sharing, replaced apitype.ResourceV3) {
-	state := *cmp.Or(entry.State, &replaced)
-	index, isOpen := s.open[entry.OperationID]
+func (t *Tracker) observe(record Record, replaced apitype.ResourceV3) {
+	state := *cmp.Or(record.State, &replaced)
+	index, hasBegun := t.places[record.OperationID]
+	isOpen := hasBegun && t.list[index].Outcome == Pending
 	switch {
-	case entry.Kind == apitype.JournalEntryKindBegin && entry.Operation != nil:
-		if s.open == nil {
-			s.open = map[int64]int{}
+	case record.Kind == apitype.JournalEntryKindBegin && record.Operation != nil:
+		if t.places == nil {
+			t.places, t.needs = map[int64]int{}, map[resource.URN][]resource.URN{}
 		}
-		s.open[entry.OperationID] = len(s.list)
-		s.list = append(s.list, PendingStep(*entry.Operation))
-	case isOpen && entry.Kind == apitype.JournalEntryKindFailure:
-		s.list[index].Outcome = Failed
-		delete(s.open, entry.OperationID)
+		step := PendingStep(*record.Operation)
+		step.Start = record.At
+		t.places[record.OperationID], t.needs[step.URN] = len(t.list), needsOf(record.Operation.Resource)
+		t.list = append(t.list, step)
+	case isOpen && record.Kind == apitype.JournalEntryKindFailure:
+		t.list[index].Outcome, t.list[index].End = Failed, record.At
 	case isOpen:
-		s.list[index].Outcome, s.list[index].ID = Done, cmp.Or(state.ID, s.list[index].ID)
-		delete(s.open, entry.OperationID)
-	case entry.IsRefresh && entry.Kind != apitype.JournalEntryKindFailure && shares == "":
-		s.list = append(s.list, Step{Operation: refreshOperation, Outcome: Done, URN: state.URN, ID: state.ID})
+		t.list[index].Outcome, t.list[index].End, t.list[index].ID = Done, record.At, cmp.Or(state.ID, t.list[index].ID)
+	case record.IsRefresh && record.Kind != apitype.JournalEntryKindFailure && record.Shares == "":
+		t.list = append(t.list, Step{Operation: refreshOperation, Outcome: Done, URN: state.URN, ID: state.ID})
+	}
+}
+
+// NoteWait adds to the time that an operation has waited for the journal.
+func (r *Replayer) NoteWait(operation int64, waited time.Duration) {
+	if index, hasBegun := r.steps.places[operation]; hasBegun {
+		r.steps.list[index].Storage += Millis(waited.Round(time.Millisecond).Milliseconds())
 	}
 }

@@ -1,11 +1,6 @@
 package statediff
 
-import (
-	"slices"
-
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-)
+import "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 // Story follows one resource through many states.
 type Story struct {
@@ -14,12 +9,8 @@ type Story struct {
 	Keys     Keys
 }
 
-// Narrow drops every other resource from a state.
-func (s Story) Narrow(state *apitype.DeploymentV3) {
-	state.Resources = slices.DeleteFunc(state.Resources, func(r apitype.ResourceV3) bool { return !s.isAbout(r.URN) })
-}
-
-func (s Story) isAbout(urn resource.URN) bool {
+// IsAbout reports whether a URN is that of the resource.
+func (s Story) IsAbout(urn resource.URN) bool {
 	if !urn.IsValid() {
 		return urn == s.Resource
 	}

@@ -24,6 +24,7 @@ type Condition string
 // The conditions, by their need for a person.
 const (
 	Clean       Condition = "clean"
+	Held        Condition = "held"
 	Running     Condition = "running"
 	Interrupted Condition = "interrupted"
 	Damaged     Condition = "damaged"
@@ -33,6 +34,8 @@ const (
 type Facts struct {
 	Stack   keys.Layout
 	Holders []lease.Holder
+	// HasOwnHold is set if this user may work under the stack's hold.
+	HasOwnHold bool
 	*journal.Inspection
 	// Rescued is a rescue file on this machine that holds more than the clean checkpoint does.
 	Rescued *journal.Rescued
@@ -49,7 +52,7 @@ type Advice struct {
 
 // MayBeRunning reports whether any holder of the lock may be alive.
 func (f Facts) MayBeRunning() bool {
-	return slices.ContainsFunc(f.Holders, func(h lease.Holder) bool { return h.Liveness() != lease.Gone && !f.IsBroken(h) })
+	return slices.ContainsFunc(f.Holders, func(h lease.Holder) bool { return h.Liveness() != lease.Gone && !h.IsHold() && !f.IsBroken(h) })
 }
 
 // IsBroken reports a lock that has lost its lease to damage: a run that leaves a journal always has one.
@@ -64,6 +67,25 @@ func Journal(stack keys.Layout, verb string) string {
 
 // For returns the route to a healthy stack that loses least.
 func For(f Facts) Advice {
+	runs := slices.DeleteFunc(slices.Clone(f.Holders), lease.Holder.IsHold)
+	isHeld := len(runs) < len(f.Holders)
+	f.Holders = runs
+	a := forRuns(f)
+	if isHeld && a.Condition == Clean {
+		a.Condition = Held
+	}
+	if isHeld && !f.HasOwnHold {
+		a.Notes, a.Next = append(a.Notes, "Only whoever holds the stack can change it until the hold ends."), nil
+	}
+	return a
+}
+
+// OnHold is for someone whom a hold has stopped. It names no command, since the hold is not theirs to end.
+func OnHold(stack keys.Layout) string {
+	return "Only whoever holds the stack can change it until the hold ends. `" + Journal(stack, "status") + "` shows whether it has."
+}
+
+func forRuns(f Facts) Advice {
 	a := Advice{Condition: Clean}
 	cancel := "pulumi cancel --yes --stack " + string(f.Stack.FullName())
 	marked, _ := errors.AsType[*versions.MarkedError](f.Problem)

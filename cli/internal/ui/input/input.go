@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -36,4 +38,19 @@ func tooLarge(limit int64) error {
 		size = fmt.Sprintf("%d MiB", limit>>20)
 	}
 	return fmt.Errorf("it is larger than %s, which is the limit; check that it is the right file", size)
+}
+
+// Passphrase reads one from a file.
+func Passphrase(file string) (string, error) {
+	source, err := os.Open(file)
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	const longest = 64 << 10
+	text, err := Read(source, longest)
+	if err == nil {
+		text, err = Text(text)
+	}
+	return strings.TrimSpace(string(text)), err
 }

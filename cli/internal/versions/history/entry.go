@@ -15,11 +15,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-const (
-	parallelReads = 16
-	// maxSteps keeps an entry small beside the state that is copied with it.
-	maxSteps = 200
-)
+const parallelReads = 16
 
 // Entry is upstream's record of an update, with a field that upstream ignores.
 type Entry struct {
@@ -31,6 +27,7 @@ type Entry struct {
 type Origin struct {
 	User string `json:"user,omitempty"`
 	Host string `json:"host,omitempty"`
+	PID  int    `json:"pid,omitempty"`
 	// Command has no arguments, since they can hold secrets.
 	Command string `json:"command,omitempty"`
 }
@@ -44,6 +41,7 @@ type Details struct {
 	// MoreSteps is how many were left out.
 	MoreSteps int     `json:"moreSteps,omitempty"`
 	Errors    *Sealed `json:"errors,omitempty"`
+	Timing    Timing  `json:"timing,omitzero"`
 }
 
 // Sealed is a JSON list of [Failure], encrypted as the run's secrets are.
@@ -56,26 +54,6 @@ type Sealed struct {
 type Failure struct {
 	URN     string `json:"urn,omitempty"`
 	Message string `json:"message"`
-}
-
-// SetSteps keeps as many steps as fit, and first those that did not end well.
-func (d *Details) SetSteps(steps []replay.Step) {
-	room := maxSteps
-	for _, step := range steps {
-		if step.Outcome != replay.Done {
-			room--
-		}
-	}
-	d.Steps = nil
-	for _, step := range steps {
-		if step.Outcome == replay.Done {
-			room--
-		}
-		if len(d.Steps) < maxSteps && (step.Outcome != replay.Done || room >= 0) {
-			d.Steps = append(d.Steps, step)
-		}
-	}
-	d.MoreSteps = len(steps) - len(d.Steps)
 }
 
 // Read returns a version's entry, with its number.

@@ -6,50 +6,43 @@ import (
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 )
 
-// Walk reads the states of neighbouring versions, newest first, and each of them once.
-type Walk struct {
-	past *History
-	read func(at int) (*apitype.DeploymentV3, error)
-
-	lastAt    int
-	lastState *apitype.DeploymentV3
-}
-
-// Walk gives each state the stack's present name. narrow, which may be nil, then drops what is of no interest.
-func (h *History) Walk(ctx context.Context, narrow func(*apitype.DeploymentV3)) *Walk {
-	return &Walk{past: h, read: func(at int) (*apitype.DeploymentV3, error) {
-		state, err := h.StateAt(ctx, at)
-		if err == nil && narrow != nil {
-			narrow(state.Deployment)
-		}
-		return state.Deployment, err
-	}}
-}
-
-// At returns the state at a place in Versions.
-func (w *Walk) At(at int) (*apitype.DeploymentV3, error) {
-	if w.lastState != nil && w.lastAt == at {
-		return w.lastState, nil
+// Before returns the place of the version that another followed, or -1 for version 1.
+func (h *History) Before(at int) (int, error) {
+	if number := h.Versions[at].Number; at == 0 && number > 1 {
+		return 0, fmt.Errorf("%w %d any more", ErrNoVersion, number-1)
 	}
-	state, err := w.read(at)
-	w.lastAt, w.lastState = at, state
-	return state, err
+	return at - 1, nil
 }
 
-// Before returns the state that a version followed. It is nil for version 1.
-func (w *Walk) Before(at int) (*apitype.DeploymentV3, error) {
-	switch number := w.past.Versions[at].Number; {
-	case number == 1:
+// PartAt is [History.StateAt] for only some resources, and needs little memory. Place -1 has the empty state.
+func (h *History) PartAt(ctx context.Context, at int, keep func(resource.URN) bool) (part *apitype.DeploymentV3, err error) {
+	if at < 0 {
 		return nil, nil
-	case at == 0:
-		return nil, fmt.Errorf("%w %d any more", ErrNoVersion, number-1)
 	}
-	return w.At(at - 1)
+	v := h.Versions[at]
+	if v.Checkpoint.Key == "" {
+		_, err := h.State(ctx, v)
+		return nil, err
+	}
+	err = head.Examine(ctx, h.Store, v.Checkpoint, func(stored *checkpoint.Checkpoint) error {
+		narrowed, err := stored.Narrowed(keep)
+		if err == nil {
+			part, _, err = checkpoint.Named(narrowed.Latest, h.Project, h.Name)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the state of version %d cannot be read: %s: %w", v.Number, v.Checkpoint.Key, err)
+	}
+	return part, nil
 }
 
 // Matching returns the numbers of the versions whose entries match. It passes over entries that cannot be parsed.

@@ -135,7 +135,8 @@ func (j *Job) Copy(stack string) (summary transfer.Summary, err error) {
 // Prune is `state prune --keep --yes`.
 func (j *Job) Prune(stack string, keep int) error {
 	return j.selected("state prune", stack, func(s *bridge.Stack) error {
-		plan, err := prune.List(ctx, s.Backend().Store, s.Versions()).Choose(ctx, s.Versions(), prune.Policy{Keep: keep, Since: time.Now()})
+		stored := prune.Stack{Stack: s.Versions(), Inspect: s.Inspect}
+		plan, err := prune.List(ctx, s.Backend().Store, stored).Choose(ctx, stored, prune.Policy{Keep: keep, Since: time.Now()})
 		if err != nil {
 			return err
 		}
