@@ -65,6 +65,7 @@ type bench struct {
 	fleetFolders map[fleet]*site
 	lastFleet    struct {
 		fleet fleet
+		suite string
 		site  *site
 	}
 }

@@ -23,6 +23,9 @@ const (
 	recoverySuite = "recovery"
 	readingSuite  = "reading"
 	largeSuite    = "large"
+	editsSuite    = "edits"
+	upkeepSuite   = "upkeep"
+	tenfoldSuite  = "upkeep-tenfold"
 	allSuites     = "all"
 	// ownSuite holds the results for a backend that the user names.
 	ownSuite = "own-backend"
@@ -30,7 +33,8 @@ const (
 
 func suiteNames() []string {
 	return []string{
-		quickSuite, mainSuite, readingSuite, largeSuite, gridSuite, rapidSuite, storesSuite, scaleSuite, recoverySuite, allSuites,
+		quickSuite, mainSuite, readingSuite, largeSuite, editsSuite, upkeepSuite, tenfoldSuite,
+		gridSuite, rapidSuite, storesSuite, scaleSuite, recoverySuite, allSuites,
 	}
 }
 
@@ -46,6 +50,7 @@ const (
 	previewing
 	previewingAndChanging
 	looking
+	editing
 )
 
 // benchCase is one workload on one store.
@@ -61,11 +66,14 @@ type benchCase struct {
 	store              servers.Kind
 	latency            time.Duration
 	hasLink            bool
-	reading            reading
-	fleet              fleet
-	roles              []string
-	isQuick            bool
-	targets            []target
+	// diffLatency is how long the provider takes over each Diff, and env is for all contenders.
+	diffLatency time.Duration
+	env         []string
+	reading     reading
+	fleet       fleet
+	roles       []string
+	isQuick     bool
+	targets     []target
 }
 
 func newCase(suite, name string, action action, changed, resources int, targets []target) benchCase {
@@ -120,6 +128,9 @@ func (c benchCase) made() int {
 	if c.action == resolving {
 		return c.landed()
 	}
+	if c.reading.name == deleting {
+		return c.resources - 1
+	}
 	return c.resources
 }
 
@@ -172,9 +183,9 @@ func allCases() []benchCase {
 		createCase(mainSuite, 600, timeWithinFloor(1), atMost(requests, 400), atMost(uploaded, 12e6), fasterThanUpstream(30)),
 		createCase(mainSuite, 100, timeWithinFloor(1.1)).chained(),
 		createCase(mainSuite, 3222, timeWithinFloor(1)).large(),
-		changeCase(mainSuite, 1, 5000, timeWithin(1, upstreamRole), uploadWithin(2.1), within(memory, 1.1, upstreamRole)),
+		changeCase(mainSuite, 1, 5000, timeWithin(1, upstreamRole), uploadWithin(2.1)),
 	}
-	cases = slices.Concat(cases, readingCases(), largeCases())
+	cases = slices.Concat(cases, readingCases(), largeCases(), editCases(), upkeepCases())
 	const latency = 30 * time.Millisecond
 	for _, grid := range []struct {
 		suite string
@@ -190,7 +201,7 @@ func allCases() []benchCase {
 	}
 	typical := changeCase(storesSuite, 50, 152)
 	small := createCase(scaleSuite, 2000).large()
-	return append(cases,
+	cases = append(cases,
 		typical.on(servers.Files, 0),
 		typical.on(servers.GCS, latency),
 		typical.on(servers.Azure, latency),
@@ -202,6 +213,13 @@ func allCases() []benchCase {
 		resolveCase(200, atMost(seconds, 10)),
 		resumeCase(200, atMost(seconds, 10)),
 	)
+	for i, c := range cases {
+		// Where upstream's own way would take hours, its other way stands in.
+		if yardstick := c.roles[0]; yardstick != oursRole {
+			cases[i].targets = append(slices.Clip(c.targets), within(memory, 1.1, yardstick))
+		}
+	}
+	return cases
 }
 
 func selectCases(suites []string, pattern string) ([]benchCase, error) {
@@ -229,7 +247,7 @@ func selectCases(suites []string, pattern string) ([]benchCase, error) {
 func onOwnBackend(cases []benchCase) ([]benchCase, error) {
 	var moved []benchCase
 	for _, c := range cases {
-		if c.suite == recoverySuite || c.suite == storesSuite || c.suite == rapidSuite || c.hasLink {
+		if c.suite == recoverySuite || c.suite == storesSuite || c.suite == rapidSuite || c.hasLink || c.action == looking {
 			return nil, fmt.Errorf("%s needs a test server; with --backend, choose from the suites %s, %s, %s and %s",
 				c.id(), quickSuite, mainSuite, gridSuite, scaleSuite)
 		}

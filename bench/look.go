@@ -22,6 +22,10 @@ func (b *bench) measureLook(ctx context.Context, c benchCase, who contender) (ro
 	switch c.reading.name {
 	case output.name, export.name:
 		args, named = append(args, "--stack", b.member(0)), 1
+	case following.name:
+		args, named = append(args, "--stack", b.member(0)), 0
+	case copyAgain.name:
+		args = append(args, "--to", s.others[0].backend.URL())
 	case referring.name:
 		s.Program = testbed.Program{Resources: testbed.Resources(5, nil)}
 		for i := range c.fleet.stacks {
@@ -29,6 +33,9 @@ func (b *bench) measureLook(ctx context.Context, c benchCase, who contender) (ro
 		}
 	}
 	cli := who.cli.With(fmt.Sprintf("PULUMI_DIY_BACKEND_GZIP=%t", c.fleet.isGzipped))
+	if c.fleet.backends > 0 {
+		cli = cli.With("PULUMI_BACKEND_URL=")
+	}
 	result, err := b.runMeasured(ctx, s, cli, args, &r)
 	if err != nil {
 		return r, err
@@ -36,6 +43,9 @@ func (b *bench) measureLook(ctx context.Context, c benchCase, who contender) (ro
 	answer := result.Stdout
 	if c.reading.name == referring.name {
 		answer = fmt.Sprint(result.Referred)
+	}
+	if c.reading.name == following.name && !strings.Contains(answer, `"op": "create"`) || c.reading.name == copyAgain.name && strings.Contains(answer, "copied") {
+		return r, fmt.Errorf("%s did other work than the case's:\n%s", who.label, answer)
 	}
 	for i := range named {
 		if !strings.Contains(answer, b.member(i)) {

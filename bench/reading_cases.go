@@ -5,7 +5,11 @@ import "fmt"
 // fleet is a backend that a case only reads: stacks of one size, each with a short history.
 type fleet struct {
 	stacks, resources int
-	isGzipped         bool
+	// versions is zero for the usual number.
+	versions int
+	// backends is how many the stacks are spread over by the project's rules, or zero for one with no rules.
+	backends  int
+	isGzipped bool
 	// isUpstreams leaves the checkpoints as upstream's CLI wrote them. Otherwise ours has written them last.
 	isUpstreams bool
 }
@@ -39,6 +43,12 @@ var (
 
 func readingCase(r reading, f fleet, targets ...target) benchCase {
 	name := fmt.Sprintf("%s-%dx%d", r.name, f.stacks, f.resources)
+	if f.versions > 0 {
+		name += fmt.Sprintf("-%d-versions", f.versions)
+	}
+	if f.backends > 0 {
+		name += fmt.Sprintf("-in-%d-backends", f.backends)
+	}
 	if f.isGzipped {
 		name += "-gzip"
 	}
@@ -46,7 +56,7 @@ func readingCase(r reading, f fleet, targets ...target) benchCase {
 		name += "-by-upstream"
 	}
 	c := newCase(readingSuite, name, looking, 0, f.resources, targets).linked()
-	if c.reading, c.fleet = r, f; r.isOurs {
+	if c.reading, c.fleet = r, f; r.isOurs || f.backends > 0 {
 		c.roles = []string{oursRole}
 	}
 	return c
@@ -69,6 +79,9 @@ func readingCases() (cases []benchCase) {
 	listings(many.gzipped(), 0.2, 0.25)
 	cases = append(cases, readingCase(listing, many.upstreams(), timeWithin(1, upstreamRole)))
 	listings(small, 0.3, 0.3)
+	together := readingCase(listing, fleet{stacks: 30, resources: 5})
+	cases = append(cases, readingCase(listing, fleet{stacks: 1, resources: 5}), together,
+		readingCase(listing, fleet{stacks: 30, resources: 5, backends: 3}, growsWithin(seconds, 1.5, together)))
 	for _, f := range []fleet{large, large.gzipped()} {
 		cases = append(cases,
 			readingCase(output, f, timeWithin(0.25, upstreamRole)),
@@ -85,7 +98,14 @@ func largeCases() []benchCase {
 	return []benchCase{
 		of("preview", previewing, timeWithin(0.75, upstreamRole)),
 		newCase(largeSuite, "preview-100-of-1000", previewing, 100, 1000, []target{timeWithin(0.75, upstreamRole)}).linked(),
-		of("preview-and-change", previewingAndChanging, timeWithin(0.55, upstreamRole)),
-		of("change", changing, within(memory, 1, upstreamRole)),
+		of("preview-and-change", previewingAndChanging, timeWithin(0.5, upstreamRole)),
+		of("change", changing, timeWithin(1, upstreamRole)),
+		slowDiffs("preview-slow-diff"), slowDiffs("preview-slow-diff-parallel", "PULUMI_PARALLEL_DIFF=true"),
 	}
+}
+
+func slowDiffs(name string, env ...string) benchCase {
+	c := newCase(largeSuite, name, previewing, 1, 200, []target{timeWithin(1, upstreamRole)}).linked()
+	c.diffLatency, c.env = providerLatency, env
+	return c
 }

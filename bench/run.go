@@ -46,14 +46,25 @@ func (b *bench) measureRun(ctx context.Context, c benchCase, who contender, star
 	}
 
 	args, work, wantCalls := prepareCommand(c, s)
+	if c.action == editing {
+		if args, err = prepareEdit(ctx, c, s, who.cli); err != nil {
+			return r, err
+		}
+	}
+	if c.diffLatency > 0 {
+		s.Provider.Delay(testbed.Before(testbed.Diff), c.diffLatency)
+	}
 	var calls atomic.Int64
 	s.Provider.On(work, func(context.Context, testbed.Event) error {
 		calls.Add(1)
 		return nil
 	})
-	result, err := b.runMeasured(ctx, s, who.cli, append(args, who.flags...), &r)
+	result, err := b.runMeasured(ctx, s, who.cli.With(c.env...), append(args, who.flags...), &r)
 	if err != nil {
 		return r, err
+	}
+	if c.reading.name == renaming {
+		s.Name = args[len(args)-1]
 	}
 	if planned := fmt.Sprintf("~ %d to update", c.changed); c.previews() && !strings.Contains(result.Stdout, planned) {
 		return r, fmt.Errorf("the preview of %s does not say %q", who.label, planned)

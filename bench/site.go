@@ -22,7 +22,13 @@ type site struct {
 	// removeStack is set once there is a stack of ours in the user's backend.
 	removeStack func() error
 
-	// Requests are slowed and counted only while isMeasuring.
+	// others are the further backends of a case, which share the meter.
+	others []*site
+	*meter
+}
+
+// meter slows and counts requests, but only while isMeasuring.
+type meter struct {
 	isMeasuring        atomic.Bool
 	requests, uploaded atomic.Int64
 	up, down           wire
@@ -35,7 +41,11 @@ func (o ownBackend) URL() string { return string(o) }
 func (ownBackend) Env() []string { return nil }
 
 func (b *bench) newSite(ctx context.Context, c benchCase) (*site, error) {
-	s := &site{}
+	return b.newSiteOn(ctx, c, &meter{})
+}
+
+func (b *bench) newSiteOn(ctx context.Context, c benchCase, m *meter) (*site, error) {
+	s := &site{meter: m}
 	var err error
 	if c.store == "" {
 		options := b.stack
@@ -117,6 +127,9 @@ func (s *site) close() error {
 	}
 	if s.backend != nil {
 		err = s.backend.Close()
+	}
+	for _, other := range s.others {
+		err = errors.Join(err, other.close())
 	}
 	return errors.Join(err, s.Close())
 }

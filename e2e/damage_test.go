@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
@@ -70,8 +71,11 @@ func TestDamageIsNamedKeptAndDiscarded(t *testing.T) {
 
 		discarded := s.succeed(ours.Bare(), s.journalArgs("discard", "--yes")...).Stdout
 		assert.Contains(t, discarded, "now missing")
-		clean := parseJSON[map[string]any](t, string(imageOf(t, deployed).Objects[s.CheckpointKey()]))
-		assert.Equal(t, clean["checkpoint"], parseJSON[map[string]any](t, string(s.object(s.CheckpointKey())))["checkpoint"])
+		type stored struct {
+			Checkpoint struct{ Latest struct{ Resources any } }
+		}
+		assert.Equal(t, parseJSON[stored](t, string(imageOf(t, deployed).Objects[s.CheckpointKey()])), parseJSON[stored](t, string(s.object(s.CheckpointKey()))))
+		assert.Subset(t, []string{"r2", "r3", "r4"}, s.checkpoint().Pending(apitype.OperationTypeCreating))
 		assert.False(t, s.checkpoint().IsGuarded())
 
 		archived := map[string]string{}

@@ -177,7 +177,9 @@ func stateWriters() map[string]stateWriter {
 		"destroy": {
 			args: []string{"destroy"}, locksFirst: true,
 			afterRecovery: func(s *stack, result testbed.Result) {
-				leaves()(s, result)
+				assert.Equal(s.t, 23, result.ExitCode)
+				assert.Empty(s.t, s.checkpoint().Names())
+				assert.Equal(s.t, []string{"r3", "r4"}, s.checkpoint().Pending(apitype.OperationTypeCreating))
 				assert.Equal(s.t, []string{"r3"}, s.Provider.Names())
 			},
 		},

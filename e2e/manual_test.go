@@ -71,6 +71,7 @@ var volatile = []struct{ pattern, replacement string }{
 	{`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\dZ?`, "TIME"},
 	{`[\w.-]+@[\w.-]+`, "USER@HOST"},
 	{`pid \d+`, "pid PID"},
+	{`\d+ journal entries`, "N journal entries"}, // An entry that protects nothing is written only along with a later one.
 	{`\S+(/\.pulumi/locks/\S+/)[0-9a-f-]{36}`, "BACKEND${1}ID"},
 	{`\S+/rescue/`, "HOME/rescue/"},
 	{`\b([0-9a-f]{7}|[0-9a-f]{32}|\d{19})\b`, "RANDOM"},

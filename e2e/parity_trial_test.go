@@ -207,6 +207,6 @@ func (t trial) assertUnharmed(s *remoteStack, o outcome) {
 		assert.Empty(s.t, o.leftovers)
 		assert.Empty(s.t, o.state.PendingOperations)
 		entries := slices.DeleteFunc(s.keys(".pulumi/history/"), func(key string) bool { return !strings.HasSuffix(key, ".history.json") })
-		assert.Len(s.t, entries, 1, "history entries")
+		assert.Len(s.t, entries, 2, "history entries: the state that was found, and the run")
 	}
 }

@@ -104,7 +104,8 @@ func TestNothingUnderAnOldKeyIsLeftByTheAdvisedPrune(t *testing.T) {
 	require.True(t, found)
 	rekeyed := s.log()[0].Version
 	s.Program = sceneProgram(3)
-	s.killAt(testbed.After(testbed.Create, "r2"), cli, "up")
+	s.Program.Resources[2].Name = "late"
+	s.killAt(testbed.After(testbed.Create, "late"), cli, "up")
 	s.remove(s.keys(s.LockPrefix())...)
 	archives := s.keys(".pulumi/backups/project/dev/journal-")
 	s.succeed(cli, s.journalArgs("discard", "--yes")...)
@@ -128,9 +129,9 @@ func TestVerifyAndPruneCoverARemovedStack(t *testing.T) {
 	s.succeed(ours, "stack", "rm", "--yes", "--force")
 	assert.Contains(t, s.succeed(ours.Bare(), "state", "verify", "--all").Stdout, s.FullName()+": ok, removed")
 	s.put(s.keysWith(".pulumi/backups/", ".json")[0], []byte("{"))
-	assert.Equal(t, 22, s.fail(ours, "state", "verify").ExitCode)
+	assert.Equal(t, 22, s.fail(ours, "state", "verify", "--stack", "dev").ExitCode)
 
 	assert.Contains(t, s.succeed(ours.Bare(), "state", "prune", "--all", "--keep", "0", "--yes").Stdout, "could no longer be restored")
 	assert.Empty(t, s.keysWith("", "/dev"))
-	assert.Contains(t, s.fail(ours, "state", "verify").Stderr, "no stack named")
+	assert.Contains(t, s.fail(ours, "state", "verify", "--stack", "dev").Stderr, "no stack named")
 }

@@ -96,7 +96,7 @@ func TestTheDoctorsVerdictOnEachQuirkIsWhatUpDoes(t *testing.T) {
 		assert.NotContains(t, s.succeed(cli, "up").Output(), "warning")
 		s.assertAtRest("r0", "r1", "r2")
 		assert.Empty(t, s.keys(".pulumi/journal/"))
-		assert.Equal(t, s.object(s.CheckpointKey()), s.object(s.keys(".pulumi/history/")[0]))
+		assert.Equal(t, s.object(s.CheckpointKey()), s.object(slices.Max(s.keysWith(".pulumi/history/", ".checkpoint.json"))))
 	})
 }
 

@@ -22,7 +22,7 @@ func TestEveryCommandWorksOnARapidBucket(t *testing.T) {
 		s.Program = sceneProgram(4)
 		for _, verb := range [][]string{{"discard", "--yes"}, {"recover"}} {
 			s.Provider.Remove("r2-1")
-			s.killAt(testbed.Before(testbed.Create, "r3"), ours, "up")
+			s.killAt(testbed.Before(testbed.Create, "r3"), continuing(), "up")
 			s.succeed(cli, "cancel", "--yes")
 			assert.Contains(t, s.succeed(cli, s.journalArgs("show")...).Stdout, "done     "+urnOf("r2"))
 			s.succeed(cli, s.journalArgs(verb...)...)

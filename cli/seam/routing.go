@@ -62,6 +62,7 @@ func Route(ctx context.Context, url string, project *workspace.Project, open Ope
 			return team.Backend{}, err
 		}
 		fork := Of(opened)
+		fork.bridge.EachBackend = t.EachToLook
 		if fork.team = t; use == team.Glance {
 			return team.Backend{Upstream: opened, Backend: fork.bridge.Quietly()}, nil
 		}

@@ -60,9 +60,10 @@ def start(folder: Path) -> Iterator["Kubernetes"]:
         *("--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key"),
         *("--service-account-issuer=https://127.0.0.1", "--enable-priority-and-fairness=false"),
     ]
-    # Without this controller a deleted namespace never goes.
+    # Without these a deleted namespace never goes, nor an object that is deleted in the foreground.
     controller = [
-        *(PROGRAMS / "kube-controller-manager", "--kubeconfig=controller.json", "--controllers=namespace"),
+        *(PROGRAMS / "kube-controller-manager", "--kubeconfig=controller.json"),
+        "--controllers=namespace,garbagecollector",
         *("--secure-port=0", "--leader-elect=false", "--kube-api-qps=500"),
     ]
     with contextlib.ExitStack() as scope:

@@ -166,6 +166,15 @@ func (t *Team) Each(ctx context.Context, use Use, visit func(Backend) error) (sk
 	return skipped, ctx.Err()
 }
 
+// EachToLook is Each for a check that warns of what it cannot see.
+func (t *Team) EachToLook(ctx context.Context, visit func(*bridge.Backend) error) error {
+	skipped, err := t.Each(ctx, Look, func(b Backend) error { return visit(b.Backend) })
+	for _, why := range skipped {
+		t.Warn(why.Error())
+	}
+	return err
+}
+
 // backendsAtOnce bounds the connections of a project with a backend for each of many stacks.
 const backendsAtOnce = 32
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
@@ -33,6 +34,8 @@ type Cloud struct {
 	config   resource.PropertyMap
 	slots    *semaphore.Weighted
 	schemas  memo[struct{}, *schema]
+	// stateVersions has a value of bridgeNotes, or "", for each type of which a resource is known.
+	stateVersions sync.Map
 }
 
 // New takes a provider with its configuration, whose secrets it keeps out of errors.

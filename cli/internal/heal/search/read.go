@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -99,7 +101,10 @@ func (c *Cloud) readIn(ctx context.Context, how way, like *State, id resource.ID
 		outputs = resource.PropertyMap{"id": resource.NewProperty(string(id))}
 		maps.Copy(outputs, inputs)
 		if family.keepsInputs {
-			outputs[inputsOutput] = resource.NewProperty(inputs)
+			outputs[inputsOutput] = resource.MakeSecret(resource.NewProperty(inputs))
+		}
+		if version, _ := c.stateVersions.Load(like.Type); version != nil && version != "" {
+			outputs[bridgeNotes] = resource.NewProperty(version.(string))
 		}
 	case withInputs:
 	}
@@ -133,11 +138,44 @@ type attempt struct {
 func (c *Cloud) readAnyWay(ctx context.Context, like *State, id resource.ID) attempt {
 	a := attempt{failures: map[way]error{}}
 	for _, how := range waysFor(like) {
+		if how == withState && len(a.failures) > 0 && !c.mayMakeUpState(ctx, like, a.failures[unprompted]) {
+			break
+		}
 		if a.found, a.failures[how] = c.readIn(ctx, how, like, id); a.found != nil {
 			break
 		}
 	}
 	return a
+}
+
+// bridgeNotes is the output in which a bridged provider keeps the version of a state's schema.
+const bridgeNotes = "__meta"
+
+var saysNoImport = regexp.MustCompile(`(?i)import.*not (supported|implemented)|(not|n't) support import`)
+
+// learnStateVersions notes, for each type that the stack has, the version that a made-up state must claim.
+func (c *Cloud) learnStateVersions(held Holdings) {
+	for kind, states := range held.byType {
+		var notes struct {
+			Version json.RawMessage `json:"schema_version,omitempty"`
+		}
+		version := ""
+		if json.Unmarshal([]byte(text(states[0].Outputs, bridgeNotes)), &notes) == nil {
+			spelled, _ := json.Marshal(notes) // It came from JSON.
+			version = string(spelled)
+		}
+		c.stateVersions.Store(kind, version)
+	}
+}
+
+// mayMakeUpState keeps a bridged provider alive. It takes a state with no version for its oldest, and upgrades that with
+// code that can crash on a missing field. So that is risked only for a type that cannot be read in any other way.
+func (c *Cloud) mayMakeUpState(ctx context.Context, like *State, unpromptedErr error) bool {
+	if _, isKnown := c.stateVersions.Load(like.Type); isKnown {
+		return true
+	}
+	described, _ := c.schema(ctx, like)
+	return !described.isBridged() || unpromptedErr != nil && saysNoImport.MatchString(unpromptedErr.Error())
 }
 
 func (a attempt) failure() error {

@@ -85,6 +85,7 @@ type kindAndID struct {
 }
 
 func (c *Cloud) newRound(ctx context.Context, held Holdings) *round {
+	c.learnStateVersions(held)
 	return &round{Cloud: c, Holdings: held, sees: sync.OnceValue(func() error { return c.Sees(ctx, held) })}
 }
 

@@ -47,6 +47,8 @@ type Config struct {
 // Backend is the fork's half of one DIY backend.
 type Backend struct {
 	Config
+	// EachBackend visits all of a project's backends that can be reached, this one too. It is nil if there is only this.
+	EachBackend func(context.Context, func(*Backend) error) error
 
 	listed         atomic.Pointer[[]store.Entry]
 	skippedProject atomic.Bool

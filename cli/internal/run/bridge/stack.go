@@ -15,6 +15,8 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/rescue"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
@@ -106,6 +108,10 @@ func (s *Stack) readNow(ctx context.Context) (*State, error) {
 	present, err := s.peek(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if guard := present.Guard(); guard != nil && s.backend.Invocation.traits.ShowsState {
+		s.backend.warnOnce(fmt.Sprintf("%s has an unfinished %s. This is the state from before it; see `%s`.",
+			s.FullName(), report.Run(*guard), advice.Journal(s.Layout, "status")))
 	}
 	return s.parse(ctx, present)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
@@ -23,11 +24,11 @@ const (
 	bringingBack = "~restore"
 )
 
-// Survey knows what a backend's other stacks manage. It reads each of them again only when it has changed.
+// Survey knows what the other stacks manage, in every backend that can be found. It reads each of them again only when it has changed.
 type Survey struct {
 	backend *Backend
 	except  []keys.Layout
-	stacks  map[keys.Layout]*surveyed
+	stacks  map[*Stack]*surveyed
 }
 
 type surveyed struct {
@@ -64,14 +65,14 @@ func (v *Survey) Owned(ctx context.Context, claims []owners.Claim, commonOrigin 
 	for _, c := range claims {
 		wanted[c.Kind()] = append(wanted[c.Kind()], c)
 	}
-	for name, other := range v.stacks {
+	for s, other := range v.stacks {
 		if other.err != nil {
-			v.backend.warnOnce(fmt.Sprintf("whether %s manages any of these resources is not known: %v", name.FullName(), other.err))
+			v.backend.warnOnce(fmt.Sprintf("whether %s manages any of these resources is not known: %v", s.FullName(), other.err))
 		}
 		for _, theirs := range other.claims {
 			for _, c := range wanted[theirs.Kind()] {
 				if c.MayBe(theirs, commonOrigin) {
-					owned = append(owned, owners.Owned{URN: c.URN, ID: c.ID, Owner: name.FullName()})
+					owned = append(owned, owners.Owned{URN: c.URN, ID: c.ID, Owner: s.FullName()})
 				}
 			}
 		}
@@ -90,29 +91,41 @@ func (v *Survey) Refuse(ctx context.Context, claims []owners.Claim, commonOrigin
 }
 
 func (v *Survey) look(ctx context.Context) (changed bool, err error) {
-	entries, err := v.backend.listStacks(ctx)
+	found := map[*Stack]*surveyed{}
+	var mu sync.Mutex
+	list := func(b *Backend) error {
+		entries, err := b.listStacks(ctx)
+		mu.Lock()
+		defer mu.Unlock()
+		for _, entry := range entries {
+			if name, isState := keys.StackOf(entry.Key); isState && !slices.Contains(v.except, name) {
+				s := b.Stack(name.Project, name.Name)
+				found[s] = cmp.Or(found[s], &surveyed{})
+				found[s].listed += fmt.Sprintln(entry.Key, entry.Size, entry.ModTime.UnixNano(), entry.Version)
+			}
+		}
+		return err
+	}
+	if v.backend.EachBackend == nil {
+		err = list(v.backend)
+	} else {
+		err = v.backend.EachBackend(ctx, list)
+	}
 	if err != nil {
 		return false, err
 	}
-	found := map[keys.Layout]*surveyed{}
-	for _, entry := range entries {
-		if name, isState := keys.StackOf(entry.Key); isState && !slices.Contains(v.except, name) {
-			found[name] = cmp.Or(found[name], &surveyed{})
-			found[name].listed += fmt.Sprintln(entry.Key, entry.Size, entry.ModTime.UnixNano(), entry.Version)
-		}
-	}
-	var stale []keys.Layout
-	for name, now := range found {
-		if before := v.stacks[name]; before != nil && before.listed == now.listed {
-			found[name] = before
+	var stale []*Stack
+	for s, now := range found {
+		if before := v.stacks[s]; before != nil && before.listed == now.listed {
+			found[s] = before
 		} else {
-			stale = append(stale, name)
+			stale = append(stale, s)
 		}
 	}
 	v.stacks = found
-	return len(stale) > 0, parallel.Each(ctx, cmp.Or(v.backend.Parallel, parallelSurveyed), stale, func(ctx context.Context, _ int, name keys.Layout) error {
-		other := found[name]
-		if other.claims, other.err = v.backend.Stack(name.Project, name.Name).claims(ctx); other.err != nil && !IsOneStacksFault(other.err) {
+	return len(stale) > 0, parallel.Each(ctx, cmp.Or(v.backend.Parallel, parallelSurveyed), stale, func(ctx context.Context, _ int, s *Stack) error {
+		other := found[s]
+		if other.claims, other.err = s.claims(ctx); other.err != nil && !IsOneStacksFault(other.err) {
 			return other.err
 		}
 		return nil

@@ -20,6 +20,8 @@ type Traits struct {
 	ExportsToLook bool
 	// FetchesConfig: it overwrites the stack's configuration file with what the newest version has.
 	FetchesConfig bool
+	// ShowsState: it prints the last clean state as if that were the present one.
+	ShowsState bool
 	// Previews: it will load the whole state of the stack that it names first, and takes no lock.
 	Previews bool
 	// Locks: it takes a stack's lock.
@@ -84,11 +86,12 @@ var table = []struct {
 	{Traits{OnlyLooks: true, ExportsToLook: true}, []string{"logs decrypt"}},
 	{Traits{OnlyLooks: true, ExportsToLook: true, FetchesConfig: true}, []string{"config refresh"}},
 	{Traits{OnlyLooks: true, Previews: true}, []string{"preview"}},
+	{Traits{OnlyLooks: true, ShowsState: true}, []string{"stack", "stack get", "stack graph", "stack output", "state get"}},
 	{Traits{Prunes: true}, []string{"state prune"}},
 	{looks, []string{
 		"about", "config", "config get", "console", "do show-resources", "project list", "whoami",
-		"stack", "stack export", "stack get", "stack graph", "stack history", "stack list", "stack output",
-		"stack tag get", "stack tag list", "state get", "state pending list", "state refs",
+		"stack export", "stack history", "stack list",
+		"stack tag get", "stack tag list", "state pending list", "state refs",
 		// It opens no backend: its scratch keys go straight to the store.
 		"state doctor",
 	}},

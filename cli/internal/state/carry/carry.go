@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/statediff"
 )
@@ -56,7 +57,11 @@ func Into(state, origin *apitype.DeploymentV3, creates []apitype.OperationV2) (a
 			continue
 		}
 		if at := match(func(r apitype.ResourceV3) bool { return r.URN == create.URN && r.ID == "" && create.ID != "" }); at >= 0 {
-			state.PendingOperations[at].Resource.ID = create.ID
+			known, note := &state.PendingOperations[at].Resource, intent.OfStored(state.PendingOperations[at])
+			if known.ID = create.ID; note.Passed {
+				note.Passed = false // Runs went past a doubt, and not past this result.
+				known.Outputs = note.IntoStored(known.Outputs)
+			}
 			added = append(added, state.PendingOperations[at])
 			continue
 		}

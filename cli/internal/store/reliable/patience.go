@@ -95,7 +95,8 @@ type right struct{ access, key string }
 var numberedName = regexp.MustCompile(`/\d+(\.\w+)$`)
 
 func (op *operation) right() right {
-	if slices.Contains([]string{"read", "stat", "list", "delete"}, op.name) {
+	// S3 lets a role create an object that it may not read, and not replace it.
+	if slices.Contains([]string{"read", "stat", "list", "delete", "replace"}, op.name) {
 		return right{op.name, op.key}
 	}
 	// The numbered objects of one folder, such as a log's slots, count as one.

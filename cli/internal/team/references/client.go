@@ -117,7 +117,7 @@ func (c *Client) CheckAhead(ctx context.Context) error {
 		}
 		c.ahead.Store(producer, found)
 		if err := c.check(ctx, producer, found); err != nil {
-			return fmt.Errorf("%w\nThe same goes if the program no longer reads it. No resource was changed", err)
+			return fmt.Errorf("%w\nSet that too if the program no longer reads it. No resource was changed", err)
 		}
 		return nil
 	})
@@ -199,8 +199,8 @@ func (c *Client) check(ctx context.Context, producer keys.Layout, found read) er
 		}
 		cause, cure = "it has been destroyed", "Deploy it again first"
 	}
-	return terminal.Error(fmt.Errorf("%s has read %s from %s, and would now get nothing, because %s.\n%s. If empty values are meant, "+
-		"set %s=%[3]s for one update", c.Consumer.FullName(), strings.Join(lost, ", "), producer.FullName(), cause, cure, settings.EmptyReferencesVar))
+	return terminal.Error(fmt.Errorf("%s has read %s from %s, and would now get nothing, because %s.\n%s.\nTo go on all the same, "+
+		"for one update set %s=%[3]s", c.Consumer.FullName(), strings.Join(lost, ", "), producer.FullName(), cause, cure, settings.EmptyReferencesVar))
 }
 
 // isDestroyed is false for a producer whose program has only dropped its outputs.

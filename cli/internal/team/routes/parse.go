@@ -94,7 +94,7 @@ func (m *Map) add(key, value *yaml.Node) error {
 	switch {
 	case value.Kind != yaml.ScalarNode || !slices.Contains(schemes, scheme) || rest == "":
 		return m.errorAt(key, "give a URL that starts with file://, s3://, gs://, azblob:// or postgres://")
-	case mistyped.MatchString(password.Strip(sample)):
+	case mistyped.MatchString(sample):
 		return m.errorAt(key, "a URL's only variables are "+stackVariable+" and "+projectVariable+", spelled just so")
 	case parseErr != nil || scheme != "file" && strings.ContainsFunc(sample, unicode.IsSpace):
 		return m.errorAt(key, "the URL does not parse. Look for a space, or a special character that needs percent-encoding")

@@ -17,6 +17,8 @@ const (
 	stackVariable, projectVariable = "${stack}", "${project}"
 	// OnlyTheMap is the backend.url of a project whose rules are all under `backends`. Upstream's CLI cannot open it.
 	OnlyTheMap = "file:///${backends}"
+	// anyName stands for a part of a name that is not known, and can be in no real one.
+	anyName = "~any~"
 )
 
 // Rule gives the URL of the stacks that it matches.
@@ -114,7 +116,7 @@ func (m *Map) Backends(known []keys.Layout) (urls []string) {
 		// Any name that the pattern matches will do for a part that the URL does not have.
 		fits := func(names []string, pattern, variable string) []string {
 			if !isPattern(pattern) || !strings.Contains(r.URL, variable) {
-				return []string{strings.ReplaceAll(pattern, "*", "any")}
+				return []string{strings.ReplaceAll(pattern, "*", anyName)}
 			}
 			return slices.DeleteFunc(slices.Clone(names), isPattern)
 		}
@@ -125,7 +127,7 @@ func (m *Map) Backends(known []keys.Layout) (urls []string) {
 			}
 		}
 		for _, stack := range candidates {
-			if route, err := m.Route(stack); err == nil {
+			if route, err := m.Route(stack); err == nil && !strings.Contains(route.Backend, anyName) {
 				urls = append(urls, route.Backend)
 			}
 		}

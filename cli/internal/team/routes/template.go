@@ -58,9 +58,9 @@ func Match(template, folder string, known keys.Layout) (keys.Layout, bool) {
 func (m *Map) Complete(r Rule, found keys.Layout) keys.Layout {
 	project := m.Project
 	if isOwn, _ := path.Match(r.project, project); !isOwn {
-		project = strings.ReplaceAll(r.project, "*", "any")
+		project = strings.ReplaceAll(r.project, "*", anyName)
 	}
-	return keys.Layout{Project: cmp.Or(found.Project, project), Name: cmp.Or(found.Name, strings.ReplaceAll(r.stack, "*", "any"))}
+	return keys.Layout{Project: cmp.Or(found.Project, project), Name: cmp.Or(found.Name, strings.ReplaceAll(r.stack, "*", anyName))}
 }
 
 // UpstreamOpens reports whether upstream's CLI would take backend.url as it stands, variables and all. It cannot where they

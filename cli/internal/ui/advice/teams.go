@@ -17,7 +17,7 @@ func on(url, command string) string {
 }
 
 func copyTo(stack keys.Layout, from, to string) string {
-	return on(from, fmt.Sprintf("pulumi state copy --stack %s --to %s", stack.FullName(), terminal.ShellWord(to)))
+	return on(from, fmt.Sprintf("pulumi state copy --yes --stack %s --to %s", stack.FullName(), terminal.ShellWord(to)))
 }
 
 // NotATwin refuses to create a stack that has yet to be moved to where its rule says.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store/memstore"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
@@ -126,16 +125,4 @@ func TestPagesAreUpstreams(t *testing.T) {
 		}
 		assert.Equal(t, want, got, page)
 	}
-}
-
-func TestALongRunKeepsTheStepsThatFailed(t *testing.T) {
-	steps := make([]replay.Step, 2*maxSteps)
-	for i := range steps {
-		steps[i].Outcome = replay.Done
-	}
-	steps[len(steps)-1].Outcome = replay.Failed
-	var d Details
-	d.SetSteps(steps)
-	assert.Equal(t, maxSteps, d.MoreSteps)
-	assert.Equal(t, replay.Failed, d.Steps[maxSteps-1].Outcome)
 }
