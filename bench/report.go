@@ -16,7 +16,7 @@ var suiteTitles = map[string]string{
 		"Upstream cannot write there, so our CLI with journaling off stands in for it",
 	readingSuite:  "Commands that only read, named for stacks × resources: loopback S3, 30 ms a request, 200 Mbit/s each way",
 	largeSuite:    "Large stacks on loopback S3: 30 ms a request, 200 Mbit/s each way",
-	editsSuite:    "Edits of a state of 25 MB on loopback S3: 30 ms a request, 200 Mbit/s each way",
+	editsSuite:    "Edits of a state of 25 MB on loopback S3, 30 ms added to each request",
 	upkeepSuite:   "Commands that read all that is stored, on loopback S3, 30 ms added to each request",
 	tenfoldSuite:  "The same with ten times the stacks or versions",
 	storesSuite:   "Other stores and latencies, on emulators",

@@ -39,8 +39,8 @@ const protecting, deleting, importing, renaming = "protect", "delete", "import",
 
 func editCases() (cases []benchCase) {
 	for _, edit := range []string{protecting, deleting, importing, renaming} {
-		c := newCase(editsSuite, edit+"-5000", editing, 0, 5000, []target{timeWithin(0.8, upstreamRole)}).linked()
-		c.reading.name = edit
+		c := newCase(editsSuite, edit+"-5000", editing, 0, 5000, []target{timeWithin(0.8, upstreamRole)})
+		c.reading.name, c.roles = edit, []string{upstreamRole, oursRole}
 		cases = append(cases, c)
 	}
 	return cases

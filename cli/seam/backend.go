@@ -196,7 +196,7 @@ func (b *Backend) Unlock(ref backend.StackReference) {
 func (b *Backend) Write(
 	ctx context.Context, ref backend.StackReference, state *apitype.VersionedCheckpoint,
 ) (bak, key string, err error) {
-	s, next := b.stack(ref), &checkpoint.Checkpoint{Version: state.Version, Features: state.Features, Body: state.Checkpoint}
+	s, next := b.stack(ref), checkpoint.Serialized(state)
 	if locked := s.Held(); locked != nil {
 		key, err = locked.Write(next)
 	} else {

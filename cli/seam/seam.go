@@ -118,10 +118,6 @@ func Overwriting(ctx context.Context, next *apitype.UntypedDeployment) context.C
 
 // AsExport reads an export or a checkpoint for `pulumi stack import`, and writes it out as upstream's reader expects it.
 func AsExport(source io.Reader) (io.Reader, error) {
-	deployment, err := checkpoint.ReadImport(source, func(message string) { cmdutil.Diag().Warningf(diag.RawMessage("", message)) })
-	if err != nil {
-		return nil, err
-	}
-	export, err := checkpoint.Marshal(deployment)
+	export, err := checkpoint.ReadImport(source, func(message string) { cmdutil.Diag().Warningf(diag.RawMessage("", message)) })
 	return bytes.NewReader(export), err
 }

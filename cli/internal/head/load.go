@@ -153,7 +153,8 @@ func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (chosen *Head, err e
 	// The key is nearly always the one that this process would write, so that read need not wait for the listing.
 	likelyKey := s.DefaultKey()
 	likely := func() (*Head, error) { return s.Read(ctx, likelyKey) }
-	if guessKey {
+	recent := s.takeRecent()
+	if guessKey && recent == nil {
 		likely = parallel.Start(likely)
 		defer likely() //nolint:errcheck // This only waits for a read that may not be needed.
 	}
@@ -164,8 +165,12 @@ func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (chosen *Head, err e
 	defer func() {
 		if chosen != nil {
 			chosen.Marked = listing.Has(s.MarkKey())
+			s.keepRecent(chosen)
 		}
 	}()
+	if listed := s.CheckpointsIn(listing); recent != nil && len(listed) == 1 && recent.isListed(ctx, s, listed[0]) {
+		return recent, nil
+	}
 	found := s.KeysIn(listing)
 	if len(found) == 0 {
 		if head, err := likely(); err == nil {
@@ -186,6 +191,26 @@ func (s *Stack) tryLoad(ctx context.Context, guessKey bool) (chosen *Head, err e
 		}
 	}
 	return choose(heads), nil
+}
+
+func (s *Stack) takeRecent() *Head {
+	if s.Recent == nil {
+		return nil
+	}
+	return s.Recent.Swap(nil)
+}
+
+func (s *Stack) keepRecent(head *Head) {
+	if s.Recent != nil && head.Checkpoint != nil {
+		s.Recent.Store(&Head{Key: head.Key, Version: head.Version, Checkpoint: head.Checkpoint, Stored: head.Stored})
+	}
+}
+
+func (h *Head) isListed(ctx context.Context, s *Stack, entry store.Entry) bool {
+	if entry.Version == "" {
+		entry, _ = store.Stat(ctx, s.Store, entry.Key) // With no version, it equals none.
+	}
+	return entry.Key == h.Key && entry.Version == h.Version
 }
 
 // Read reads one object that may hold a checkpoint, such as a backup.

@@ -15,6 +15,7 @@ var ErrChanged = errors.New("another process changed the stack's state")
 
 // Replace is the only way that a checkpoint is written: on head's key, and only if that is still as head saw it.
 func (s *Stack) Replace(ctx context.Context, head *Head, next *checkpoint.Checkpoint) (*Head, error) {
+	s.takeRecent()
 	stored, err := next.Encode(head.Compression())
 	if err != nil {
 		return nil, err

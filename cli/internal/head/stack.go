@@ -9,6 +9,7 @@ package head
 import (
 	"cmp"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
@@ -34,6 +35,8 @@ type Stack struct {
 	Options       Options
 	// Warn is told of trouble that does not stop the work. It may be nil, and may be called from any goroutine.
 	Warn func(message string)
+	// Recent, which may be nil, keeps the last checkpoint that was loaded, for a command that will load it again under the lock.
+	Recent *atomic.Pointer[Head]
 }
 
 // Optional is the store for the requests that a command can do without.

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
@@ -44,6 +45,12 @@ func (w *Writer) prepareEdit(ctx context.Context, next *checkpoint.Checkpoint, e
 		}
 		return stack.configToCarry(ctx, known, edit.Removal)
 	})
+	// The summary needs these, and they need not wait for the write.
+	go func() {
+		if next.Canonical() != nil {
+			_ = next.Integrity()
+		}
+	}()
 	described := parallel.Start(func() (history.Entry, error) { return stack.describeEdit(old, next, edit), nil })
 
 	return func(written bool) {
@@ -80,31 +87,34 @@ func (w *Writer) retainOrWarn(ctx context.Context, written bool) {
 }
 
 func (s *Stack) describeEdit(old *head.Head, next *checkpoint.Checkpoint, edit Edit) history.Entry {
-	entry := s.describeChange(old.Checkpoint, next)
+	entry := s.newEntry()
 	entry.Kind, entry.Message = cmp.Or(edit.Kind, entry.Kind), cmp.Or(edit.Message, s.Surroundings.Command)
 	if s.Surroundings.Environment != nil {
 		entry.Environment = s.Surroundings.Environment()
 	}
 	if edit.Kind == apitype.RenameUpdate {
-		entry.ResourceChanges = nil // It brings no resource that the stack did not have.
-	} else if old.Checkpoint != nil {
+		return entry // It brings no resource that the stack did not have.
+	}
+	if entry.ResourceChanges = countChanges(old.Checkpoint, next); old.Checkpoint != nil {
 		entry.Details.Replaced = old.Checkpoint.Hash()
 	}
 	return entry
 }
 
-// describeChange is the entry for a write that no engine made. old may be nil.
-func (s *Stack) describeChange(old, next *checkpoint.Checkpoint) history.Entry {
-	entry := history.Entry{UpdateInfo: backend.UpdateInfo{
+// newEntry is the entry for a write that no engine made.
+func (s *Stack) newEntry() history.Entry {
+	return history.Entry{UpdateInfo: backend.UpdateInfo{
 		Kind: apitype.StackImportUpdate, StartTime: s.now().Unix(), Result: backend.SucceededResult, Environment: map[string]string{},
 	}}
-	before := &apitype.CheckpointV3{}
-	after, err := next.Parsed()
-	if err == nil && old != nil {
-		before, err = old.Parsed()
+}
+
+// countChanges takes nil for no state, and gives nil if either does not parse.
+func countChanges(old, next *checkpoint.Checkpoint) display.ResourceChanges {
+	before, after, same, err := checkpoint.Differing(old, next)
+	if err != nil {
+		return nil
 	}
-	if err == nil {
-		entry.ResourceChanges = statediff.Compare(before.Latest, after.Latest, nil).Counts()
-	}
-	return entry
+	diff := statediff.Compare(before, after, nil)
+	diff.Same += same
+	return diff.Counts()
 }

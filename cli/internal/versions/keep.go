@@ -103,8 +103,8 @@ func (w *Writer) keepAsVersion(ctx context.Context) error {
 			removal = nil
 		}
 	}
-	entry := stack.describeChange(newest, present)
-	entry.Message, entry.EndTime = foundMessage, entry.StartTime
+	entry := stack.newEntry()
+	entry.Message, entry.EndTime, entry.ResourceChanges = foundMessage, entry.StartTime, countChanges(newest, present)
 	if entry.Config, err = stack.configToCarry(ctx, past, removal); err != nil {
 		return store.Mark(errUnseen, err)
 	}

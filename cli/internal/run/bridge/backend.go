@@ -74,11 +74,12 @@ func New(config Config) *Backend {
 
 // Quietly is the same backend with no retries and no warnings, for a look that a command can do without.
 func (b *Backend) Quietly() *Backend {
-	quiet := &Backend{Config: b.Config, stacks: map[string]*Stack{}}
-	quiet.Store, quiet.Invocation = b.Store.Once(), NewInvocation(command.Traits{OnlyLooks: true}, b.Invocation.process)
-	quiet.Sink = diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})
-	return quiet
+	same := &Backend{Config: b.Config, stacks: map[string]*Stack{}}
+	same.Store, same.Sink, same.Invocation = b.Store.Once(), quiet, NewInvocation(command.Traits{OnlyLooks: true}, b.Invocation.process)
+	return same
 }
+
+var quiet = diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})
 
 // Describe says whether journaling is on, and if not, why.
 func (b *Backend) Describe() string {
@@ -102,6 +103,9 @@ func (b *Backend) Stack(project, name string) *Stack {
 func (b *Backend) newStack(id, project, name string) *Stack {
 	s := &Stack{Layout: keys.Layout{Project: project, Name: name}, backend: b, id: id}
 	s.journal = journal.New(head.Stack{Layout: s.Layout, Store: b.Store, OptionalStore: b.Store.Optional(), Options: b.Options, Warn: b.warn})
+	if b.Invocation.traits.Edits {
+		s.journal.Recent = &atomic.Pointer[head.Head]{}
+	}
 	s.journal.Surroundings = b.surroundings(project, name)
 	s.shelf = rescue.Shelf{Stack: s.Layout, Backend: b.Address(), Folders: rescue.Folders(b.Settings.RescueDir)}
 	s.journal.FindRescued = s.shelf.Find

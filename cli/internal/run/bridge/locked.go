@@ -87,6 +87,7 @@ func (l *Locked) reportRecoveries() {
 // open ends the tenure if it fails.
 func (t *tenure) open(policy journal.Policy) (*Locked, error) {
 	stop := t.timing.measure("open")
+	t.stack.awaitLoad()
 	session, err := t.stack.journal.Open(t.signals.durable, policy)
 	stop()
 	if err != nil {

@@ -3,8 +3,11 @@ package bridge
 import (
 	"context"
 	"fmt"
+	"os"
 
+	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/catalog"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
@@ -83,4 +86,29 @@ func (s *Stack) exportUnfinished(ctx context.Context, clean *State) (*State, err
 func (s *State) Export() (*apitype.UntypedDeployment, error) {
 	data, err := checkpoint.Marshal(s.Latest)
 	return &apitype.UntypedDeployment{Version: s.Version, Features: s.Features, Deployment: data}, err
+}
+
+// loadAhead overlaps an edit's download with reading its file, and with deriving its key. Upstream keeps a derived key by
+// its salt, and that in the stack's configuration is nearly always the state's.
+func (s *Stack) loadAhead(ctx context.Context) {
+	s.loading.Store(new(parallel.Start(func() (*head.Head, error) {
+		trying := *s.Versions().Stack
+		trying.Store = s.backend.Store.Once()
+		return trying.Load(ctx)
+	})))
+	go func() {
+		phrase, isSet := os.LookupEnv("PULUMI_CONFIG_PASSPHRASE")
+		if local, path, isHere := ConfigFile(s.Project, s.Name); isSet && isHere {
+			if file, err := workspace.LoadProjectStack(quiet, local, path); err == nil && file.EncryptionSalt != "" {
+				_, _ = passphrase.GetPassphraseSecretsManager(phrase, file.EncryptionSalt) // Upstream reports a wrong one.
+			}
+		}
+	}()
+}
+
+// awaitLoad comes before any other load, which then finds the checkpoint at hand.
+func (s *Stack) awaitLoad() {
+	if load := s.loading.Swap(nil); load != nil {
+		_, _ = (*load)() // The next load meets the same error.
+	}
 }

@@ -19,6 +19,9 @@ func (s *Stack) Select(ctx context.Context) (exists bool, err error) {
 	mayLock := in.traits.ReadsFirst && !in.engineStarted.Load()
 	mustLock := mayLock && (in.traits.RewritesConfig || s.lock.Timeout > 0 && !in.traits.TwoStacks)
 
+	if in.traits.Edits && !mustLock {
+		s.loadAhead(ctx)
+	}
 	hasLog := parallel.Start(func() (bool, error) {
 		if !mayLock || mustLock {
 			return false, nil

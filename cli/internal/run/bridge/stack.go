@@ -33,6 +33,8 @@ type Stack struct {
 	shelf rescue.Shelf
 	// ahead waits for a Read that has been started early.
 	ahead atomic.Pointer[func() (*State, error)]
+	// loading waits for a download that has been started early.
+	loading atomic.Pointer[func() (*head.Head, error)]
 
 	mu       sync.Mutex
 	sighting sighting
@@ -159,6 +161,7 @@ func (s *Stack) Backend() *Backend { return s.backend }
 func (s *Stack) Settings() settings.Settings { return s.backend.Settings }
 
 func (s *Stack) peek(ctx context.Context) (present *head.Head, err error) {
+	s.awaitLoad()
 	if s.see(func(b *sighting) { present, b.unlisted = b.unlisted, nil }); present == nil {
 		present, err = s.journal.Peek(ctx)
 	}

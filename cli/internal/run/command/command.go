@@ -28,6 +28,8 @@ type Traits struct {
 	Locks bool
 	// ReadsFirst: it reads the state before it locks, so an unfinished update must be recovered ahead of that.
 	ReadsFirst bool
+	// Edits: it loads the whole state once without the lock, and once with it.
+	Edits bool
 	// RewritesConfig: it changes local files before it locks, so it must hold the lock from the start.
 	RewritesConfig bool
 	// TwoStacks: it writes two stacks, one after the other.
@@ -50,24 +52,21 @@ type Traits struct {
 	Imports bool
 	// Forced: its import may replace an unfinished update whatever the file holds.
 	Forced bool
+	// ShowsSecrets: it was asked to.
+	ShowsSecrets bool
 }
-
-var (
-	looks  = Traits{OnlyLooks: true}
-	writes = Traits{Locks: true, ReadsFirst: true}
-)
 
 var table = []struct {
 	Traits
 	commands []string
 }{
 	{Traits{Locks: true, ReadsFirst: true, SettlesFirst: true}, []string{"up", "destroy"}},
-	{writes, []string{
-		"refresh", "import", "do",
+	{Traits{Locks: true, ReadsFirst: true}, []string{"refresh", "import", "do"}},
+	{Traits{Locks: true, ReadsFirst: true, Edits: true}, []string{
 		"state edit", "state promote", "state protect", "state remove", "state rename", "state repair",
 		"state taint", "state unprotect", "state untaint",
 	}},
-	{Traits{Locks: true, ReadsFirst: true, TwoStacks: true}, []string{"state move"}},
+	{Traits{Locks: true, ReadsFirst: true, Edits: true, TwoStacks: true}, []string{"state move"}},
 	{Traits{Locks: true, ReadsFirst: true, RewritesConfig: true}, []string{"stack change-secrets-provider"}},
 	{Traits{Locks: true}, []string{
 		"neo", "neo acp", "neo resume", "new", "project new",
@@ -78,7 +77,7 @@ var table = []struct {
 	{Traits{Locks: true, FindsLostStack: true, Removes: true}, []string{"stack remove"}},
 	{Traits{Locks: true, ReadsFirst: true, FindsLostStack: true, Restores: true}, []string{"state restore"}},
 	{Traits{Locks: true}, []string{"state copy"}},
-	{Traits{Locks: true, Imports: true}, []string{"stack import"}},
+	{Traits{Locks: true, Edits: true, Imports: true}, []string{"stack import"}},
 	{Traits{OnlyLooks: true, FindsLostStack: true}, []string{"state diff", "state log", "state verify"}},
 	{Traits{FindsLostStack: true, Cancels: true}, []string{"cancel"}},
 	{Traits{FindsLostStack: true}, []string{"state lock", "state unlock"}},
@@ -88,12 +87,13 @@ var table = []struct {
 	{Traits{OnlyLooks: true, Previews: true}, []string{"preview"}},
 	{Traits{OnlyLooks: true, ShowsState: true}, []string{"stack", "stack get", "stack graph", "stack output", "state get"}},
 	{Traits{Prunes: true}, []string{"state prune"}},
-	{looks, []string{
+	{Traits{OnlyLooks: true}, []string{
 		"about", "config", "config get", "console", "do show-resources", "project list", "whoami",
 		"stack export", "stack history", "stack list",
 		"stack tag get", "stack tag list", "state pending list", "state refs",
-		// It opens no backend: its scratch keys go straight to the store.
+		// These open no backend. The doctor's scratch keys go straight to the store.
 		"state doctor",
+		"state journal",
 	}},
 }
 
@@ -115,6 +115,7 @@ func Of(cmd *cobra.Command, args []string) Traits {
 		return Traits{OnlyLooks: true, FindsLostStack: traits.FindsLostStack, NamesConsumers: traits.NamesConsumers}
 	}
 	traits.Gates = name == "preview" && (isSet("expect-no-changes") || cmd.Flag("save-plan") != nil && cmd.Flag("save-plan").Value.String() != "")
+	traits.ShowsSecrets = isSet("show-secrets")
 	traits.Forced = traits.Imports && isSet("force")
 	return traits
 }

@@ -20,6 +20,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
@@ -39,6 +40,7 @@ const (
 	guardFeaturePrefix = "unfinished-journal-"
 	guardFeature       = guardFeaturePrefix + "v1"
 	foreignFeature     = "pulumiJournalingV1"
+	bodyField          = `,"checkpoint":`
 )
 
 var (
@@ -89,12 +91,26 @@ type Checkpoint struct {
 
 	// storedHash is what the header says of the body, if it says anything.
 	storedHash string
-	// canonical and integrity are set by New.
-	canonical *Summary
-	integrity error
-	parsing   sync.Once
-	parsed    *apitype.CheckpointV3
-	parseErr  error
+	// isSerialized is set if the body is known to come from upstream's types, and so to parse.
+	isSerialized bool
+
+	hash      once[string]
+	parsed    once[*apitype.CheckpointV3]
+	canonical once[*Summary]
+	// verdict is that of the integrity check, once any parse has made it.
+	verdict atomic.Pointer[error]
+}
+
+// once is a value that is worked out when it is first needed.
+type once[T any] struct {
+	sync.Once
+	value T
+	err   error
+}
+
+func (o *once[T]) get(work func() (T, error)) (T, error) {
+	o.Do(func() { o.value, o.err = work() })
+	return o.value, o.err
 }
 
 // GuardError is a guard that does not hold together. Checkpoint has as much of it as could be read.
@@ -131,6 +147,9 @@ func Decode(stored []byte) (*Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
+	if own := decodeOwn(data); own != nil {
+		return own, nil
+	}
 	var envelope struct {
 		header
 		Body borrowed `json:"checkpoint"`
@@ -149,11 +168,31 @@ func Decode(stored []byte) (*Checkpoint, error) {
 	case envelope.Version < apitype.DeploymentSchemaVersionCurrent:
 		return decodeOutdated(data)
 	}
+	return envelope.clean(envelope.Body), nil
+}
+
+func (h header) clean(body []byte) *Checkpoint {
 	return &Checkpoint{
-		Version: envelope.Version, Features: envelope.Features, Body: json.RawMessage(envelope.Body),
-		Consumed: envelope.Consumed, ConsumedEntries: envelope.Entries, ConvertedFrom: envelope.ConvertedFrom, Moving: envelope.Moving,
-		Lineage: envelope.Lineage, storedHash: envelope.BodySHA256,
-	}, nil
+		Version: h.Version, Features: h.Features, Body: body, Consumed: h.Consumed, ConsumedEntries: h.Entries,
+		ConvertedFrom: h.ConvertedFrom, Moving: h.Moving, Lineage: h.Lineage, storedHash: h.BodySHA256,
+	}
+}
+
+// decodeOwn spares two passes over a clean checkpoint of ours, whose hash shows where its body ends and that it is JSON.
+// It returns nil for any other.
+func decodeOwn(data []byte) *Checkpoint {
+	const longestHeader = 1 << 10
+	front, _, found := bytes.Cut(data[:min(len(data), longestHeader)], []byte(bodyField))
+	var h header
+	if !found || json.Unmarshal(append(slices.Clip(front), '}'), &h) != nil || h.BodySHA256 == "" || h.Guard != nil ||
+		h.Version < apitype.DeploymentSchemaVersionCurrent || supported(h.Version, h.Features) != nil {
+		return nil
+	}
+	body, ends := bytes.CutSuffix(data[len(front)+len(bodyField):], []byte("}"))
+	if c := h.clean(slices.Clip(body)); ends && c.Hash() == h.BodySHA256 {
+		return c
+	}
+	return nil
 }
 
 func decodeGuard(h header, body json.RawMessage) (*Checkpoint, error) {
@@ -188,10 +227,21 @@ func New(name tokens.QName, deployment apitype.TypedDeployment) (*Checkpoint, er
 	if err != nil {
 		return nil, fmt.Errorf("serializing the checkpoint: %w", err)
 	}
-	return &Checkpoint{
-		Version: deployment.Version, Features: deployment.Features, Body: body,
-		canonical: summaryOf(deployment.Deployment), integrity: snapshot.VerifyIntegrity(deployment.Deployment),
-	}, nil
+	c := &Checkpoint{Version: deployment.Version, Features: deployment.Features, Body: body, isSerialized: true}
+	c.canonical.Do(func() { c.canonical.value = summaryOf(deployment.Deployment) })
+	c.judge(deployment.Deployment)
+	return c, nil
+}
+
+// Serialized returns a clean checkpoint of what upstream has serialized.
+func Serialized(state *apitype.VersionedCheckpoint) *Checkpoint {
+	return &Checkpoint{Version: state.Version, Features: state.Features, Body: state.Checkpoint, isSerialized: true}
+}
+
+func (c *Checkpoint) judge(state *apitype.DeploymentV3) {
+	if c.verdict.Load() == nil {
+		c.verdict.Store(new(snapshot.VerifyIntegrity(state)))
+	}
 }
 
 // Unguarded returns the state and its lineage alone. If damage has taken its version, it gets the oldest that can hold it.
@@ -215,7 +265,10 @@ func (c *Checkpoint) Clone() *Checkpoint {
 }
 
 // Hash identifies the body.
-func (c *Checkpoint) Hash() string { return hashOf(c.Body) }
+func (c *Checkpoint) Hash() string {
+	hash, _ := c.hash.get(func() (string, error) { return hashOf(c.Body), nil })
+	return hash
+}
 
 func hashOf(body []byte) string {
 	sum := sha256.Sum256(body)
@@ -234,14 +287,18 @@ func (c *Checkpoint) ChangedOutside() bool {
 
 // Integrity returns why the body does not parse, or fails upstream's integrity check.
 func (c *Checkpoint) Integrity() error {
-	if c.canonical != nil {
-		return c.integrity
+	if c.verdict.Load() == nil {
+		if c.isSerialized || c.storedHash == c.Hash() {
+			outline, err := c.Outline()
+			if err != nil {
+				return err
+			}
+			c.judge(outline)
+		} else if _, err := c.Parsed(); err != nil {
+			return err
+		}
 	}
-	state, err := c.Parsed()
-	if err != nil {
-		return err
-	}
-	return snapshot.VerifyIntegrity(state.Latest)
+	return *c.verdict.Load()
 }
 
 // MayHavePending is false, with no parsing, for nearly every state that has no pending operation.
@@ -251,8 +308,7 @@ func (c *Checkpoint) MayHavePending() bool {
 
 // Parsed parses the body once for all who only look at it. The result must not be changed.
 func (c *Checkpoint) Parsed() (*apitype.CheckpointV3, error) {
-	c.parsing.Do(func() { c.parsed, c.parseErr = c.State() })
-	return c.parsed, c.parseErr
+	return c.parsed.get(c.State)
 }
 
 // State parses the body afresh, so that the caller may change what it gets.
@@ -264,6 +320,7 @@ func (c *Checkpoint) State() (*apitype.CheckpointV3, error) {
 	if err := json.Unmarshal(c.Body, state); err != nil {
 		return nil, err
 	}
+	c.judge(state.Latest)
 	return state, nil
 }
 
@@ -293,7 +350,7 @@ func (c *Checkpoint) plain() []byte {
 		h.Guard, _ = Marshal(c.Guard) // Strings, numbers and the present time always marshal.
 	}
 	fields, _ := Marshal(h)
-	return slices.Concat(fields[:len(fields)-1], []byte(`,"checkpoint":`), c.Body, []byte("}"))
+	return slices.Concat(fields[:len(fields)-1], []byte(bodyField), c.Body, []byte("}"))
 }
 
 // Marshal writes JSON as upstream's backend does: compact, and with no HTML escapes.

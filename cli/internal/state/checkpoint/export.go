@@ -37,18 +37,28 @@ func ReadSaved(source io.Reader) ([]byte, error) {
 }
 
 // ReadImport reads what a person may give to `pulumi stack import`: an export, or a checkpoint from the backups,
-// the history, a .bak or a bucket's own versions. warn is told if it is a guard.
-func ReadImport(source io.Reader, warn func(string)) (apitype.UntypedDeployment, error) {
+// the history, a .bak or a bucket's own versions. It returns an export. warn is told if it is a guard.
+func ReadImport(source io.Reader, warn func(string)) ([]byte, error) {
 	data, err := ReadSaved(source)
 	if err != nil {
-		return apitype.UntypedDeployment{}, fmt.Errorf("reading the state to import: %w", err)
+		return nil, fmt.Errorf("reading the state to import: %w", err)
 	}
+	if enter(json.NewDecoder(bytes.NewReader(data[:min(len(data), FrontSize)])), "deployment", &apitype.UntypedDeployment{}) == nil && json.Valid(data) {
+		return data, nil
+	}
+	deployment, err := parseImport(data, warn)
+	if err != nil {
+		return nil, err
+	}
+	return Marshal(deployment)
+}
 
+func parseImport(data []byte, warn func(string)) (apitype.UntypedDeployment, error) {
 	var file struct {
 		apitype.UntypedDeployment
 		Checkpoint json.RawMessage `json:"checkpoint"`
 	}
-	err = json.NewDecoder(bytes.NewReader(data)).Decode(&file)
+	err := json.NewDecoder(bytes.NewReader(data)).Decode(&file)
 	switch {
 	case err != nil:
 		err = locate(data, err)

@@ -54,7 +54,7 @@ func TestReadImportTakesExportsAndCheckpointsInAnyForm(t *testing.T) {
 func TestReadImportTakesTheStateInAGuardAndSaysSo(t *testing.T) {
 	for form, data := range savedForms(t, guarded().plain()) {
 		warning := ""
-		got, err := ReadImport(bytes.NewReader(data), func(message string) { warning = message })
+		got, err := readImportWarning(bytes.NewReader(data), func(message string) { warning = message })
 		require.NoError(t, err, form)
 		assert.Equal(t, apitype.UntypedDeployment{Version: 4, Features: []string{"taint"}, Deployment: []byte(deployment)}, got, form)
 		assert.Contains(t, warning, "none of its changes", form)
@@ -82,7 +82,16 @@ func TestReadImportRefusesAFilePastTheLimitUnread(t *testing.T) {
 }
 
 func readImport(source io.Reader) (apitype.UntypedDeployment, error) {
-	return ReadImport(source, func(string) {})
+	return readImportWarning(source, func(string) {})
+}
+
+// readImportWarning goes on as upstream's command does.
+func readImportWarning(source io.Reader, warn func(string)) (parsed apitype.UntypedDeployment, _ error) {
+	data, err := ReadImport(source, warn)
+	if err == nil {
+		err = json.Unmarshal(data, &parsed)
+	}
+	return parsed, err
 }
 
 func TestReadImportTakesANewStacksCheckpoint(t *testing.T) {

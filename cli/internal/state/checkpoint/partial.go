@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"bytes"
 	"encoding/json"
+	"hash/maphash"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -84,4 +85,51 @@ func (c *Checkpoint) Outline() (*apitype.DeploymentV3, error) {
 		state.Latest.Resources[i] = resources[i].ResourceV3
 	}
 	return state.Latest, nil
+}
+
+// Differing returns two states without the resources that are the same in both but for their ciphertexts, and counts those.
+// old may be nil.
+func Differing(old, next *Checkpoint) (before, after *apitype.DeploymentV3, same int, err error) {
+	var states [2]*apitype.DeploymentV3
+	var resources [2][]borrowed
+	var prints [2][]uint64
+	counts, seed := [2]map[uint64]int{{}, {}}, maphash.MakeSeed()
+	for side, c := range []*Checkpoint{old, next} {
+		if c == nil {
+			continue
+		}
+		var state *Partial
+		if state, resources[side], err = parseWith[borrowed](c); err != nil {
+			return nil, nil, 0, err
+		}
+		states[side] = state.Latest
+		for _, stored := range resources[side] {
+			prints[side] = append(prints[side], fingerprint(seed, stored))
+			counts[side][prints[side][len(prints[side])-1]]++
+		}
+	}
+	for side, state := range states {
+		for i, stored := range resources[side] {
+			if counts[1-side][prints[side][i]]--; counts[1-side][prints[side][i]] >= 0 {
+				same += side
+				continue
+			}
+			state.Resources = append(state.Resources, apitype.ResourceV3{})
+			if err := json.Unmarshal(stored, &state.Resources[len(state.Resources)-1]); err != nil {
+				return nil, nil, 0, err
+			}
+		}
+	}
+	return states[0], states[1], same, nil
+}
+
+func fingerprint(seed maphash.Seed, stored []byte) uint64 {
+	var hash maphash.Hash
+	hash.SetSeed(seed)
+	for len(stored) > 0 {
+		plain, rest, _ := bytes.Cut(stored, []byte(`"ciphertext":"`))
+		_, _ = hash.Write(plain) // It never fails.
+		_, stored, _ = bytes.Cut(rest, []byte(`"`))
+	}
+	return hash.Sum64()
 }

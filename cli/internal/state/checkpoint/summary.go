@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -75,15 +76,21 @@ func (c *Checkpoint) Summarize() (*Summary, error) {
 // Canonical returns a summary if the body is byte for byte what [New] would make of it, and otherwise nil. Only then
 // is it known where its parts lie, and that no later part overrides an earlier one.
 func (c *Checkpoint) Canonical() *Summary {
-	if c.canonical != nil {
-		return c.canonical
-	}
-	state, err := c.Parsed()
-	if err != nil {
-		return nil
-	}
-	if body, err := Marshal(state); err != nil || !bytes.Equal(body, c.Body) {
-		return nil
-	}
-	return summaryOf(state.Latest)
+	summary, _ := c.canonical.get(func() (*Summary, error) {
+		// Upstream escapes HTML in some of its writes, which an export must not show.
+		if c.isSerialized && !htmlEscapes.Match(c.Body) {
+			return c.Summarize()
+		}
+		state, err := c.Parsed()
+		if err != nil {
+			return nil, err
+		}
+		if body, err := Marshal(state); err != nil || !bytes.Equal(body, c.Body) {
+			return nil, err
+		}
+		return summaryOf(state.Latest), nil
+	})
+	return summary
 }
+
+var htmlEscapes = regexp.MustCompile(`\\u00(3c|3e|26)`)
