@@ -3,32 +3,57 @@ package e2e
 import (
 	"net/http"
 	"net/http/httptest"
-	"sync/atomic"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
 )
 
-func TestVersionIsAllThatIsPrintedAndNoUpdateIsLookedFor(t *testing.T) {
+// Every HTTP client of Go's goes through the proxy for all but loopback, so a call home that a rebase brings in is seen here.
+func TestOrdinaryCommandsContactNothingButTheirBackend(t *testing.T) {
 	t.Parallel()
-	var requests atomic.Int64
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		requests.Add(1)
+	var contacted sync.Map
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		contacted.Store(r.Host, true)
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	defer proxy.Close()
-	env := []string{"PULUMI_SKIP_UPDATE_CHECK=", "HTTPS_PROXY=" + proxy.URL, "HTTP_PROXY=" + proxy.URL}
-	s := stage(t, servers.Files, deployed)
-
-	version := s.succeed(ours.With(env...), "version")
-	assert.Regexp(t, `^v3\.\d+\.\d+\+journaling\.\d+\n$`, version.Output())
-	s.succeed(ours.With(env...), "preview")
-	assert.Zero(t, requests.Load())
-
+	hosts := func() (all []any) {
+		for host := range contacted.Range {
+			all = append(all, host)
+		}
+		return all
+	}
+	// A user has none of the switches with which the tests keep upstream's CLI quiet.
+	env := []string{"HTTPS_PROXY=" + proxy.URL, "HTTP_PROXY=" + proxy.URL, "NO_PROXY=", "no_proxy="}
+	for _, variable := range servers.IsolatedEnv() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "PULUMI_") || name == "DO_NOT_TRACK" {
+			env = append(env, name+"=")
+		}
+	}
+	s := stage(t, servers.S3, deployed)
+	s.Program = sceneProgram(3)
+	for command := range strings.SplitSeq("version, --help, about, whoami, stack ls, stack, config set size small, preview, up, refresh, "+
+		"stack output, stack history, stack export, state log, state journal status, cancel --yes, destroy", ", ") {
+		s.succeed(ours.With(env...), strings.Fields(command)...)
+		require.Empty(t, hosts(), command)
+	}
 	s.succeed(upstream.With(env...), "preview")
-	assert.Positive(t, requests.Load(), "upstream's check should have been seen, or this test proves nothing")
+	assert.NotEmpty(t, hosts(), "upstream's check for updates should have been seen, or this test proves nothing")
+}
+
+func TestOnlyThisCLIWithJournalingOnPassesTheRecipesCheck(t *testing.T) {
+	t.Parallel()
+	s := stage(t, servers.Files, deployed)
+	assert.Regexp(t, `^v3\.\d+\.\d+\+journaling\.\d+\n$`, s.succeed(ours, "version").Output())
+	check := []string{"state", "journal", "--require"}
+	s.succeed(ours.Bare(), check...)
+	assert.Contains(t, s.fail(ours.WithoutJournal(), check...).Stderr, "PULUMI_DIY_BACKEND_JOURNALING is not true")
+	assert.Contains(t, s.fail(upstream, check...).Output(), "unknown flag")
 }
 
 func TestAboutShowsTheSettingAsPeopleTypeIt(t *testing.T) {

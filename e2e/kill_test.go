@@ -86,6 +86,9 @@ func captureImage(s *stack) testbed.Image {
 	return image
 }
 
+// parallelDiff is on for one seed in three, which no other choice's period divides.
+func parallelDiff(seed uint64) string { return fmt.Sprint("PULUMI_PARALLEL_DIFF=", seed%3 == 0) }
+
 // playRound is one kill and all that follows it.
 func playRound(t *testing.T, kind servers.Kind, seed uint64, rehearsals []rehearsal, shape runShape, tally *killTally) {
 	op := rehearsals[seed%uint64(len(rehearsals))]
@@ -121,7 +124,7 @@ func playRound(t *testing.T, kind servers.Kind, seed uint64, rehearsals []rehear
 		finish.command, finish.program.OnStart = "up", audit
 	}
 	s.Program = finish.program
-	finished := s.succeed(continuing(), finish.args()...)
+	finished := s.succeed(continuing().With(parallelDiff(seed)), finish.args()...)
 	require.True(t, audited)
 
 	final := s.checkpoint()
@@ -145,7 +148,7 @@ func killOnce(
 	for range 20 {
 		point := choosePoint(seed, random, shape)
 		k := newKiller(t, kind, op.before)
-		result, _ := k.interrupt(ours, op.operation, point)
+		result, _ := k.interrupt(ours.With(parallelDiff(seed)), op.operation, point)
 		if result.Killed {
 			require.Less(t, result.Elapsed, patience, "the command hung")
 			t.Logf("killed %s at %s", op.name, point)

@@ -26,7 +26,7 @@ import (
 //	after=N  starts again from that moment of the tutorial
 //	with=S   first sets up one of the situations below
 
-const tutorialPage = "docs/tutorial.md"
+const tutorialPage, teamsPage = "docs/tutorial.md", "docs/teams.md"
 
 var situations = map[string]func(*shell){
 	"live-run": func(sh *shell) {
@@ -74,7 +74,10 @@ var volatile = []struct{ pattern, replacement string }{
 	{`\d+ journal entries`, "N journal entries"}, // An entry that protects nothing is written only along with a later one.
 	{`\S+(/\.pulumi/locks/\S+/)[0-9a-f-]{36}`, "BACKEND${1}ID"},
 	{`\S+/rescue/`, "HOME/rescue/"},
-	{`\b([0-9a-f]{7}|[0-9a-f]{32}|\d{19})\b`, "RANDOM"},
+	{`\S+/holds/\S+`, "HOME/holds/FILE"},
+	{`\b([0-9a-f]{7}|[0-9a-f]{32}|[0-9a-f]{40}|\d{19})\b`, "RANDOM"},
+	{`(?m)^(The slowest steps:|# is the chain|Storage took).*`, "$1"},
+	{`(?m)\|[ #=]{30}\| +\S+$`, "BAR"},
 	{`\b(last|back after|paused for up to) [\dm]+s\b`, "$1 DURATION"},
 }
 
@@ -118,6 +121,9 @@ func TestTheManualShowsWhatTheCLIPrints(t *testing.T) {
 	for page, blocks := range pages {
 		var current *sitting
 		for _, block := range blocks {
+			if page == teamsPage {
+				break // TestATeamsWeek plays it.
+			}
 			if current == nil || block.Options["after"] != "" {
 				current = &sitting{page: page}
 				sittings[fmt.Sprintf("%s:%d", strings.ReplaceAll(page, "/", "-"), block.Steps[0].Line)] = current
@@ -136,13 +142,17 @@ func TestTheManualShowsWhatTheCLIPrints(t *testing.T) {
 				require.Contains(t, situations, name)
 				situations[name](sh)
 			}
-			for _, step := range block.Steps {
-				output, exitCode := sh.run(step.Command)
-				assert.True(t, exitCode == step.ExitCode && step.Matches(output, maskVolatile),
-					"%s:%d is not what happens. This is:\n$ %s\n%s[exit %d]", s.page, step.Line, step.Command, output, exitCode)
-			}
+			sh.play(s.page, block)
 		}
 	})
+}
+
+func (sh *shell) play(page string, block transcript.Block) {
+	for _, step := range block.Steps {
+		output, exitCode := sh.run(step.Command)
+		assert.True(sh.t, exitCode == step.ExitCode && step.Matches(output, maskVolatile),
+			"%s:%d is not what happens. This is:\n$ %s\n%s[exit %d]", page, step.Line, step.Command, output, exitCode)
+	}
 }
 
 func (sh *shell) followTutorial(tutorial []transcript.Block, moment string) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed"
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/faultproxy"
@@ -41,13 +42,18 @@ var (
 	unavailable = faultproxy.Refuse(503)
 )
 
-// sideBySide runs all of the subtests at once. They mostly sleep, so they take none of the places that -parallel counts.
+// sideBySide runs many of the subtests at once. They mostly sleep, so they take none of the places that -parallel counts.
+// Too many would starve each other, until the machine is the fault.
 func sideBySide(t *testing.T, tests map[string]func(*testing.T)) {
-	var running sync.WaitGroup
+	var running errgroup.Group
+	running.SetLimit(shortOrSoak(8, 60))
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
-		running.Go(func() { t.Run(name, tests[name]) })
+		running.Go(func() error {
+			t.Run(name, tests[name])
+			return nil
+		})
 	}
-	running.Wait()
+	_ = running.Wait()
 }
 
 // remoteStack is a stack whose store is behind a fault proxy.

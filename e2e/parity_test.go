@@ -13,7 +13,7 @@ import (
 )
 
 // TestParity puts upstream's CLI and ours through the same faults, and fails if ours does worse. With -soak the faults
-// have their real lengths, and it prints the table in docs/outages.md.
+// have their real lengths, and it prints the table in docs/dev/outages.md.
 func TestParity(t *testing.T) {
 	t.Parallel()
 	trials := shortOrSoak(shortTrials, soakTrials)()

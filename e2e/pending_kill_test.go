@@ -139,14 +139,15 @@ func (w pendingWorkload) killAndFollow(s *stack, random *rand.Rand) (columns []s
 	s.Program = w.program(declaredAtKill, revision)
 	// The delay keeps several calls under way, on both sides of their effect.
 	hurry := s.Provider.Delay(testbed.Changes, 10*time.Millisecond)
-	s.killAt(testbed.From(1+random.IntN(2*changes), testbed.Changes), ours, "up", "--parallel", "4")
+	at, diffs := 1+random.IntN(2*changes), parallelDiff(random.Uint64())
+	s.killAt(testbed.From(at, testbed.Changes), ours.With(diffs), "up", "--parallel", "4")
 	hurry()
 
 	before := s.Provider.Things()
 	if strings.Contains(s.succeed(ours, "state", "pending", "list").Stdout, "  create  ") {
 		columns = append(columns, "with pending creates")
 	}
-	result := s.run(nextJob(), "up", "--skip-preview=false")
+	result := s.run(nextJob().With(diffs), "up", "--skip-preview=false")
 	state, things := s.checkpoint(), s.Provider.Things()
 	s.assertNoCopyAndNoStranger(state)
 	isForeign := func(thing testbed.Thing) bool { return thing.IsForeign }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,11 +25,12 @@ func stageQuirky(t *testing.T, quirks servers.S3Quirks, which scene) *stack {
 	return stageOn(t, newBackend(t, servers.S3, servers.Options{Intercept: quirks.Intercept}), which)
 }
 
-// newMinIO skips the test only where `make servers` has announced that MinIO is missing, which is never in CI.
+// newMinIO skips the test only where it is told to. `make test` does that if MinIO cannot be installed, and never in CI.
 func newMinIO(t *testing.T, options servers.Options) *servers.MinIOBackend {
 	t.Helper()
 	if !slices.Contains(servers.Kinds(), servers.MinIO) {
-		t.Skip("MINIO IS NOT INSTALLED: run `make servers`") //nolint:forbidigo // `make test` lists it at its end.
+		require.NotEmpty(t, os.Getenv("TEST_WITHOUT_MINIO"), "MinIO is not installed: run `make servers`, or set TEST_WITHOUT_MINIO=true")
+		t.Skip("MINIO IS NOT INSTALLED") //nolint:forbidigo // `make test` lists it at its end.
 	}
 	return newBackend(t, servers.MinIO, options).(*servers.MinIOBackend)
 }

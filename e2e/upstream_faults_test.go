@@ -15,7 +15,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/internal/testbed/servers"
 )
 
-// These tests expect the faults of upstream's CLI that ours works around. See docs/upstream-faults.md.
+// These tests expect the faults of upstream's CLI that ours works around. See docs/dev/upstream-faults.md.
 
 func TestUpstreamStillDropsAPendingCreateThatItIsToldToImport(t *testing.T) {
 	t.Parallel()

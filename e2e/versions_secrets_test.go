@@ -41,3 +41,16 @@ func TestWhatIsASecretNowIsOneInEveryVersion(t *testing.T) {
 	assert.NotContains(t, s.succeed(ours.Bare(), slices.Concat([]string{"state", "diff", "1", "2", "-p"}, stack)...).Output(), "battery")
 	assert.Contains(t, s.fail(ours.Bare(), slices.Concat([]string{"stack", "export", "--version", "2"}, stack)...).Stderr, "a secret now")
 }
+
+func TestConfigurationThatBecameASecretIsHiddenInTheHistory(t *testing.T) {
+	t.Parallel()
+	s := newStack(t, servers.Files)
+	for _, kind := range []string{"--plaintext", "--secret"} {
+		s.succeed(ours, "config", "set", kind, "password", scenePassword)
+		s.succeed(ours, "up")
+	}
+	history := []string{"stack", "history", "--json", "--page-size", "1", "--page", "2"}
+	assert.Contains(t, s.succeed(upstream, history...).Stdout, scenePassword)
+	assert.NotContains(t, s.succeed(ours, history...).Stdout, scenePassword)
+	assert.Contains(t, s.succeed(ours, append(history, "--show-secrets")...).Stdout, scenePassword)
+}

@@ -2,7 +2,7 @@
 
 # The binaries are outside Go's view, so a cached result would say nothing about them.
 test-e2e: examples build-upstream servers
-	go test -count=1 -timeout=20m -parallel=6 ./e2e/...
+	$(call lacks-server,minio,minio) && export TEST_WITHOUT_MINIO=true; go test -vet=off -count=1 -timeout=20m -parallel=6 ./e2e/...
 
 # Takes KILL_STORES, KILL_COUNT and KILL_SEED: see e2e/kill_test.go. From inside the folder, Go shows the counts.
 test-kill: build build-upstream servers
@@ -13,7 +13,7 @@ test-pending: build build-upstream
 	cd e2e && go test -count=1 -timeout=0 -run '^TestTheNextJobAloneFollowsAKill' \
 		-pending-kills=$(or $(PENDING_KILLS),300) -pending-seed=$(or $(PENDING_SEED),0)
 
-# Outages and slow links at their real lengths. It prints the table in docs/outages.md. The halves take turns, so
+# Outages and slow links at their real lengths. It prints the table in docs/dev/outages.md. The halves take turns, so
 # that the trials cannot keep a shared emulator from answering a test that expects no failure.
 soak-parity: build build-upstream servers
 	cd e2e && go test -count=1 -timeout=0 -run '^TestParity' -soak

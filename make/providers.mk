@@ -16,11 +16,14 @@ KUBERNETES_STAMP := $(TOOLS)/kubernetes/installed-$(KUBERNETES_VERSION)-$(ETCD_V
 TERRAFORM_AWS_STAMP := $(TOOLS)/terraform-aws/installed-$(TERRAFORM_AWS_VERSION)
 PLUGINS_STAMP := $(TOOLS)/pulumi-providers/built-$(firstword $(shell cat providers/build-plugin.sh providers/*.go | cksum))
 
-.PHONY: test-providers provider-tools
+.PHONY: test-providers bench-providers provider-tools
 
 test-providers: build provider-tools
 	$(PROVIDERS_VENV)/bin/pytest providers --numprocesses=$(PROVIDER_WORKERS) \
 		--count=$(PROVIDER_KILLS) --seed=$(PROVIDER_SEED) $(PROVIDER_TESTS)
+
+bench-providers: build build-upstream servers-minio provider-tools
+	$(PROVIDERS_VENV)/bin/python providers/benchmark.py
 
 provider-tools: $(PROVIDERS_STAMP) $(KUBERNETES_STAMP) $(TERRAFORM_AWS_STAMP) $(PLUGINS_STAMP)
 

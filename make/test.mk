@@ -22,12 +22,12 @@ left-out:
 
 # Every Go package but e2e, which needs the built binaries.
 test-go: build build-upstream servers quilt $(GH)
-	go test -timeout=20m $$(go list ./... | grep -v '/e2e$$')
+	go test -vet=off -timeout=20m $$(go list ./... | grep -v '/e2e$$')
 
 # The race detector needs cgo, and so a C compiler and a build cache of its own. The two packages that are left
 # out have no goroutines of ours, and upstreamfaults would have it compile all of upstream's CLI again.
 test-race: build servers
-	CGO_ENABLED=1 go test -race -short -timeout=20m $$(go list ./cli/internal/... | grep -Ev '/(command|upstreamfaults)$$')
+	CGO_ENABLED=1 go test -vet=off -race -short -timeout=20m $$(go list ./cli/internal/... | grep -Ev '/(command|upstreamfaults)$$')
 
 soak: soak-slow-links soak-simulation soak-differential soak-upstream soak-parity soak-versions soak-dropin
 

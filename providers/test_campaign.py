@@ -27,6 +27,8 @@ def _strangers(cloud, clouds_with_strangers, tmp_path):
 
 def test_kill(request, cloud, number, stack, audit):
     seed = request.config.option.seed
+    if number % 2:
+        stack.env["PULUMI_PARALLEL_DIFF"] = "true"
     result = Trial(stack, audit, draw(cloud, seed, number)).run()
     request.node.user_properties.append(("trial", dataclasses.asdict(result)))
     (stack.folder / "result.json").write_text(json.dumps(dataclasses.asdict(result), indent=2))

@@ -23,7 +23,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/release/internal/run"
 )
 
-// A job is a CI runner that has upstream's CLI, the real gh and a few common tools, and reaches only a candidate's GitHub.
+// A job is a CI runner that has another fork's CLI, the real gh and a few common tools, and reaches only a candidate's GitHub.
 type job struct {
 	*candidate
 	dir   string
@@ -36,7 +36,7 @@ func newJob(r *candidate) *job {
 	gh := must(filepath.Abs("../build/tools/gh/bin/gh"))
 	require.FileExists(r.t, gh, "run `make test-release`")
 	for name, script := range (texts{
-		"pulumi": "echo v3.999.0",
+		"pulumi": `case "$*" in *--require) exit 1 ;; *) echo v3.999.0+journaling.3 ;; esac`,
 		"gh":     fmt.Sprintf(`exec '%s' "$@" --custom-trusted-root '%s'`, gh, r.sigstore.RootFile),
 	}) {
 		tools.write(name, "#!/bin/sh\n"+script+"\n")
@@ -118,12 +118,12 @@ func TestTheGitHubRecipeDeploysWithOurCLIOrNotAtAll(t *testing.T) {
 	require.NoError(t, yaml.Unmarshal([]byte(codeBlocks("docs/ci.md", "## GitHub Actions", "yaml")[0]), &recipe))
 	deploy := recipe.Jobs["deploy"].script()
 	_, err := j.nextStep(deploy)
-	require.Error(t, err, "upstream's CLI deployed")
+	require.Error(t, err, "another CLI deployed")
 
 	var requests atomic.Int64
 	j.github.Before(func(*http.Request) int { return map[int64]int{1: http.StatusBadGateway}[requests.Add(1)] })
 	require.NoError(t, j.install())
-	assert.Equal(t, j.tag+"\nup --yes --stack prod true", must(j.nextStep(deploy)))
+	assert.Equal(t, "state journal --require true\nup --yes --stack prod true", must(j.nextStep(deploy)))
 	assert.Equal(t, "version="+j.tag, j.file("GITHUB_OUTPUT"))
 }
 
@@ -218,7 +218,7 @@ func TestTheGitLabRecipe(t *testing.T) {
 	_, err := j.nextStep(script)
 	require.ErrorContains(t, err, "did NOT match")
 	j.shell = j.shell.With("BUNDLE_SHA256=" + j.checksum())
-	assert.Contains(t, must(j.nextStep(script)), j.tag+"\nup --yes --stack prod true")
+	assert.Contains(t, must(j.nextStep(script)), "state journal --require true\nup --yes --stack prod true")
 }
 
 // installWithoutPython runs the steps in the docs, and then a command in the same shell.

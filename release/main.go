@@ -40,8 +40,8 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Patching (docs/rebasing.md):", prepareCommand(), buildCommand(), patchesCommand(), rebaseCommand(), depsCommand())
-	group("Releasing, in order (docs/releasing.md):",
+	group("Patching (docs/dev/rebasing.md):", prepareCommand(), buildCommand(), patchesCommand(), rebaseCommand(), depsCommand())
+	group("Releasing, in order (docs/dev/releasing.md):",
 		preflightCommand(), bundleCommand(), wheelCommand(), smokeCommand(), draftCommand(), verifyCommand(), promoteCommand())
 	return root
 }

@@ -177,7 +177,7 @@ func TestTheLastStepOfAReleaseWorksAsWritten(t *testing.T) {
 	r.git(".", "branch", "--move", "main")
 	r.git(".", "remote", "set-url", "origin", "git@github.com:"+repository+".git")
 	r.env = append(r.env, "GITHUB_REPOSITORY=", "GITHUB_TOKEN=")
-	step := codeBlocks("docs/releasing.md", "Record the release's manifest", "sh")[0]
+	step := codeBlocks("docs/dev/releasing.md", "Record the release's manifest", "sh")[0]
 	self := must(os.Executable())
 	step = regexp.MustCompile(`v[\d.]+\+journaling\.\d+`).ReplaceAllLiteralString(step, r.tag)
 	step = strings.ReplaceAll(step, "go run ./release promote",

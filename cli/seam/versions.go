@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
@@ -27,7 +28,29 @@ func (b *Backend) History(ctx context.Context, ref backend.StackReference, pageS
 			return nil, err
 		}
 	}
-	return past.Page(ctx, pageSize, page)
+	updates, err := past.Page(ctx, pageSize, page)
+	if err != nil || len(updates) == 0 || b.bridge.Invocation.Traits().ShowsSecrets {
+		return updates, err
+	}
+	newest := updates
+	if page > 1 {
+		if newest, err = past.Page(ctx, 1, 1); len(newest) == 0 {
+			return updates, err
+		}
+	}
+	hideEarlierValues(updates, newest[0].Config)
+	return updates, nil
+}
+
+// hideEarlierValues makes what is a secret now one in every entry. Nothing decrypts it, so it needs no ciphertext.
+func hideEarlierValues(updates []backend.UpdateInfo, now config.Map) {
+	for _, update := range updates {
+		for key, value := range update.Config {
+			if now[key].Secure() && !value.Secure() {
+				update.Config[key] = config.NewSecureValue("")
+			}
+		}
+	}
 }
 
 // ExportVersion returns the state of a version. It has the stack's present name, so that it can be imported.

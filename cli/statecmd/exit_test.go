@@ -15,7 +15,7 @@ import (
 )
 
 func TestEachExitCodeHasOneMeaningAndOneRowInTheManual(t *testing.T) {
-	codes := slices.Concat([]int{advice.ExitPending, sharedExitCode},
+	codes := slices.Concat([]int{advice.ExitPending, sharedExitCode, advice.ExitOlderCommit, staleExitCode},
 		slices.Collect(maps.Values(exitCodes)), slices.Collect(maps.Values(verdictCodes)))
 	codes = slices.DeleteFunc(codes, func(code int) bool { return code == 0 })
 	page, err := os.ReadFile("../../docs/settings.md")

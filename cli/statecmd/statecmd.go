@@ -43,6 +43,7 @@ func Commands() []*cobra.Command {
 			"name the stack in full: --stack organization/PROJECT/STACK.",
 	}
 	constrictor.AttachArguments(group, constrictor.NoArgs)
+	offerRequire(group)
 	group.AddCommand(newStatus(), newShow(), newRecover(), newDiscard())
 	return append([]*cobra.Command{group, newPending(), newPrune(), newDoctor(), newLock(), newUnlock(), newRefs()}, versionCommands()...)
 }

@@ -23,6 +23,8 @@ class Reply:
     status: int
     headers: list[tuple[str, str]]
     body: bytes
+    # For a HEAD, whose length is not its body's.
+    length: str | None = None
 
 
 Forward = Callable[[], Reply]
@@ -109,7 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
         if "watch=true" in request.path:
             self._stream(request)
         elif reply := self.server.rule(request, lambda: self._forward(request)):
-            self._begin(reply.status, [*reply.headers, ("Content-Length", str(len(reply.body)))])
+            self._begin(reply.status, [*reply.headers, ("Content-Length", reply.length or str(len(reply.body)))])
             self.wfile.write(reply.body)
         else:
             self.close_connection = True
@@ -122,7 +124,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _forward(self, request: Request) -> Reply:
         response = self._send(request)
-        return self.server.on_reply(request, Reply(response.status, _end_to_end(response), response.read()))
+        length = response.getheader("Content-Length") if request.method == "HEAD" else None
+        return self.server.on_reply(request, Reply(response.status, _end_to_end(response), response.read(), length))
 
     def _stream(self, request: Request) -> None:
         response = self._send(request)

@@ -33,6 +33,7 @@ class Run:
     output: str = field(repr=False)
     log: Path
     mark: str = field(repr=False)
+    seconds: float
 
     def succeeded(self) -> "Run":
         assert self.code == 0, f"exit {self.code}; see {self.log}\n{self.output[-3000:]}"
@@ -42,8 +43,17 @@ class Run:
 class Stack:
     """Its folder holds the project, the backend, and a numbered log of each run."""
 
-    def __init__(self, cloud: Cloud, folder: Path, name: str = "dev", always_warm: bool = False) -> None:
+    def __init__(
+        self,
+        cloud: Cloud,
+        folder: Path,
+        name: str = "dev",
+        always_warm: bool = False,
+        cli: Path | None = None,
+        env: dict[str, str] | None = None,
+    ) -> None:
         self.cloud, self.folder, self.name, self._always_warm = cloud, folder, name, always_warm
+        self._cli = cli or cli_under_test()
         self._marks: list[str] = []
         shutil.rmtree(folder, ignore_errors=True)
         (folder / "backend").mkdir(parents=True)
@@ -59,6 +69,7 @@ class Stack:
             "PULUMI_CONFIG_PASSPHRASE": "test",
             "PULUMI_DIY_BACKEND_JOURNALING": "true",
             "PULUMI_STACK": name,
+            **(env or {}),
         }
         self.run("stack", "init", name).succeeded()
 
@@ -103,7 +114,7 @@ class Stack:
         mark = uuid.uuid4().hex
         self._marks.append(mark)
         log = self.folder / f"{len(self._marks):02}-{'killed-' if ambush else ''}{words[0]}.log"
-        command = [str(cli_under_test()), *words]
+        command = [str(self._cli), *words]
         if words[0] in ("up", "preview", "refresh", "destroy"):
             command += ["--parallel", "8"]
         with contextlib.ExitStack() as scope:
@@ -129,13 +140,14 @@ class Stack:
                     assert time.monotonic() - started < RUN_SECONDS, f"the CLI hangs; see {log}"
                     time.sleep(0.01)
             finally:
+                seconds = time.monotonic() - started
                 process.kill()
                 process.wait()
                 # What a killed run leaves is for the product to deal with. The bridge leaves a child after any run.
                 if not ambush:
                     end_survivors(mark)
-            output.write(f"[exit {process.returncode} after {time.monotonic() - started:.1f} s]\n".encode())
-        return Run(process.returncode, log.read_text(errors="replace"), log, mark)
+            output.write(f"[exit {process.returncode} after {seconds:.1f} s]\n".encode())
+        return Run(process.returncode, log.read_text(errors="replace"), log, mark, seconds)
 
     def state(self) -> State:
         """The state, or for an unfinished stack what recovery would make of it. It changes nothing."""

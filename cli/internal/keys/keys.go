@@ -1,4 +1,4 @@
-// Package keys names every object in a backend. docs/protocol.md draws the tree.
+// Package keys names every object in a backend. docs/dev/protocol.md draws the tree.
 package keys
 
 import (

@@ -76,9 +76,8 @@ class Shell:
 
     def recover(self, stack):
         """Check that the kill left a journal, which only the launcher's setting turns on, and recover it."""
-        export = finish(self.start(f"pulumi stack export --stack {stack}"))
-        assert export.returncode != 0
-        assert "journal" in export.stderr.replace("pulumi-journaling", "")
+        status = finish(self.start(f"pulumi state journal status --stack {stack} --json"))
+        assert json.loads(status.stdout)["journal"]["entries"] > 0
         self.run(f"pulumi state journal recover --stack {stack} --yes")
         return self.stashes(stack)
 

@@ -153,7 +153,7 @@ func (q *inquiry) suspects(claims map[kindAndID][]claim) (suspects []hit, isCont
 	return suspects, isContested
 }
 
-// conclude is the table of verdicts in docs/pending.md.
+// conclude is the table of verdicts in docs/dev/healing.md.
 func (q *inquiry) conclude(ctx context.Context, claims map[kindAndID][]claim, scheme idScheme) Finding {
 	f := Finding{Verdict: Unknown, Evidence: q.evidence, generated: q.generated, seen: q.seen}
 	switch {

@@ -22,7 +22,7 @@ func Outlasting(backend string) string {
 	}
 	isApart := func(folder string) bool {
 		info, err := os.Lstat(folder)
-		return err == nil && (info.Mode()&fs.ModeSymlink != 0 || device(info) != device(home))
+		return err == nil && (info.Mode()&fs.ModeSymlink != 0 || device(info) != device(home) || isMountRoot(folder))
 	}
 	if isApart(filepath.Join(backend, keys.Journals)) {
 		return ""

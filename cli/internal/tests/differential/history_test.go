@@ -231,7 +231,7 @@ func (h *history) nextRun() run {
 	case 7:
 		r.options.ReplaceTargets = h.someURNs()
 	case 8:
-		r.options.Parallel = 8
+		r.options.Parallel, r.options.ParallelDiff = 8, h.oneIn(2)
 	}
 	if r.options.RefreshProgram && h.renamesUnreadable() {
 		r.op, r.options.RefreshProgram = engine.Update, false

@@ -35,7 +35,7 @@ func TestGeneratedInvalidPrograms(t *testing.T) {
 		mistake := h.spoil()
 		r := run{op: engine.Update}
 		if h.oneIn(2) {
-			r.options.Parallel = 8
+			r.options.Parallel, r.options.ParallelDiff = 8, h.oneIn(2)
 		}
 		r.options.Refresh = !h.oneIn(3)
 		r.options.RefreshProgram = r.options.Refresh && !h.oneIn(3)

@@ -36,7 +36,7 @@ func TestTheTableNamesEveryTestAndRealPlaces(t *testing.T) {
 			return err
 		}))
 	}
-	table := filepath.Join(root, "docs/upstream-faults.md")
+	table := filepath.Join(root, "docs/dev/upstream-faults.md")
 	assert.ElementsMatch(t, tests, matches(table, "(?m)`…(\\w+)` \\|$"))
 	for _, place := range matches(table, "`([a-z]+/[\\w/.-]+)`") {
 		_, inCLI := os.Stat(filepath.Join(root, "cli/internal", place))
