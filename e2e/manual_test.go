@@ -74,7 +74,6 @@ var volatile = []struct{ pattern, replacement string }{
 	{`\d+ journal entries`, "N journal entries"}, // An entry that protects nothing is written only along with a later one.
 	{`\S+(/\.pulumi/locks/\S+/)[0-9a-f-]{36}`, "BACKEND${1}ID"},
 	{`\S+/rescue/`, "HOME/rescue/"},
-	{`\S+/holds/\S+`, "HOME/holds/FILE"},
 	{`\b([0-9a-f]{7}|[0-9a-f]{32}|[0-9a-f]{40}|\d{19})\b`, "RANDOM"},
 	{`(?m)^(The slowest steps:|# is the chain|Storage took).*`, "$1"},
 	{`(?m)\|[ #=]{30}\| +\S+$`, "BAR"},
