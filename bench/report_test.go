@@ -25,6 +25,7 @@ func TestTargetsAreJudged(t *testing.T) {
 		{"", "", "requests ≤ 400", "400", "401", "MISSED"},
 		{"", "", "uploaded ≤ 12.0 MB", "12.0 MB", "12.0 MB", "met"},
 		{"", "", "time ≤ upstream / 30", "-", "4.25 s", "not measured"},
+		{"", "", "memory ≤ 1.1 × upstream", "-", "0 MB", "not measured"},
 	}, targetTable([]string{"main/create-600"}, sampleResults()))
 }
 
@@ -76,7 +77,7 @@ func TestChartScalesBarsToTheSlowest(t *testing.T) {
 }
 
 func TestCasesAreSelected(t *testing.T) {
-	for suite, count := range map[string]int{quickSuite: 3, mainSuite: 8, gridSuite: 16, rapidSuite: 16, allSuites: 70} {
+	for suite, count := range map[string]int{quickSuite: 3, mainSuite: 8, gridSuite: 16, rapidSuite: 16, editsSuite: 4} {
 		cases, err := selectCases([]string{suite}, "")
 		require.NoError(t, err)
 		assert.Len(t, cases, count, suite)

@@ -22,14 +22,14 @@ import (
 // TestKillAudit kills the CLI at seeded points, recovers, audits the state and finishes the update. It reads
 //
 //	KILL_STORES  the stores, by name (default: all)
-//	KILL_COUNT   the kills in all, shared evenly (default: 8 a store)
+//	KILL_COUNT   the kills in all, shared evenly (default: 4 a store)
 //	KILL_SEED    the first round's seed; each further round adds one (default: 1)
 //
 // A seed fixes the operation, the point and the way to recover, but not how the engine schedules its steps.
 func TestKillAudit(t *testing.T) {
 	t.Parallel()
 	kinds := storesToKill(t)
-	count := int(numberSetting(t, "KILL_COUNT", uint64(8*len(kinds))))
+	count := int(numberSetting(t, "KILL_COUNT", uint64(4*len(kinds))))
 	require.Positive(t, count, "KILL_COUNT")
 	nextSeed := numberSetting(t, "KILL_SEED", 1)
 

@@ -178,9 +178,9 @@ func stateWriters() map[string]stateWriter {
 			args: []string{"destroy"}, locksFirst: true,
 			afterRecovery: func(s *stack, result testbed.Result) {
 				assert.Equal(s.t, 23, result.ExitCode)
-				assert.Empty(s.t, s.checkpoint().Names())
+				assert.Equal(s.t, []string{"r2"}, s.checkpoint().Names(), "the pending creates depend on it")
 				assert.Equal(s.t, []string{"r3", "r4"}, s.checkpoint().Pending(apitype.OperationTypeCreating))
-				assert.Equal(s.t, []string{"r3"}, s.Provider.Names())
+				assert.Equal(s.t, []string{"r2", "r3"}, s.Provider.Names())
 			},
 		},
 		"import": {

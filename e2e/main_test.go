@@ -31,6 +31,8 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	// A quarter of a short command's time goes to collecting what upstream's packages allocate as they start.
+	ours, upstream = ours.With("GOGC=800"), upstream.With("GOGC=800")
 	// Under nohup, or in a script's background, the CLI would inherit these as ignored. One that is handled is not inherited.
 	for _, sent := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
 		if signal.Ignored(sent) {

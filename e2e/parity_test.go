@@ -81,12 +81,20 @@ func TestParityCountsEachWayToDoWorse(t *testing.T) {
 }
 
 func shortTrials() (trials []trial) {
+	// Each fault gets every third of its trials, and the long run has them all.
+	troubles := []trouble{{servers.S3, faultproxy.Throttle(1e6), 0}}
 	for _, fault := range []faultproxy.Fault{
 		faultproxy.Reset, faultproxy.BlackHole, faultproxy.DeadConnections, forbidden, rateLimited, unavailable,
 	} {
-		trials = append(trials, trouble{servers.S3, fault, briefOutage}.atEachMoment(afterLock, midway, atCommit)...)
+		troubles = append(troubles, trouble{servers.S3, fault, briefOutage})
 	}
-	trials = append(trials, trouble{servers.S3, faultproxy.Throttle(1e6), 0}.atEachMoment(afterLock, midway, atCommit)...)
+	for i, trouble := range troubles {
+		for j, trial := range trouble.atEachMoment(afterLock, midway, atCommit) {
+			if (i+j)%3 == 0 {
+				trials = append(trials, trial)
+			}
+		}
+	}
 	// Long enough for requests to time out, and to land after their retries.
 	silence := trouble{servers.S3, faultproxy.BlackHole, 20 * time.Second}
 	trials = append(trials, trial{silence, beforeFirstRequest, false}, trial{silence, midway, false}, trial{silence, atCommit, false})

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -50,7 +51,8 @@ func TestAnUpdateStopsAtAProducersNewPassphrase(t *testing.T) {
 	consumer.assertStopsAtTheReference("has read token from " + producerName)
 
 	const variable = "PULUMI_REFERENCE_PASSPHRASE_NETWORK_DEV"
-	assert.Contains(t, consumer.fail(ours.With(variable+"=mistyped"), "up").Output(), variable+" does not open")
+	assert.Contains(t, consumer.fail(ours.With(variable+"=mistyped"), "up").Output(), variable+" does not open the secrets of "+producerName)
+	consumer.assertAtRest("r0")
 	for _, setting := range []string{variable + "=another", variable + "_FILE=" + consumer.file("phrase", []byte("\ufeffanother\r\n"))} {
 		assert.Equal(t, testbed.Secret("hunter2"), consumer.succeed(ours.With(setting), "up").Referred[0]["token"])
 	}
@@ -62,6 +64,10 @@ func TestAnUpdateStopsAtADestroyedProducer(t *testing.T) {
 	producer, consumer := newPair(t, ours)
 	assert.Contains(t, producer.succeed(ours, "destroy").Stderr, "are read by project/dev")
 	consumer.assertStopsAtTheReference("has read subnet, token from " + producerName)
+	producer.Program.Resources = testbed.Resources(1, nil)
+	producer.Provider.Fail(testbed.Before(testbed.Create), errors.New("out of quota"))
+	producer.fail(ours, "up")
+	assert.Contains(t, consumer.fail(ours, "up").Output(), "no update has finished since")
 	consumer.succeed(ours.With(allowEmpty), "up")
 	consumer.succeed(ours, "up")
 	assert.Contains(t, producer.succeed(ours, "stack", "rename", "other").Stderr, "are read by project/dev")

@@ -83,8 +83,9 @@ func TestEveryCommandUsesTheBackendOfItsStack(t *testing.T) {
 		assert.Contains(t, s.fail(cli, "state", "restore", "--stack", "dev", "--version", "1", "--yes").Stderr, "is in organization/project/prod")
 
 		s.succeed(cli, "stack", "rename", "production")
+		assert.Contains(t, s.fail(cli, "stack", "rename", "dev").Stderr, "already exists")
 		refusal := s.fail(cli, "stack", "rename", "staging").Stderr
-		s.paste(cli.With("PULUMI_SKIP_CONFIRMATIONS=true"), refusal[strings.Index(refusal, "PULUMI_BACKEND_URL="):])
+		s.paste(cli, refusal[strings.Index(refusal, "PULUMI_BACKEND_URL="):])
 		assert.Equal(t, []string{"dev", "staging"}, s.stackNames(cli))
 		moved, err := folder.Get(t.Context(), ".pulumi/stacks/project/staging.json")
 		require.NoError(t, err)
@@ -114,7 +115,8 @@ func TestNothingFallsBackToTheLogin(t *testing.T) {
 	assert.Contains(t, s.succeed(ours, "stack", "output").Stderr, "Pulumi.yaml:6 (dev) puts")
 	refusal := s.fail(cli, "stack", "select", "--create", "dev").Stderr
 	assert.Equal(t, before, s.contents(""))
-	s.paste(cli, strings.TrimSpace(refusal[strings.LastIndex(refusal, "PULUMI_BACKEND_URL="):]))
+	s.paste(cli, strings.TrimSpace(refusal[strings.LastIndex(refusal, "  PULUMI_BACKEND_URL="):]))
+	assert.Contains(t, s.fail(ours.With("PULUMI_HOME="+t.TempDir()), "stack", "select", "--create", "dev").Stderr, "moved to another backend")
 	s.succeed(cli, "preview", "--stack", "dev", "--expect-no-changes")
 	assert.Empty(t, s.succeed(cli.With("PULUMI_BACKEND_URL="+target), "stack", "output", "--stack", "dev").Stderr)
 }

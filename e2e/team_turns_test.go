@@ -85,6 +85,7 @@ func TestAHoldStopsEveryoneButItsHolder(t *testing.T) {
 	s.Program = sceneProgram(4)
 	s.killAt(testbed.Before(testbed.Create, "r3"), ours, "up")
 	s.paste(ours, s.status("interrupted").Next[0])
+	s.succeed(ours, "state", "lock", "--reason", "still moving the database")
 	pass, err := os.ReadFile(parseJSON[struct{ PassFile string }](t, held.Stdout).PassFile)
 	require.NoError(t, err)
 	s.succeed(continuing().With(elsewhere, "PULUMI_DIY_BACKEND_HOLD_PASS="+string(pass)), "up")

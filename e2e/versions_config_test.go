@@ -73,3 +73,17 @@ func TestACopyWithNothingNewReadsNoState(t *testing.T) {
 	s.succeed(upstream.With("PULUMI_BACKEND_URL="+target.URL()), "state", "unprotect", "--all", "--yes")
 	assert.Contains(t, s.fail(ours, copyAll...).Stdout, "has moved on")
 }
+
+func TestConfigurationThatAnUndeleteCouldNotOpenIsNotLost(t *testing.T) {
+	t.Parallel()
+	s := newStackOn(t, newBackend(t, servers.Files, servers.Options{}), testbed.StackOptions{UsePassphrase: true})
+	s.succeed(ours, "config", "set", "owner", "the-night-shift")
+	s.Program = sceneProgram(1)
+	s.succeed(ours, "up")
+	for range 2 {
+		s.succeed(ours, "stack", "rm", "--yes", "--force", "--stack", s.FullName())
+		assert.Contains(t, s.succeed(ours.With("PULUMI_CONFIG_PASSPHRASE=mistyped"), "state", "restore", "--yes", "--stack", s.FullName()).Stdout, "config refresh")
+	}
+	s.succeed(ours, "config", "refresh", "--stack", s.FullName())
+	assert.Equal(t, "the-night-shift\n", s.succeed(ours, "config", "get", "owner", "--stack", s.FullName()).Stdout)
+}

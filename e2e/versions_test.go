@@ -72,7 +72,7 @@ func TestEveryWriteIsAVersionThatCanBeShownAndRestored(t *testing.T) {
 	s.succeed(ours.With("GITHUB_ACTIONS=true", "GITHUB_RUN_ID=77", "GITHUB_REPOSITORY=a/b"), "state", "delete", "--yes", urnOf("r1"))
 	versions := s.log("--since", "1h")
 	require.Equal(t, []int{3, 2, 1}, numbersOf(versions))
-	assert.Equal(t, []string{"pulumi state remove", "pulumi up", ""}, []string{versions[0].Command, versions[1].Command, versions[2].Command})
+	assert.Equal(t, []string{"pulumi state delete", "pulumi up", ""}, []string{versions[0].Command, versions[1].Command, versions[2].Command})
 	assert.Equal(t, map[string]int{"delete": 1}, versions[0].ResourceChanges)
 	assert.Contains(t, versions[0].CIJob, "77")
 	assert.NotEmpty(t, versions[0].Host)

@@ -73,7 +73,7 @@ func TestEveryCommandJudgesACheckpointAlike(t *testing.T) {
 		for _, args := range [][]string{s.journalArgs("status"), {"state", "journal", "status", "--all"}, {"state", "verify"}} {
 			assert.Equal(t, 22, s.fail(ours, args...).ExitCode, args)
 		}
-		s.fail(ours, "up")
+		assert.Positive(t, s.run(ours, "up").ExitCode) // Upstream's report of a failed integrity check has a stack trace.
 		if c[2] == "state repair" {
 			assert.Contains(t, s.fail(ours, s.journalArgs("recover", "--from-backup")...).Stderr, c[2])
 		}
@@ -89,8 +89,10 @@ func TestEveryCommandJudgesACheckpointAlike(t *testing.T) {
 func TestVerifySaysThatACheckpointWasChangedByHand(t *testing.T) {
 	t.Parallel()
 	s := stage(t, servers.Files, deployed)
+	s.succeed(ours, "up")
 	s.rewrite(s.CheckpointKey(), `"id":"r1-1"`, `"id":"r1-9"`)
 	assert.Contains(t, s.fail(ours, "state", "verify").Stdout, "changed outside this CLI")
+	assert.Contains(t, s.succeed(ours, "state", "diff", "--properties").Stdout, "r1-9")
 	s.succeed(ours, "state", "protect", "--yes", urnOf("r0"))
 	s.succeed(ours, "state", "verify")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/team"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
@@ -24,8 +25,14 @@ func (b *Backend) History(ctx context.Context, ref backend.StackReference, pageS
 		return nil, err
 	}
 	if b.bridge.Invocation.Traits().FetchesConfig {
-		if isKnown, err := past.KnowsConfig(ctx); !isKnown {
+		if isKnown, err := past.KnowsConfig(ctx); err != nil {
 			return nil, err
+		} else if !isKnown {
+			sealed, err := b.stack(ref).Versions().UnopenedConfig(ctx, past, keyring.Local())
+			if sealed == nil {
+				return nil, err
+			}
+			return []backend.UpdateInfo{{Config: sealed}}, nil
 		}
 	}
 	updates, err := past.Page(ctx, pageSize, page)
@@ -86,10 +93,14 @@ func (b *Backend) Renames(from, to backend.StackReference) bool {
 
 // Rename moves a stack, with all that belongs to it.
 func (b *Backend) Rename(ctx context.Context, from, to backend.StackReference) error {
-	if err := b.crossing(layoutOf(from), layoutOf(to)); err != nil {
-		return terminal.Error(err)
+	err := terminal.Error(b.crossing(layoutOf(from), layoutOf(to)))
+	if err == nil {
+		err = b.stack(from).Rename(ctx, b.stack(to))
+	} else if target, lookErr := b.team.Stack(ctx, layoutOf(to), team.Glance); lookErr == nil {
+		if _, isTaken, _ := target.Find(ctx); isTaken {
+			err = versions.ErrNameTaken
+		}
 	}
-	err := b.stack(from).Rename(ctx, b.stack(to))
 	if errors.Is(err, versions.ErrNameTaken) {
 		return fmt.Errorf("a stack named %s already exists", to)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
@@ -24,8 +25,8 @@ import (
 )
 
 type copyFlags struct {
-	to               string
-	dryRun, takeOver bool
+	to                            string
+	dryRun, takeOver, allowShared bool
 }
 
 type copiedJSON struct {
@@ -55,6 +56,7 @@ func newCopy() *cobra.Command {
 	in.offerTakeOver(&flags.takeOver)
 	in.Flags().StringVar(&flags.to, "to", "", "The URL of the backend to copy to")
 	in.Flags().BoolVar(&flags.dryRun, "dry-run", false, "Say what would be copied, and write nothing")
+	in.Flags().BoolVar(&flags.allowShared, "allow-shared", false, "Copy a stack although another at the target manages one of its resources")
 	return in.Command
 }
 
@@ -86,12 +88,22 @@ func runCopy(in *invocation, flags copyFlags) error {
 	if stopped != nil {
 		return stopped
 	}
+	others := sync.OnceValue(func() *bridge.Survey {
+		if flags.allowShared {
+			return nil
+		}
+		var names []keys.Layout
+		for _, stack := range stacks {
+			names = append(names, stack.Layout)
+		}
+		return target.SurveyBut(in.Context(), names)
+	})
 	for i, stack := range stacks {
 		name := stack.FullName()
 		var summary transfer.Summary
 		if err = nil; !isUnchanged[i] {
 			summary, err = transfer.Copy(in.Context(), stack, target.Stack(stack.Project, stack.Name), transfer.Options{
-				DryRun: flags.dryRun, TakeOver: flags.takeOver,
+				DryRun: flags.dryRun, TakeOver: flags.takeOver, Others: others(),
 				Progress: func(done, total int) { progress("Copying "+string(name), done, total) },
 			})
 		}

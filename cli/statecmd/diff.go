@@ -69,8 +69,8 @@ func newDiff() *cobra.Command {
 		Use:   "diff",
 		Short: "Show how a stack's state changed between two versions",
 		Long: "Show which resources were added, changed, replaced or removed between two versions of a stack.\n\n" +
-			"With one version, compare it with the present state. With none, show what the newest version\n" +
-			"and anything after it changed. Secrets are never shown. It needs no provider or program.",
+			"With one version, compare it with the present state. With none, show the last change,\n" +
+			"whether or not it made a version. Secrets are never shown. It needs no provider or program.",
 		Example: "  pulumi state diff\n  pulumi state diff 12\n  pulumi state diff 12 14 --properties",
 	}, func(in *invocation) error {
 		ring, err := keys()
@@ -103,22 +103,8 @@ func runDiff(in *invocation, keys *keyring.Keyring, properties bool) error {
 		return err
 	}
 	out := diffJSON{Stack: stack.FullName(), From: numbers[0], To: numbers[1]}
-	switch count := len(past.Versions); {
-	case out.From > 0, count == 1 && past.Versions[0].Number == 1:
-	case count < 2:
-		return fmt.Errorf("%s has no earlier version to compare with", out.Stack)
-	default:
-		out.From = past.Versions[count-2].Number
-	}
-
 	var before, after *apitype.DeploymentV3
 	from, to := "the empty state", "the present state"
-	if out.From > 0 {
-		from = fmt.Sprint("version ", out.From)
-		if before, err = stateOfNumber(ctx, past, out.From); err != nil {
-			return err
-		}
-	}
 	if out.To > 0 {
 		to = fmt.Sprint("version ", out.To)
 		after, err = stateOfNumber(ctx, past, out.To)
@@ -127,6 +113,22 @@ func runDiff(in *invocation, keys *keyring.Keyring, properties bool) error {
 	}
 	if err != nil {
 		return err
+	}
+	switch count := len(past.Versions); {
+	case out.From > 0:
+	case count > 0 && hasChangedSince(ctx, past, past.Versions[count-1].Number, after, keys):
+		out.From = past.Versions[count-1].Number
+	case count == 1 && past.Versions[0].Number == 1:
+	case count < 2:
+		return fmt.Errorf("%s has no earlier version to compare with", out.Stack)
+	default:
+		out.From = past.Versions[count-2].Number
+	}
+	if out.From > 0 {
+		from = fmt.Sprint("version ", out.From)
+		if before, err = stateOfNumber(ctx, past, out.From); err != nil {
+			return err
+		}
 	}
 	diff := statediff.Compare(before, after, keys.Keys(ctx))
 	if properties {
@@ -139,6 +141,12 @@ func runDiff(in *invocation, keys *keyring.Keyring, properties bool) error {
 	var text string
 	out.changesJSON, text = describeDiff(diff, properties)
 	return in.emit(out, fmt.Sprintf("%s, from %s to %s:\n%s", out.Stack, from, to, text))
+}
+
+// hasChangedSince finds a change that is in no version yet: one by hand, or by upstream's CLI.
+func hasChangedSince(ctx context.Context, past *history.History, newest int, present *apitype.DeploymentV3, keys *keyring.Keyring) bool {
+	state, err := stateOfNumber(ctx, past, newest)
+	return err == nil && len(statediff.Compare(state, present, keys.Keys(ctx)).Changes) > 0
 }
 
 func stateOfNumber(ctx context.Context, past *history.History, number int) (*apitype.DeploymentV3, error) {

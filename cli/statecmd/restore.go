@@ -186,7 +186,7 @@ func (r restoreJSON) consequences(plan *restore.Plan) string {
 		out.WriteString("Its secrets would be encrypted again, with the stack's present key.\n")
 	}
 	if plan.ConfigLocked != nil {
-		fmt.Fprintf(&out, "Its configuration comes back only with its key, which is not at hand: %s\n", terminal.Text(plan.ConfigLocked.Error()))
+		fmt.Fprintf(&out, "Its configuration needs its key, which is not at hand: %s\nWith the key, `pulumi config refresh` brings it back later.\n", terminal.Text(plan.ConfigLocked.Error()))
 	}
 	if r.ConfigFile != "" {
 		fmt.Fprintf(&out, "%s is missing, and would be written.\n", terminal.Text(r.ConfigFile))

@@ -218,7 +218,7 @@ func (s *status) describe(found *journal.Inspection, holders []lease.Holder) {
 		s.details = append(s.details, "Journal: "+report.Run(*found.Guard))
 	}
 	if found.Recovery != nil {
-		s.details = append(s.details, "Holds:   "+report.Summary(found.Recovery))
+		s.details = append(s.details, "So far:  "+report.Summary(found.Recovery))
 	}
 	for _, holder := range holders {
 		lock := lockJSON{Key: holder.Key, Holder: holder.Liveness()}

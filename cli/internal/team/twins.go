@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/team/routes"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
@@ -46,6 +48,9 @@ func (t *Team) prepare(ctx context.Context, stack keys.Layout, route routes.Rout
 		if url != route.Backend && isAt(url) && !isAt(route.Backend) {
 			return errors.New(advice.NotATwin(stack, t.Map.Where(route.Rule), password.Strip(url), t.Target(route.Backend)))
 		}
+	}
+	if _, file, isHere := bridge.ConfigFile(stack.Project, stack.Name); isHere && exists(file) && !isAt(route.Backend) {
+		t.Warn(advice.MayBeATwin(stack, t.Map.Where(route.Rule), filepath.Base(file)))
 	}
 	if folder, _ := localFolder(route.Backend); t.isUnmade(route.Backend) {
 		return os.MkdirAll(folder, 0o777)

@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
@@ -50,15 +52,16 @@ func (w *Writer) NoteRemoval(ctx context.Context) error {
 	if w.head.Exists() {
 		removal.Lineage = w.Lineage(ctx)
 	}
-	if w.head.Is(head.Sound, head.Invalid) && !s.Options.DisableBackups {
-		if err := w.putCopy(ctx, s.BackupKey(removal.Time.UnixNano(), w.head.Compression())); err != nil {
-			return err
-		}
+	last, err := w.backUpLast(ctx, &removal)
+	if err != nil {
+		return err
 	}
 	if removal.Config, err = s.configToCarry(ctx, past, nil); err != nil {
 		return err
 	}
-	if err := removal.seal(ctx, w.head); err != nil {
+	if earlier := s.unopenedNote(ctx, past, removal.Lineage); earlier != nil {
+		removal.Config, removal.Sealed = nil, earlier.Sealed
+	} else if err := removal.seal(ctx, last); err != nil {
 		s.Warnf("an undelete will not bring back the stack's configuration, which is kept only encrypted: %v", err)
 	}
 	if tagsErr == nil && json.Valid(object.Data) {
@@ -69,6 +72,51 @@ func (w *Writer) NoteRemoval(ctx context.Context) error {
 		return err
 	}
 	return s.Optional().Put(ctx, s.RemovalKey(), data)
+}
+
+// backUpLast returns the stack's last state. If its checkpoint is lost, the only copy may be in the history, which is about to go.
+func (w *Writer) backUpLast(ctx context.Context, removal *Removal) (*head.Head, error) {
+	s, isHere := w.stack, w.head.Is(head.Sound, head.Invalid)
+	key := s.BackupKey(removal.Time.UnixNano(), w.head.Compression())
+	if s.Options.DisableBackups {
+		return w.head, nil
+	} else if isHere {
+		return w.head, w.putCopy(ctx, key)
+	}
+	newest, err := s.NewestCopy(ctx)
+	if newest == nil || newest.MayPredateRemoval {
+		return w.head, store.Ignore(err, ErrUndoesMove)
+	}
+	kept := newest.State.Unguarded()
+	kept.Consumed, kept.Lineage = wal.NewID(), cmp.Or(removal.Lineage, kept.Lineage)
+	data, err := kept.Encode(w.head.Compression())
+	if err != nil {
+		return nil, err
+	}
+	return &head.Head{Checkpoint: kept}, s.Store.Put(ctx, key, data)
+}
+
+// unopenedNote returns the note of a stack that was brought back without the key to its configuration, and has not run since.
+func (s *Stack) unopenedNote(ctx context.Context, past *history.History, lineage wal.ID) *Removal {
+	if note, _ := s.removalNote(ctx); note != nil && note.Sealed != nil && note.Lineage == lineage {
+		if isKnown, err := past.KnowsConfig(ctx); err == nil && !isKnown {
+			return note
+		}
+	}
+	return nil
+}
+
+// UnopenedConfig opens the configuration of such a stack. It is nil for any other.
+func (s *Stack) UnopenedConfig(ctx context.Context, past *history.History, ring *keyring.Keyring) (config.Map, error) {
+	note := s.unopenedNote(ctx, past, past.Lineage())
+	if note == nil {
+		return nil, nil
+	}
+	present, err := s.Peek(ctx)
+	if err == nil {
+		err = note.Open(ctx, ring, nil, keyOf(present))
+	}
+	return note.Config, err
 }
 
 func (s *Stack) removalNote(ctx context.Context) (*Removal, error) {

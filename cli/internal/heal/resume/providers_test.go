@@ -203,7 +203,7 @@ func TestATypeThatRepeatsAnyIDIsTakenOnlyUnderItsRealOne(t *testing.T) {
 			return shown(resource.ID(fmt.Sprint(plain(r.State)["id"])), w.things[w.idOf(plain(r.State))]), nil
 		}
 		if w.kill("web", landed); len(program) == 1 {
-			w.stops("does not tell its id")
+			w.stops("no way to search") // With none of its type to go by, no state is made up.
 		} else {
 			w.heals()
 		}

@@ -214,3 +214,14 @@ func TestAnUndeleteThatIsKilledBeforeItsVersionGivesNoNumberAgain(t *testing.T) 
 		assert.Equal(t, []string{"4: a b c", "5: a b c d"}, w.Versions(main, "dev"))
 	})
 }
+
+func TestRemovingAStackThatHasLostItsCheckpointKeepsItsNewestVersion(t *testing.T) {
+	jobs.Try(t, func(t *testing.T, w *jobs.World) {
+		jobs.Must(t, w.Job().Add("dev", "edited"))
+		require.NoError(t, w.Stores[jobs.Main].Delete(t.Context(), jobs.CheckpointKey("dev")))
+		jobs.Must(t, w.Job().Remove("dev"))
+		_, err := w.Job().Restore("dev", 0, false)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"a", "b", "c", "edited"}, w.Holds(jobs.Main, "dev"))
+	})
+}

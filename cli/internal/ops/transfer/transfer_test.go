@@ -197,3 +197,15 @@ func TestACopyKeepsPendingCreatesAndTheLineage(t *testing.T) {
 		assert.Equal(t, lineage(main), lineage(mirror))
 	})
 }
+
+func TestACopyGivesNoResourceASecondOwnerAtTheTarget(t *testing.T) {
+	for renamedAt, copied := range map[string]string{main: "prod", mirror: "dev"} {
+		inWorld(t, func(t *testing.T, w world) {
+			w.copy()
+			w.must(w.Job().At(renamedAt).Rename("dev", "prod"))
+			_, err := w.Job().Copy(copied)
+			require.ErrorContains(t, err, "other stacks manage these resources")
+			assert.Empty(t, w.Holds(mirror, copied))
+		})
+	}
+}

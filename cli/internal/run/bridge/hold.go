@@ -47,6 +47,14 @@ func (b *Backend) passes() []string {
 // Hold stops every later command that changes the stack, but this user's. It returns the file that has the pass, and any
 // run that began earlier.
 func (s *Stack) Hold(ctx context.Context, reason string) (passFile string, running []lease.Holder, err error) {
+	holds, _ := s.Holds(ctx) // The write meets the same error.
+	for _, file := range passFiles() {
+		// A new reason must not shut out the jobs that have the pass.
+		if slices.ContainsFunc(holds, func(h lease.Holder) bool { return h.Opens(passIn(file)) }) {
+			running, err = s.lock.Hold(ctx, reason, passIn(file))
+			return file, running, err
+		}
+	}
 	pass := wal.NewID().String()
 	passFile, err = workspace.GetPulumiPath(passFolder, fmt.Sprintf("%s-%s-%.7s", s.Project, s.Name, wal.NewID()))
 	if err == nil {

@@ -166,7 +166,7 @@ func TestARescueFileFromElsewhereNeverOverwritesNewerState(t *testing.T) {
 			done, err := w.start(command.Traits{}).Recover(ctx, RecoverOptions{RescueFile: file})
 			if edited {
 				require.ErrorContains(t, err, "was not overwritten")
-				w.requireAtRest("first", "a?")
+				w.requireAtRest("first") // It is a component, whose pending create the update has dropped.
 			} else {
 				require.NoError(t, err)
 				require.NotNil(t, done.Rescued)

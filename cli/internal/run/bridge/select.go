@@ -76,8 +76,10 @@ func (s *Stack) selectAbsent(ctx context.Context) (exists bool, err error) {
 	case found.Problem == nil || findsLost:
 		return found.Problem != nil || found.Head.Exists(), nil
 	case found.Guard == nil && !s.IsMarked():
-		// As upstream does. An SDK that then creates the stack is stopped by [Locked.mayCreate].
-		s.backend.warnOnce(s.Explain(ctx, found.Problem).Error())
+		// As upstream does. A command that then creates the stack is stopped by [Locked.mayCreate], which has its own advice.
+		if !s.backend.Invocation.traits.Creates {
+			s.backend.warnOnce(s.Explain(ctx, found.Problem).Error())
+		}
 		return false, nil
 	}
 	return false, s.Explain(ctx, found.Problem)

@@ -47,6 +47,18 @@ func (s *Stack) Survey(except ...*Stack) *Survey {
 	return v
 }
 
+// SurveyBut returns one of all stacks but those of some names, or nil if there is no other.
+func (b *Backend) SurveyBut(ctx context.Context, except []keys.Layout) *Survey {
+	entries, err := b.listStacks(ctx)
+	if err == nil && !slices.ContainsFunc(entries, func(entry store.Entry) bool {
+		name, isState := keys.StackOf(entry.Key)
+		return isState && !slices.Contains(except, name)
+	}) {
+		return nil
+	}
+	return &Survey{backend: b, except: except}
+}
+
 // Owned returns the claims that another stack has too, and warns of each stack that it cannot read.
 // See [owners.Claim.MayBe] for commonOrigin.
 func (v *Survey) Owned(ctx context.Context, claims []owners.Claim, commonOrigin bool) (owned []owners.Owned, err error) {

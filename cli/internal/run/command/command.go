@@ -30,6 +30,8 @@ type Traits struct {
 	ReadsFirst bool
 	// Edits: it loads the whole state once without the lock, and once with it.
 	Edits bool
+	// Creates: it makes the stack if that is not there.
+	Creates bool
 	// RewritesConfig: it changes local files before it locks, so it must hold the lock from the start.
 	RewritesConfig bool
 	// TwoStacks: it writes two stacks, one after the other.
@@ -70,9 +72,10 @@ var table = []struct {
 	{Traits{Locks: true, ReadsFirst: true, RewritesConfig: true}, []string{"stack change-secrets-provider"}},
 	{Traits{Locks: true}, []string{
 		"neo", "neo acp", "neo resume", "new", "project new",
-		"stack migrate", "stack new", "stack select",
+		"stack migrate",
 		"state pending adopt", "state pending clear", "state pending resolve",
 	}},
+	{Traits{Locks: true, Creates: true}, []string{"stack new", "stack select"}},
 	{Traits{Locks: true, FindsLostStack: true}, []string{"state journal discard", "state journal recover", "stack rename"}},
 	{Traits{Locks: true, FindsLostStack: true, Removes: true}, []string{"stack remove"}},
 	{Traits{Locks: true, ReadsFirst: true, FindsLostStack: true, Restores: true}, []string{"state restore"}},

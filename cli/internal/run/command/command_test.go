@@ -16,17 +16,18 @@ import (
 )
 
 func TestTraitsFollowTheCommandLine(t *testing.T) {
+	writes, looks := Traits{Locks: true, ReadsFirst: true}, Traits{OnlyLooks: true}
 	for line, want := range map[string]Traits{
 		"refresh":                   writes,
 		"refresh --preview-only":    looks,
 		"preview":                   {OnlyLooks: true, Previews: true},
 		"do aws:s3:Bucket patch b":  writes,
 		"do aws:s3:Bucket read b-1": {},
-		"stack import":              {Locks: true, Imports: true},
-		"stack import --force":      {Locks: true, Imports: true, Forced: true},
-		"stack remove --force":      {Locks: true},
+		"stack import":              {Locks: true, Edits: true, Imports: true},
+		"stack import --force":      {Locks: true, Edits: true, Imports: true, Forced: true},
+		"stack remove --force":      {Locks: true, FindsLostStack: true, Removes: true, NamesConsumers: true},
 		"stack select":              looks,
-		"stack select --create":     {Locks: true},
+		"stack select --create":     {Locks: true, Creates: true},
 	} {
 		var got *Traits
 		leaf := func(name string) *cobra.Command {

@@ -11,7 +11,7 @@ import (
 func load(t *testing.T, variables map[string]string) (Settings, error) {
 	for _, name := range []string{
 		JournalingVar, LockTimeoutVar, LockLeaseVar, StoreTimeoutVar, RescueDirVar, launcherVar, PendingCreatesVar, PendingWaitVar,
-		"PULUMI_DISABLE_JOURNALING", "PULUMI_SKIP_CHECKPOINTS",
+		OlderCommitsVar, EmptyReferencesVar, HoldPassVar, "PULUMI_DISABLE_JOURNALING", "PULUMI_SKIP_CHECKPOINTS",
 	} {
 		t.Setenv(name, variables[name])
 	}
@@ -23,6 +23,7 @@ func TestDefaults(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, Settings{
 		OffBecause: JournalingVar + " is not true", LockLease: time.Minute, StoreTimeout: 10 * time.Minute, PendingWait: 5 * time.Second,
+		OlderCommits: RefuseIfQueued, EmptyReferences: []string{},
 	}, s)
 }
 
@@ -30,10 +31,12 @@ func TestValuesAsEnvFilesLeaveThem(t *testing.T) {
 	s, err := load(t, map[string]string{
 		JournalingVar: "'True'", LockTimeoutVar: "10 min\r", LockLeaseVar: ` "90S" `, RescueDirVar: "\"/my rescues\"\r",
 		StoreTimeoutVar: "1 hour", PendingCreatesVar: "'Adopt'\r", PendingWaitVar: "0",
+		OlderCommitsVar: "Allow ", EmptyReferencesVar: "net/dev, net/prod\r",
 	})
 	require.NoError(t, err)
 	assert.Equal(t, Settings{
 		LockTimeout: 10 * time.Minute, LockLease: 90 * time.Second, StoreTimeout: time.Hour, RescueDir: "/my rescues", PendingCreates: Adopt,
+		OlderCommits: Allow, EmptyReferences: []string{"net/dev", "net/prod"},
 	}, s)
 }
 

@@ -78,8 +78,7 @@ func TestADamagedEpochHidesNothingElse(t *testing.T) {
 	for _, damage := range []string{"", "0123", "not hex", epochText + "00", strings.ToUpper(epochText)} {
 		c, err := Decode(bytes.Replace(clean().plain(), []byte(epochText), []byte(damage), 1))
 		require.NoError(t, err)
-		c.storedHash = ""
-		assert.Equal(t, clean().Unguarded(), c)
+		assert.Equal(t, string(clean().Unguarded().plain()), string(c.plain()))
 
 		_, err = Decode(bytes.Replace(guarded().plain(), []byte(epochText), []byte(damage), 1))
 		var torn *GuardError

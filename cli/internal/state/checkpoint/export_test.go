@@ -46,7 +46,7 @@ func TestReadImportTakesExportsAndCheckpointsInAnyForm(t *testing.T) {
 		for form, data := range savedForms(t, []byte(text)) {
 			got, err := readImport(bytes.NewReader(data))
 			require.NoError(t, err, "%s, %s", source, form)
-			assert.Equal(t, want, got, "%s, %s", source, form)
+			assert.Equal(t, marshalled(t, want), marshalled(t, got), "%s, %s", source, form)
 		}
 	}
 }
@@ -56,9 +56,15 @@ func TestReadImportTakesTheStateInAGuardAndSaysSo(t *testing.T) {
 		warning := ""
 		got, err := readImportWarning(bytes.NewReader(data), func(message string) { warning = message })
 		require.NoError(t, err, form)
-		assert.Equal(t, apitype.UntypedDeployment{Version: 4, Features: []string{"taint"}, Deployment: []byte(deployment)}, got, form)
+		assert.JSONEq(t, export, marshalled(t, got), form)
 		assert.Contains(t, warning, "none of its changes", form)
 	}
+}
+
+func marshalled(t *testing.T, value any) string {
+	data, err := Marshal(value)
+	require.NoError(t, err)
+	return string(data)
 }
 
 // huge claims a size, and fails the test that reads it.

@@ -68,7 +68,7 @@ func TestAShortcutRefusesAFeatureThatUpstreamWould(t *testing.T) {
 
 func TestOnlyABodyInOurOwnFormIsCanonical(t *testing.T) {
 	deployment, c := deploymentOf(t, rootResource, apitype.ResourceV3{URN: "other"})
-	want := &Summary{Deployed: true, Time: deployment.Manifest.Time, Resources: 2, Pending: 1}
+	want := &Summary{Deployed: true, Time: deployment.Manifest.Time, Resources: 2, Pending: 1, References: []string{}}
 	assert.Equal(t, want, c.Canonical())
 	assert.Equal(t, want, c.Unguarded().Canonical())
 	counted, err := c.Summarize()

@@ -59,6 +59,10 @@ func (c Change) toShow() (before, after map[string]any) {
 	data, _ := json.Marshal([]map[string]any{c.before, c.after}) // They came from JSON.
 	_ = json.Unmarshal(data, &[]*map[string]any{&before, &after})
 	dropEchoes(before["inputs"], after["inputs"], before["outputs"], after["outputs"])
+	if isEmpty(before["outputs"]) && isEmpty(after["outputs"]) {
+		delete(before, "outputs")
+		delete(after, "outputs")
+	}
 	eachPair(before, after, func(before, after map[string]any, key string) {
 		if reflect.DeepEqual(before[key], after[key]) {
 			return

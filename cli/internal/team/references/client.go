@@ -27,9 +27,11 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/settings"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/keyring"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/team"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/input"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
 var notInAVariable = regexp.MustCompile(`[^A-Z0-9]`)
@@ -106,13 +108,15 @@ func (c *Client) Remember(state *deploy.Snapshot) {
 
 func (c *Client) named(name string) keys.Layout { return keys.Named(name, c.Consumer.Project) }
 
-// CheckAhead is for an update with no preview, whose program could change resources before it reads a reference. Any other
-// failure is left for the program to meet, if it still has that reference.
+// CheckAhead is for an update with no preview, whose program could change resources before it reads a reference. Any failure but that
+// of a passphrase which was given for it is left for the program to meet, if it still has that reference.
 func (c *Client) CheckAhead(ctx context.Context) error {
 	const atOnce = 8
 	return parallel.Each(ctx, atOnce, slices.Collect(maps.Keys(c.had)), func(ctx context.Context, _ int, producer keys.Layout) error {
 		found, err := c.read(ctx, string(producer.FullName()))
-		if err != nil {
+		if errors.As(err, new(*keyring.LockedError)) {
+			return fmt.Errorf("%w. No resource was changed", err)
+		} else if err != nil {
 			return nil //nolint:nilerr // See above.
 		}
 		c.ahead.Store(producer, found)
@@ -194,23 +198,31 @@ func (c *Client) check(ctx context.Context, producer keys.Layout, found read) er
 	}
 	cause, cure := "its secrets cannot be decrypted", "Give this job its key, which for a passphrase is "+PassphraseVar(producer)
 	if len(now) == 0 {
-		if isDestroyed, err := c.isDestroyed(ctx, producer); !isDestroyed {
-			return err
+		if c.hasDroppedOutputs(ctx, producer) {
+			return nil
 		}
-		cause, cure = "it has been destroyed", "Deploy it again first"
+		cause, cure = "it has been destroyed, or no update has finished since", "Deploy it again first"
 	}
 	return terminal.Error(fmt.Errorf("%s has read %s from %s, and would now get nothing, because %s.\n%s.\nTo go on all the same, "+
 		"for one update set %s=%[3]s", c.Consumer.FullName(), strings.Join(lost, ", "), producer.FullName(), cause, cure, settings.EmptyReferencesVar))
 }
 
-// isDestroyed is false for a producer whose program has only dropped its outputs.
-func (c *Client) isDestroyed(ctx context.Context, producer keys.Layout) (bool, error) {
+// hasDroppedOutputs is true only of a producer whose program has run to its end, and given none.
+func (c *Client) hasDroppedOutputs(ctx context.Context, producer keys.Layout) bool {
 	stack, err := c.Team.Stack(ctx, producer, team.Look)
 	if err != nil {
-		return false, err
+		return false
 	}
 	state, err := stack.Outputs(ctx)
-	return err == nil && rootOf(state) == nil, err
+	if err != nil || rootOf(state) == nil {
+		return false
+	}
+	past, err := stack.History(ctx)
+	if store.Ignore(err, history.ErrNumbersUnknown) != nil {
+		return false
+	}
+	last, _ := past.NewestThat(ctx, func(e *history.Entry) bool { return e.Kind == apitype.UpdateUpdate || e.Kind == apitype.DestroyUpdate })
+	return last != nil && last.Kind == apitype.UpdateUpdate && last.Result == backend.SucceededResult
 }
 
 func rootOf(state *apitype.CheckpointV3) *apitype.ResourceV3 {

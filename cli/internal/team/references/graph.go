@@ -17,8 +17,8 @@ import (
 // Graph has, for each stack that could be read, the stacks that it reads.
 type Graph map[keys.Layout][]keys.Layout
 
-// Survey reads every stack that can be found. It returns why any could not be.
-func Survey(ctx context.Context, t *team.Team, use team.Use) (g Graph, unread []error, err error) {
+// Survey reads every stack that can be found, but for some. It returns why any could not be.
+func Survey(ctx context.Context, t *team.Team, use team.Use, except ...keys.Layout) (g Graph, unread []error, err error) {
 	g = Graph{}
 	var mu sync.Mutex
 	skipped, err := t.Each(ctx, use, func(b team.Backend) error {
@@ -26,7 +26,7 @@ func Survey(ctx context.Context, t *team.Team, use team.Use) (g Graph, unread []
 		if err != nil {
 			return err
 		}
-		stacks := slices.DeleteFunc(listed.Stacks(), func(stack keys.Layout) bool { return !t.Belongs(stack, b) })
+		stacks := slices.DeleteFunc(listed.Stacks(), func(stack keys.Layout) bool { return !t.Belongs(stack, b) || slices.Contains(except, stack) })
 		return parallel.Each(ctx, b.StacksAtOnce(), stacks, func(ctx context.Context, _ int, stack keys.Layout) error {
 			names, err := listed.References(ctx, b.Stack(stack.Project, stack.Name))
 			mu.Lock()
@@ -124,6 +124,6 @@ func (g Graph) Order() (waves [][]keys.Layout, cyclic []keys.Layout) {
 func SeenConsumers(ctx context.Context, t *team.Team, producer keys.Layout) []keys.Layout {
 	ctx, cancel := context.WithTimeout(ctx, team.GlanceTimeout)
 	defer cancel()
-	g, _, _ := Survey(ctx, t, team.Glance) // What could not be read names no consumer.
+	g, _, _ := Survey(ctx, t, team.Glance, producer) // What could not be read names no consumer.
 	return g.Consumers(producer)
 }

@@ -28,6 +28,7 @@ func Parse(file, project string, text []byte) (*Map, error) {
 	var top struct {
 		Backend  struct{ URL yaml.Node }
 		Backends yaml.Node
+		Others   map[string]yaml.Node `yaml:",inline"`
 	}
 	if err := yaml.Unmarshal(text, &top); err != nil {
 		if !bytes.Contains(text, []byte("backends")) && !bytes.Contains(text, []byte("${")) {
@@ -37,6 +38,11 @@ func Parse(file, project string, text []byte) (*Map, error) {
 	}
 	fallback, rules := resolved(&top.Backend.URL), resolved(&top.Backends)
 	m := &Map{File: file, Project: project, URL: fallback.Value}
+	for key, value := range top.Others {
+		if strings.EqualFold(key, "backends") {
+			return nil, m.errorAt(&value, "spell the key above `backends`, in lower case")
+		}
+	}
 	isOnlyTheMap := m.URL == OnlyTheMap || m.URL == "file://${backends}"
 	switch hasVariable := strings.Contains(m.URL, "${"); {
 	case rules.IsZero() && !hasVariable:

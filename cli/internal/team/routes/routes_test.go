@@ -49,6 +49,7 @@ func TestTheMostSpecificRuleWinsInAnyOrder(t *testing.T) {
 
 func TestAMistakeNamesItsLineAndNoPassword(t *testing.T) {
 	for text, want := range map[string]string{
+		"Backends:\n  prod: s3://prod\n":                                     "Pulumi.yaml:2: spell the key",
 		"backends:\n  prod: s3://prod\n":                                     "Pulumi.yaml:2: with `backends`, upstream's CLI must fail",
 		"backend: {url: s3://all}\nbackends:\n  prod: s3://prod\n":           "Pulumi.yaml:3: with `backends`, upstream's CLI must fail",
 		"backend:\n  url: file:///${backends}\nbakends: {prod: s3://prod}\n": "Pulumi.yaml:2: backend.url refers to `backends`",

@@ -105,7 +105,9 @@ func (c *cloud) create(_ context.Context, req plugin.CreateRequest) (plugin.Crea
 		view := &deploytest.ViewStepState{Type: "cloud:index:View", Name: fmt.Sprint("view-of-", id), Outputs: req.Properties}
 		step := deploytest.ViewStep{Op: apitype.OpCreate, New: view}
 		if err := c.publish(name, req.ResourceStatusAddress, req.ResourceStatusToken, step); err != nil {
-			return plugin.CreateResponse{}, err
+			// As when the engine is ending the run. A provider that has made something must say so.
+			return plugin.CreateResponse{ID: id, Properties: outputsOf(req.Properties), Status: resource.StatusPartialFailure},
+				&plugin.InitError{Reasons: []string{err.Error()}}
 		}
 	}
 	status, err := c.status(name)

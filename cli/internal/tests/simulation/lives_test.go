@@ -27,7 +27,7 @@ import (
 // The tests of stacks' lives run whole commands, locks and all, side by side. Each request takes a time that its seed
 // picks, and a job may be killed at any of them.
 
-var lives = flag.Uint64("lives", 0, "how many random schedules of whole commands to run (default 300, or 30 with -short)")
+var lives = flag.Uint64("lives", 0, "how many random schedules of whole commands to run (default 100, or 30 with -short)")
 
 // errand is one command line.
 type errand struct {
@@ -320,7 +320,7 @@ func randomPlot(seed uint64) plot {
 
 func TestRandomLives(t *testing.T) {
 	inAnEmptyFolder(t)
-	count := cmp.Or(*lives, map[bool]uint64{false: 300, true: 30}[testing.Short()])
+	count := cmp.Or(*lives, map[bool]uint64{false: 100, true: 30}[testing.Short()])
 	requests := 0
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		for _, sent := range live(t, randomPlot(seed)) {

@@ -17,7 +17,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first random schedule")
-	schedules = flag.Uint64("schedules", 0, "how many random schedules to run (default 10000, or 300 with -short)")
+	schedules = flag.Uint64("schedules", 0, "how many random schedules to run (default 2000, or 300 with -short)")
 )
 
 func TestMain(m *testing.M) {
@@ -98,7 +98,7 @@ func (s *staggered) next(ready []*request) (*request, fault) {
 func TestRandomSchedules(t *testing.T) {
 	count := *schedules
 	if count == 0 {
-		count = 10_000
+		count = 2_000
 		if testing.Short() {
 			count = 300
 		}

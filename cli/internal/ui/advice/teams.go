@@ -2,6 +2,7 @@ package advice
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/keys"
@@ -16,26 +17,34 @@ func on(url, command string) string {
 	return "PULUMI_BACKEND_URL=" + terminal.ShellWord(url) + " " + command
 }
 
-func copyTo(stack keys.Layout, from, to string) string {
-	return on(from, fmt.Sprintf("pulumi state copy --yes --stack %s --to %s", stack.FullName(), terminal.ShellWord(to)))
+// move holds the stack, so that no job changes it meanwhile or makes a twin there later, copies it, and removes it last, with
+// its backups kept. Each command runs only if the one before has succeeded.
+func move(stack keys.Layout, from, to, reason string, atTarget ...string) string {
+	return strings.Join(slices.Concat([]string{
+		on(from, fmt.Sprintf("pulumi state lock --stack %s --reason %s", stack.FullName(), terminal.ShellWord(reason))),
+		on(from, fmt.Sprintf("pulumi state copy --yes --stack %s --to %s", stack.FullName(), terminal.ShellWord(to))),
+	}, atTarget, []string{on(from, remove(stack)+" --yes")}), " && ")
 }
 
 // NotATwin refuses to create a stack that has yet to be moved to where its rule says.
 func NotATwin(stack keys.Layout, rule, from, to string) string {
 	return fmt.Sprintf("%s gives %s a backend that does not have it, and another backend does. A new stack would make its "+
-		"resources again, so none was created.\nIf the two are unrelated, run `%s`.\nTo move it, stop its jobs and run:\n  %s",
-		rule, stack.FullName(), on(to, "pulumi stack init "+string(stack.FullName())), copyTo(stack, from, to))
+		"resources again, so none was created.\nIf the two are unrelated, run `%s`.\n"+
+		"To move it, let its jobs end, give the projects that read it the same rule, and run:\n  %s",
+		rule, stack.FullName(), on(to, "pulumi stack init "+string(stack.FullName())), move(stack, from, to, "moved to another backend"))
 }
 
-// RenameAcross gives the commands for a rename between two backends. Each runs only if the one before has succeeded, and the
-// old stack goes last, with its backups kept.
+// MayBeATwin is for a new stack whose configuration is older than it.
+func MayBeATwin(stack keys.Layout, rule, file string) string {
+	return fmt.Sprintf("%s is here already, and %s gives a backend that has no %s. If that rule had another URL, do not deploy: "+
+		"bring the stack from there with `pulumi state copy`.", terminal.Text(file), rule, stack.FullName())
+}
+
+// RenameAcross gives the commands for a rename between two backends.
 func RenameAcross(from, to keys.Layout, source, target string) string {
-	return fmt.Sprintf("%s and %s belong in different backends, so nothing was changed. Stop the stack's jobs, and run:\n  %s",
-		from.FullName(), to.FullName(), strings.Join([]string{
-			copyTo(from, source, target),
-			on(target, fmt.Sprintf("pulumi stack rename %s --stack %s", to.FullName(), from.FullName())),
-			on(source, remove(from)),
-		}, " && "))
+	return fmt.Sprintf("%s and %s belong in different backends, so nothing was changed. Let the stack's jobs end, and run:\n  %s",
+		from.FullName(), to.FullName(), move(from, source, target, "renamed to "+string(to.FullName()),
+			on(target, fmt.Sprintf("pulumi stack rename %s --stack %s", to.FullName(), from.FullName()))))
 }
 
 // OnOlderCommit refuses a stale deployment.

@@ -45,9 +45,15 @@ func ShortName(urn resource.URN) string {
 	return terminal.Text(kind[strings.LastIndex(kind, ":")+1:] + " " + urn.Name())
 }
 
-// Fit pads text to a width in columns, or cuts it there.
-func Fit(text string, width int) string {
-	return runewidth.FillRight(runewidth.Truncate(text, width, ".."), width)
+// Fit pads text to a width in columns, or cuts out its middle, since names often differ only at their ends.
+func Fit(text string, width int) string { return runewidth.FillRight(shorten(text, width), width) }
+
+func shorten(text string, width int) string {
+	over := runewidth.StringWidth(text) - width
+	if over <= 0 {
+		return text
+	}
+	return runewidth.Truncate(text, width/2, "..") + runewidth.TruncateLeft(text, over+width/2, "")
 }
 
 // Timeline draws a run's slowest steps, and its chain's. It is empty for a version that has no times.
@@ -123,7 +129,7 @@ func Doing(progress *journal.Progress) string {
 		return text
 	}
 	oldest := inFlight[0]
-	text += fmt.Sprintf("; the oldest is the %s of %s", terminal.Text(oldest.Operation), ShortName(oldest.URN))
+	text += fmt.Sprintf("; the oldest is the %s of %s", terminal.Text(oldest.Operation), shorten(ShortName(oldest.URN), nameWidth))
 	if oldest.Start > 0 {
 		text += fmt.Sprintf(", for %s", max(time.Since(progress.Guard.StartedAt)-oldest.Start.Duration(), 0).Truncate(time.Second))
 	}

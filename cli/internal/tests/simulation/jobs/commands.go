@@ -126,7 +126,7 @@ func (j *Job) Restore(stack string, version int, allowShared bool) (plan *restor
 func (j *Job) Copy(stack string) (summary transfer.Summary, err error) {
 	err = j.Run("state copy", stack, func(s *bridge.Stack) (err error) {
 		target := j.backend(Mirror, s.Backend().Invocation).Stack(Project, stack)
-		summary, err = transfer.Copy(ctx, s, target, transfer.Options{TakeOver: true})
+		summary, err = transfer.Copy(ctx, s, target, transfer.Options{TakeOver: true, Others: target.Survey()})
 		return err
 	})
 	return summary, err
