@@ -297,6 +297,18 @@ func TestDestroyDeletesWhatAPendingCreateMade(t *testing.T) {
 	assert.Empty(t, s.checkpoint().PendingOperations)
 }
 
+func TestDestroyLeavesWhatUpstreamsUpdateHasGonePast(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, ours, testbed.Generated)
+	s.succeed(ours, s.journalArgs("recover", "--take-over")...)
+	s.Program.Resources = nil
+	s.succeed(upstream, "up")
+	left := s.Provider.Things()
+	require.NotEmpty(t, left)
+	assert.Equal(t, exitPending, s.fail(nextJob(), "destroy").ExitCode)
+	assert.Equal(t, left, s.Provider.Things())
+}
+
 func TestASignalEndsTheLookUpsAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := crashed(t, upstream, testbed.Generated)

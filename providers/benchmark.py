@@ -1,4 +1,4 @@
-"""Times three CLIs in turn on the real Kubernetes provider, with their state on MinIO. `make bench-providers` runs it."""
+"""Times three CLIs in turn on the real Kubernetes provider, with their state on MinIO."""
 
 import collections
 import contextlib

@@ -73,7 +73,7 @@ func (p *provider) create(ctx context.Context, req plugin.CreateRequest) (plugin
 	if p.search([]*record{r}, search.Patience{}); p.pass.mayTake(r) {
 		return p.take(ctx, req, plan)
 	}
-	if !r.note.Passed && !r.finding.LeftNothing() && (r.finding.IsOccupied || saysClash.MatchString(err.Error())) {
+	if !r.finding.LeftNothing() && (r.finding.IsOccupied || saysClash.MatchString(err.Error())) {
 		p.pass.leave(&p.pass.outcome.Stops, r)
 	}
 	return response, err

@@ -74,10 +74,17 @@ func (p *provider) Read(ctx context.Context, req plugin.ReadRequest) (plugin.Rea
 	case err != nil && !isUnhealthy: // The state's credentials may have expired. The program brings new ones.
 		return unchanged(req, doubt)
 	case !isThere:
-		if p.cloud.Sees(p.pass.ctx, p.holdingsWithout(old)) != nil {
+		blind := p.cloud.Sees(p.pass.ctx, p.holdingsWithout(old))
+		if blind == nil {
+			return response, err
+		} else if p.pass.refreshes {
 			return unchanged(req, doubt)
 		}
-		return response, err
+		// An update or a delete in the wrong account could succeed, and so end the doubt.
+		p.pass.mu.Lock()
+		defer p.pass.mu.Unlock()
+		p.pass.outcome.Unseen = append(p.pass.outcome.Unseen, req.URN)
+		return plugin.ReadResponse{}, blind
 	}
 
 	found := &search.Reading{ID: response.ID, Outputs: resource.ToResourcePropertyMap(*response.Outputs)}

@@ -43,6 +43,8 @@ type Outcome struct {
 	Matches []search.Open
 	// Unusable are resources that are now in the state, and that the next update replaces.
 	Unusable []resource.URN
+	// Unseen have a pending update or delete, and a provider that finds neither them nor the stack's other resources.
+	Unseen []resource.URN
 	// Leftovers stay pending, though the run has gone past them.
 	Leftovers []search.Open
 }

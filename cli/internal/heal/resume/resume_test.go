@@ -318,8 +318,22 @@ func TestTheWrongAccountDropsNoResourceOfAPendingDelete(t *testing.T) {
 	w.program = w.program[:1]
 	w.kill("web", landed)
 	w.program, w.things = append(w.program, web(nil)), map[string]values{}
+	for range 2 { // A delete there would succeed.
+		outcome, err := w.up()
+		require.Error(t, err)
+		assert.Len(t, outcome.Unseen, 1)
+		assert.Equal(t, held, w.held())
+		assert.Contains(t, w.resource("web").InitErrors, search.InterruptedDelete)
+		w.program = w.program[:1]
+	}
+}
+
+func TestAFixedNameThatIsRevertedAndAskedForAgainStopsWithAdvice(t *testing.T) {
+	w := newWorld(t, thingType, db, web(values{"name": "site"}))
+	w.kill("web", landed)
+	w.program = w.program[:1]
 	_, err := w.up()
-	require.Error(t, err)
-	assert.Equal(t, held, w.held())
-	assert.Contains(t, w.resource("web").InitErrors, search.InterruptedDelete)
+	require.NoError(t, err)
+	w.program = append(w.program, web(values{"name": "site"}))
+	w.stops("site is there")
 }

@@ -8,17 +8,26 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
 )
+
+// Reach is what a destroy may take along.
+type Reach struct {
+	Has          func(resource.URN) bool
+	TakesMatches bool
+	// IsPassed says that another CLI's update has succeeded since any run of ours, whose creates have notes.
+	IsPassed bool
+}
 
 // ForDestroy finds the leftovers that a destroy takes along: those of the last run that are the stack's own, that are
 // neither protected nor retained, and that are in its reach. Pending updates and deletes are the engine's to refresh.
-func (s *Session) ForDestroy(ctx context.Context, takesMatches bool, isInReach func(resource.URN) bool) ([]Finding, error) {
+func (s *Session) ForDestroy(ctx context.Context, reach Reach) ([]Finding, error) {
 	findings := slices.DeleteFunc(s.searchCreates(ctx), func(f Finding) bool { return f.Operation != "create" })
 	for i := range findings {
 		f := &findings[i]
 		switch {
-		case !f.Search.IsOurs() && (f.Verdict != search.Match || !takesMatches) || !isInReach(f.URN):
-		case f.IsLeftover:
+		case !f.Search.IsOurs() && (f.Verdict != search.Match || !reach.TakesMatches) || !reach.Has(f.URN):
+		case f.IsLeftover, reach.IsPassed && !intent.Of(f.Subject.Outputs).IsZero():
 			f.Evidence = append(f.Evidence, "later updates have gone on without it, and it may have been put to use since")
 		case f.Subject.Protect || f.Subject.RetainOnDelete:
 			f.Evidence = append(f.Evidence, "the program protects or retains it")

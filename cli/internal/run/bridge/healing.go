@@ -20,6 +20,7 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 )
 
 // healingMemory is what a preview hands on to the update that follows it under the same lock.
@@ -105,7 +106,10 @@ func (h *healing) takeAlong(ctx context.Context, snapshot *deploy.Snapshot) (err
 	if h.memory.forDestroy == nil {
 		h.stack.backend.inform("Looking for what the pending creates may have made.")
 		h.memory.forDestroy, err = pending.Look(ctx, snapshot, h.stack.pendingSetting(h.spec), func(session *pending.Session) ([]pending.Finding, error) {
-			return session.ForDestroy(ctx, h.policy == settings.Adopt, func(urn resource.URN) bool { return options.Targets.Contains(urn) && !isExcluded(urn) })
+			return session.ForDestroy(ctx, pending.Reach{
+				TakesMatches: h.policy == settings.Adopt, IsPassed: h.stack.hasAnotherCLIGoneOn(ctx),
+				Has: func(urn resource.URN) bool { return options.Targets.Contains(urn) && !isExcluded(urn) },
+			})
 		})
 	}
 	if err == nil {
@@ -119,6 +123,16 @@ func (h *healing) takeAlong(ctx context.Context, snapshot *deploy.Snapshot) (err
 		}
 	}
 	return err
+}
+
+// hasAnotherCLIGoneOn reports that the last update was upstream's, and succeeded. Ours marks the creates that it goes past.
+func (s *Stack) hasAnotherCLIGoneOn(ctx context.Context) bool {
+	past, err := s.History(ctx)
+	if err != nil || !s.Settings().Journaling() {
+		return false
+	}
+	last, _ := past.NewestThat(ctx, func(e *history.Entry) bool { return e.Kind == apitype.UpdateUpdate })
+	return last != nil && last.Details.PID == 0 && last.Result == backend.SucceededResult
 }
 
 func (h *healing) Engine(options *engine.UpdateOptions) {
@@ -181,6 +195,9 @@ func (h *healing) Finish(update backend.UpdateInfo, engineErr error) (bool, erro
 	}
 	if len(outcome.Unusable) > 0 {
 		stop += report.Unusable(outcome.Unusable)
+	}
+	if len(outcome.Unseen) > 0 {
+		stop += report.Unseen(outcome.Unseen)
 	}
 	if stop == "" {
 		return recorded, err

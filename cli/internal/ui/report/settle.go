@@ -94,6 +94,16 @@ func Unusable(urns []resource.URN) string {
 	return out.String() + "The next update replaces them, as its preview will show. Run the same command again.\n"
 }
 
+// Unseen explains a run that has stopped because it may have another account's credentials.
+func Unseen(urns []resource.URN) string {
+	var out strings.Builder
+	out.WriteString("An interrupted run was changing these, and their provider finds neither them nor the stack's other resources:\n")
+	for _, urn := range urns {
+		fmt.Fprintf(&out, "  %s\n", terminal.Text(urn))
+	}
+	return out.String() + "Check this job's credentials. If the resources really are gone, refresh the stack first.\n"
+}
+
 // Leftovers names what interrupted runs may have made that the program no longer asks for.
 func Leftovers(stack tokens.QName, leftovers []search.Open) string {
 	return fmt.Sprintf("%s keeps %s that the program has gone on without. What an interrupted run made is never deleted unasked.\n%s",

@@ -162,13 +162,13 @@ func (j *Job) Bury() {
 // KillAt kills the job at the first request that matches, which is never sent. Call Bury once the command has returned.
 func (j *Job) KillAt(matches func(url string, request intercept.Request) bool) *Job {
 	var dead atomic.Bool
-	j.hook.Store(new(hook(func(url string, request intercept.Request) intercept.Reply {
+	j.hook.Store(new(func(url string, request intercept.Request) intercept.Reply {
 		if dead.Load() || matches(url, request) {
 			dead.Store(true)
 			return intercept.Reply{Err: context.Canceled}
 		}
 		return request.Send()
-	})))
+	}))
 	return j
 }
 
