@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := $(TOOLS)/golangci-lint/bin/golangci-lint
 
-.PHONY: test left-out test-go test-race soak lint lint-go
+.PHONY: test left-out test-go test-race soak-race soak lint lint-go
 
 # The first targets keep two cores busy. The rest use about one each, so they run in pairs.
 test: test-go test-upstream test-e2e
@@ -16,6 +16,7 @@ left-out:
 	@$(call lacks-server,seaweedfs,weed) && echo "  SeaweedFS: install micromamba" || true
 	@test "$$(id -u)" = 0 || echo "  The test of a run as root in another user's folder"
 	@echo "  Upstream's tests that need Windows or PowerShell, and two that run only with journaling off"
+	@echo "  The race detector on the packages that link upstream's engine or a cloud's SDK: make soak-race"
 	@echo "  The long runs: make soak test-kill test-pending"
 	@echo "  Healing on real providers: make test-providers"
 	@echo "  Real builds for the other three platforms: make test-release-full"
@@ -24,12 +25,19 @@ left-out:
 test-go: build build-upstream servers quilt $(GH)
 	go test -vet=off -timeout=20m $$(go list ./... | grep -v '/e2e$$')
 
-# The race detector needs cgo, and so a C compiler and a build cache of its own. The two packages that are left
-# out have no goroutines of ours, and upstreamfaults would have it compile all of upstream's CLI again.
-test-race: build servers
-	CGO_ENABLED=1 go test -vet=off -race -short -timeout=20m $$(go list ./cli/internal/... | grep -Ev '/(command|upstreamfaults)$$')
+# The race detector needs cgo, and so compiles every dependency again. These packages have the protocol's own
+# concurrency, and need neither upstream's engine nor a cloud's SDK.
+RACE_PACKAGES := wal run/lease store store/reliable store/transport store/credentials store/conditions store/filestore store/memstore
+RACE := CGO_ENABLED=1 go test -vet=off -race -short -timeout=30m
 
-soak: soak-slow-links soak-simulation soak-differential soak-upstream soak-parity soak-versions soak-dropin
+test-race:
+	$(RACE) $(addprefix ./cli/internal/,$(RACE_PACKAGES))
+
+# Those that are left out have no goroutines of ours.
+soak-race: build servers
+	$(RACE) $$(go list ./cli/internal/... | grep -Ev '/(command|keyring|upstreamfaults)$$')
+
+soak: soak-race soak-slow-links soak-simulation soak-differential soak-upstream soak-parity soak-versions soak-dropin
 
 lint: lint-go lint-python lint-workflows check-deps
 

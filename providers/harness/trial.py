@@ -16,6 +16,7 @@ from harness.state import State, name_of
 HEALED = "healed"
 STOPPED_SAFELY = "stopped with exit 23"
 BLOCKED = "could not delete what holds a leftover"
+CLASHED = "could not make again what it had yet to delete"
 FAILED = "failed"
 
 
@@ -100,6 +101,9 @@ class Trial:
             return STOPPED_SAFELY
         if job.code != 0 and "StillInUse" in job.output and self.audit.leftovers(now):
             return BLOCKED
+        # The engine deletes a replaced subnet last, so a revert finds its addresses taken, with nothing pending for it.
+        if job.code != 0 and "InvalidSubnet.Conflict" in job.output and _has_only_replaced_subnets(killed.state):
+            return CLASHED
         _succeed(job)
         self._agree("after the job", now, program)
         if not commit:
@@ -158,6 +162,11 @@ class Trial:
         now = self._look("destroyed")
         self.result.harms += self.audit.harms(before, now, [], finished=True)
         self._agree("after the last destroy", now, [])
+
+
+def _has_only_replaced_subnets(state: State) -> bool:
+    is_pending = any(resource["type"].endswith(":Subnet") for resource in state.pending("creating"))
+    return not is_pending and any(r["type"].endswith(":Subnet") and r.get("delete") for r in state.resources)
 
 
 def _succeed(run: Run) -> None:

@@ -80,11 +80,7 @@ func (p *provider) Read(ctx context.Context, req plugin.ReadRequest) (plugin.Rea
 		} else if p.pass.refreshes {
 			return unchanged(req, doubt)
 		}
-		// An update or a delete in the wrong account could succeed, and so end the doubt.
-		p.pass.mu.Lock()
-		defer p.pass.mu.Unlock()
-		p.pass.outcome.Unseen = append(p.pass.outcome.Unseen, req.URN)
-		return plugin.ReadResponse{}, blind
+		return plugin.ReadResponse{}, p.pass.stopUnseen(req.URN, blind)
 	}
 
 	found := &search.Reading{ID: response.ID, Outputs: resource.ToResourcePropertyMap(*response.Outputs)}
@@ -112,6 +108,33 @@ func (p *provider) Read(ctx context.Context, req plugin.ReadRequest) (plugin.Rea
 	}
 	response.Status = resource.StatusPartialFailure
 	return response, &plugin.InitError{Reasons: reasons}
+}
+
+// stopUnseen fails a step, since an update or a delete in the wrong account could succeed, and so end the doubt.
+func (p *Pass) stopUnseen(urn resource.URN, blind error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.outcome.Unseen = append(p.outcome.Unseen, urn)
+	return blind
+}
+
+// Delete looks before it repeats an interrupted delete, since some providers fail on what is gone. The engine does not
+// refresh first if the only doubts are about resources that have been replaced.
+func (p *provider) Delete(ctx context.Context, req plugin.DeleteRequest) (plugin.DeleteResponse, error) {
+	if p.cloud == nil || p.pass.doubts[doubtKey{req.URN, req.ID}] != deleting {
+		return p.Provider.Delete(ctx, req)
+	}
+	old := &search.State{
+		URN: req.URN, Type: req.URN.Type(), ID: req.ID,
+		Inputs: resource.ToResourcePropertyMap(req.Inputs), Outputs: resource.ToResourcePropertyMap(req.Outputs),
+	}
+	if found, err := p.cloud.Refresh(p.pass.ctx, old); found != nil || err != nil {
+		return p.Provider.Delete(ctx, req)
+	}
+	if blind := p.cloud.Sees(p.pass.ctx, p.holdingsWithout(old)); blind != nil {
+		return plugin.DeleteResponse{}, p.pass.stopUnseen(req.URN, blind)
+	}
+	return plugin.DeleteResponse{}, nil
 }
 
 // goingTimeout is how many seconds an update waits for a delete that the cloud is still working on.

@@ -311,6 +311,19 @@ func TestADeleteThatIsRevertedIsUndone(t *testing.T) {
 	}
 }
 
+func TestAReplacedResourceThatIsGoneIsNotDeletedAgain(t *testing.T) {
+	w := newWorld(t, thingType, db, web(values{"fixed": "blue"}))
+	w.heals()
+	old := w.resource("web").ID
+	w.program[1] = web(values{"fixed": "green"})
+	w.onDelete = func() { w.victim = "web" }
+	w.kill("nothing yet", landed)
+	require.Nil(t, w.things[string(old)])
+	w.onDelete = nil
+	w.heals()
+	assert.NotContains(t, w.calls, "delete")
+}
+
 func TestTheWrongAccountDropsNoResourceOfAPendingDelete(t *testing.T) {
 	w := newWorld(t, thingType, db, web(nil))
 	w.heals()

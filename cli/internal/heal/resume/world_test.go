@@ -59,6 +59,7 @@ type world struct {
 	onCreate func(thing values) (extra values)
 	onRead   func(r plugin.ReadRequest) (*plugin.ReadResponse, error)
 	onUpdate func(r plugin.UpdateRequest)
+	onDelete func()
 	onList   func(r plugin.ListRequest) *plugin.ListStream
 	onInvoke func(name string, arguments values) (values, error)
 	// leavesDiffs leaves them to the engine, and overwrites lets a second create succeed.
@@ -254,7 +255,9 @@ func (w *world) Delete(_ context.Context, r plugin.DeleteRequest) (plugin.Delete
 	w.called("delete")
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.things, string(r.ID))
+	if delete(w.things, string(r.ID)); w.onDelete != nil {
+		w.onDelete()
+	}
 	return plugin.DeleteResponse{}, w.survives(r.URN, string(r.ID))
 }
 
