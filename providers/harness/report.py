@@ -19,8 +19,9 @@ def lines(trials: Trials) -> Iterator[str]:
     wanted = [create for create in creates if not create["is_abandoned"]]
     rows = {f"Trials with a {harm}": str(sum(harm in dict(t["harms"]) for t in trials)) for harm in HARMS} | {
         "Kubernetes kills with generated names that heal": _healed(generated),
-        "AWS pending creates settled with nobody there": _share([create["is_settled"] for create in creates]),
-        "  of those that the job asks for again or destroys": _share([create["is_settled"] for create in wanted]),
+        "AWS pending creates settled by the job": _share([create["is_settled"] for create in creates]),
+        "  or, if it stops, by `resolve --yes`": _share([create["is_resolved"] for create in creates]),
+        "  of those that the job asks for again or destroys": _share([create["is_resolved"] for create in wanted]),
         "AWS kills during creates that heal": _healed([trial for trial in aws if trial["creates"]]),
     }
     yield from (f"{label:56}{figure}" for label, figure in rows.items())
@@ -39,7 +40,7 @@ def _details(trials: Trials) -> Iterator[str]:
     yield f"  {'pending creates':42}{'all':>6}{'left':>6}  left, not asked for"
     for type_ in sorted({create["type"] for create in creates}):
         some = [create for create in creates if create["type"] == type_]
-        left = [create for create in some if not create["is_settled"]]
+        left = [create for create in some if not create["is_resolved"]]
         abandoned = sum(create["is_abandoned"] for create in left)
         yield f"    {type_.rpartition(':')[2]:40}{len(some):6}{len(left):6}{abandoned:6}"
 

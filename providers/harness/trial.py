@@ -27,6 +27,8 @@ class PendingCreate:
     has_fixed_name: bool
     is_abandoned: bool
     is_settled: bool = False
+    # By the job, or else by the command that needs no person.
+    is_resolved: bool = False
 
 
 @dataclass
@@ -98,6 +100,7 @@ class Trial:
         self._count_settled(now.state)
         self.result.harms += self.audit.harms(killed, now, program, finished=job.code == 0)
         if job.code == STOPPED:
+            self._resolve(now, program)
             return STOPPED_SAFELY
         if job.code != 0 and "StillInUse" in job.output and self.audit.leftovers(now):
             return BLOCKED
@@ -127,7 +130,17 @@ class Trial:
     def _count_settled(self, state: State) -> None:
         left = Counter(map(name_of, state.pending("creating")))
         for create in self.result.creates:
-            create.is_settled = left[create.name] == 0
+            create.is_settled = create.is_resolved = left[create.name] == 0
+
+    def _resolve(self, stopped: Moment, program: Program) -> None:
+        run = self.stack.run("state", "pending", "resolve", "--yes")
+        if run.code != STOPPED:
+            _succeed(run)
+        now = self._look("resolved")
+        self.result.harms += self.audit.harms(stopped, now, program, finished=False)
+        left = Counter(map(name_of, now.state.pending("creating")))
+        for create in self.result.creates:
+            create.is_resolved = left[create.name] == 0
 
     def _agree(self, when: str, now: Moment, program: Program) -> None:
         _expect(when, self.audit.differences(now, program))

@@ -19,6 +19,17 @@ var (
 	saysFail = regexp.MustCompile(`(?i)denied|unauthori|forbidden|credential|expired|throttl|timeout|no such host|connection|\b40[13]\b`)
 )
 
+// saysNothingMatches passes over the arguments that an error quotes, since a resource may well be named "credentials".
+func saysNothingMatches(message string, arguments resource.PropertyMap) bool {
+	words := message
+	for _, l := range leaves(arguments) {
+		if saysFail.MatchString(l.value) && len(saysFail.FindString(l.value)) < len(l.value) {
+			words = strings.ReplaceAll(words, l.value, "")
+		}
+	}
+	return saysNone.MatchString(message) && !saysFail.MatchString(words)
+}
+
 // lookupArguments returns those of the inputs that a function takes, or false if it needs another. A name is given
 // without the rest, which a create that stopped halfway may not have set.
 func (q *inquiry) lookupArguments(takes objectSchema) (resource.PropertyMap, bool) {
@@ -52,7 +63,7 @@ func (q *inquiry) lookUp(ctx context.Context, token string, arguments resource.P
 		switch {
 		case err == nil && len(result) == 0:
 			return nil, errors.New("it gave an empty answer")
-		case err != nil && saysNone.MatchString(err.Error()) && !saysFail.MatchString(err.Error()):
+		case err != nil && saysNothingMatches(err.Error(), arguments):
 			return nil, nil
 		}
 		return result, err
