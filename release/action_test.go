@@ -230,8 +230,8 @@ func (j *job) installWithoutPython(command string) (string, error) {
 
 func TestInstallingWithoutPython(t *testing.T) {
 	for want, spoil := range map[string]func(*candidate){
-		"up true":  nil,
-		"v3.999.0": func(r *candidate) { r.attest(func(c *signtest.Claim) { c.Workflow = "validate.yml" }) },
+		"up true":               nil,
+		"v3.999.0+journaling.3": func(r *candidate) { r.attest(func(c *signtest.Claim) { c.Workflow = "validate.yml" }) },
 	} {
 		t.Run(want, func(t *testing.T) {
 			j := publishedJob(t, spoil)

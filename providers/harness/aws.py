@@ -37,26 +37,23 @@ def start(folder: Path) -> Iterator["Aws"]:
     moto = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
     with server(moto, folder / "moto.log", {"MOTO_EC2_LOAD_DEFAULT_AMIS": "false"}):
         wait_until(lambda: socket.create_connection(("127.0.0.1", port)).close() is None, "moto")
-        account = Aws(port)
-        log = folder / "terraform.log"
-        terraform = [account.env["TERRAFORM_PROGRAM"], "-debug"]
-        # A socket's path must be short.
-        with (
-            account.proxy.serving(),
-            tempfile.TemporaryDirectory() as sockets,
-            server(terraform, log, {**account.env, "TMPDIR": sockets}),
-        ):
-            wait_until(lambda: "TF_REATTACH_PROVIDERS=" in log.read_text(), "Terraform's provider")
-            (address,) = Path(sockets).glob("plugin*")
-            account.warm_env = {"TERRAFORM_SOCKET": str(address), "TERRAFORM_TYPES": " ".join(INCLUDES)}
+        with contextlib.ExitStack() as scope:
+            account = Aws(port, folder, scope)
+            scope.enter_context(account.proxy.serving())
             yield account
+
+
+def _is_listening(address: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(address) == 0
 
 
 class Aws:
     name = "aws"
     tags = "tags"
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, folder: Path, scope: contextlib.ExitStack) -> None:
+        self._log, self._scope, self._socket = folder / "terraform.log", scope, ""
         self._key_secrets: dict[str, str] = {}
         self._refusals: collections.Counter[bytes] = collections.Counter()
         self.proxy = Proxy(lambda: http.client.HTTPConnection("127.0.0.1", port), on_reply=self._on_reply)
@@ -76,7 +73,6 @@ class Aws:
             # Otherwise it traces every call, and each of its types, for nobody.
             **dict.fromkeys(("TF_LOG_SDK", "TF_LOG_PROVIDER_AWS"), "off"),
         }
-        self.warm_env: dict[str, str] = {}
         skips = ("skipCredentialsValidation", "skipRegionValidation", "skipRequestingAccountId")
         self.provider = Provider(
             "aws",
@@ -85,6 +81,17 @@ class Aws:
             | dict.fromkeys(skips, True),
             {"local": {"path": str(RELAY)}, "includes": INCLUDES},
         )
+
+    @property
+    def warm_env(self) -> dict[str, str]:
+        """Lends a run the shared provider. That can crash when a kill cancels its calls, and is then started again."""
+        if not (self._socket and _is_listening(self._socket)):
+            sockets = self._scope.enter_context(tempfile.TemporaryDirectory())  # A socket's path must be short.
+            terraform = [self.env["TERRAFORM_PROGRAM"], "-debug"]
+            self._scope.enter_context(server(terraform, self._log, {**self.env, "TMPDIR": sockets}))
+            wait_until(lambda: "TF_REATTACH_PROVIDERS=" in self._log.read_text(), "Terraform's provider")
+            (self._socket,) = map(str, Path(sockets).glob("plugin*"))
+        return {"TERRAFORM_SOCKET": self._socket, "TERRAFORM_TYPES": " ".join(INCLUDES)}
 
     def _on_reply(self, request: Request, reply: Reply) -> Reply:
         # No later request tells a key's secret, so the audit has to overhear it.
