@@ -46,12 +46,12 @@ func (b *bench) deployedSeed(ctx context.Context, c benchCase) (result seed, err
 		return seed{}, err
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
-	if err := s.Init(ctx, b.upstream); err != nil {
+	if err := s.Init(ctx, b.ours); err != nil {
 		return seed{}, err
 	}
 	if c.resources > 0 {
 		s.Program = c.program(0)
-		if _, err := s.Run(ctx, b.upstream.SkippingCheckpoints(), "up", "--parallel", "64"); err != nil {
+		if _, err := s.Run(ctx, b.ours, "up", "--parallel", "64"); err != nil {
 			return seed{}, err
 		}
 		if b.backendURL != "" {
@@ -62,7 +62,16 @@ func (b *bench) deployedSeed(ctx context.Context, c benchCase) (result seed, err
 			result.export = export.Stdout
 		}
 	}
-	result.image, err = s.Capture(ctx, s.backend)
+	if result.image, err = s.Capture(ctx, s.backend); err != nil {
+		return seed{}, err
+	}
+	// Without its history, each run would first have to make a version of the seed.
+	history, err := s.backend.Keys(ctx, ".pulumi/history/")
+	for _, key := range history {
+		if err == nil && !strings.HasSuffix(key, ".attrs") {
+			result.image.Objects[key], err = s.backend.Get(ctx, key)
+		}
+	}
 	return result, err
 }
 

@@ -75,15 +75,19 @@ func (r *Rename) Prepare(ctx context.Context) error {
 	if err := r.findState(ctx); err != nil || r.state == nil {
 		return err
 	}
-	var err error
-	if r.renamed, err = r.state.Renamed(from.Layout, to.Layout); err != nil {
-		return err
+	if r.leaves {
+		r.From.LookAhead(ctx)
 	}
+	renamed := parallel.Start(func() (*checkpoint.Checkpoint, error) { return r.state.Renamed(from.Layout, to.Layout) })
 	// A role that could create the new name and not delete the old would be left with two stacks.
 	for _, s := range []*Stack{from, to} {
 		if err := s.Store.Delete(ctx, s.MarkKey()+"~probe"); err != nil {
 			return fmt.Errorf("a rename must delete under %s, so nothing was changed: %w", keys.Stacks, err)
 		}
+	}
+	var err error
+	if r.renamed, err = renamed(); err != nil {
+		return err
 	}
 	if r.leaves {
 		if r.mark.Lineage = r.From.Lineage(ctx); r.From.head.Loads() {

@@ -71,12 +71,10 @@ func (s *Stack) ownBelongings(ctx context.Context, lineage wal.ID) (own *Belongi
 		}
 	}
 	for _, key := range names.baks {
-		bak, err := s.readCopy(ctx, datedCopy{keys: []string{key}})
-		if err = store.Ignore(err, store.ErrDenied); err != nil {
+		foreign[key], err = s.isOthersBak(ctx, key, lineage, earlier)
+		if err = store.Ignore(err, store.ErrNotFound, store.ErrDenied); err != nil {
 			return nil, 0, err
 		}
-		foreign[key] = bak != nil && !bak.IsEmpty() &&
-			(AreOtherStacks(bak.Checkpoint.Lineage, lineage) || bak.Checkpoint.Lineage.IsZero() && !earlier.IsZero() && !bak.made.After(earlier))
 	}
 	for _, objects := range []*[]store.Entry{&own.Backups, &own.Retained, &own.Baks} {
 		*objects = slices.DeleteFunc(*objects, func(e store.Entry) bool {
@@ -85,6 +83,17 @@ func (s *Stack) ownBelongings(ctx context.Context, lineage wal.ID) (own *Belongi
 		})
 	}
 	return own, others, nil
+}
+
+// isOthersBak reads the whole state only if its front leaves a doubt.
+func (s *Stack) isOthersBak(ctx context.Context, key string, lineage wal.ID, earlier time.Time) (bool, error) {
+	front, err := store.ReadFront(ctx, s.Store, key, checkpoint.FrontSize)
+	theirs := checkpoint.LineageOf(front.Data)
+	if err != nil || !AreOtherStacks(theirs, lineage) && (!theirs.IsZero() || earlier.IsZero()) {
+		return false, err
+	}
+	bak, err := s.readCopy(ctx, datedCopy{keys: []string{key}})
+	return bak != nil && !bak.IsEmpty() && (!theirs.IsZero() || !bak.made.After(earlier)), err
 }
 
 // DeleteBelongings goes in an order in which no entry lacks its checkpoint or its number.

@@ -149,7 +149,11 @@ func (h *healing) Observe(event engine.Event) {
 
 func (h *healing) SnapshotManager(persister backend.SnapshotPersister) SnapshotManager {
 	amending := &resume.Persister{SnapshotPersister: persister, Pass: h.resuming}
-	return notingManager{h.pass.SnapshotManager(amending), amending}
+	// Upstream's manager serializes only the last state for a persister that it sees to be this one.
+	if _, discards := persister.(backend.DiscardPersister); !discards {
+		persister = amending
+	}
+	return notingManager{h.pass.SnapshotManager(persister), amending}
 }
 
 // notingManager stores each create with its note.

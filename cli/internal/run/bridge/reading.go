@@ -94,7 +94,11 @@ func (s *Stack) loadAhead(ctx context.Context) {
 	s.loading.Store(new(parallel.Start(func() (*head.Head, error) {
 		trying := *s.Versions().Stack
 		trying.Store = s.backend.Store.Once()
-		return trying.Load(ctx)
+		present, err := trying.Load(ctx)
+		if err == nil && s.backend.Invocation.traits.Imports {
+			go present.Loads() // The commit will ask, and nothing else of an import parses the old state.
+		}
+		return present, err
 	})))
 	go func() {
 		phrase, isSet := os.LookupEnv("PULUMI_CONFIG_PASSPHRASE")
