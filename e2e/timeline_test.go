@@ -36,7 +36,7 @@ func TestAVersionShowsWhereItsTimeWent(t *testing.T) {
 	require.True(t, found)
 	assert.Regexp(t, `Thing apart +\| *=+ *\|`, timeline)
 	assert.Regexp(t, `Thing database +\| *#+ *\|`, timeline)
-	assert.Regexp(t, `Thing a-long-name-\S+ \| *#+ *\|`, timeline)
+	assert.Regexp(t, `Thing a-long\S*\.\.\S+-name- \| *#+ *\|`, timeline)
 	assert.Contains(t, timeline, "set the run's length: 2 steps")
 	assert.Contains(t, timeline, "Storage took")
 	assertFitsATerminal(t, timeline)

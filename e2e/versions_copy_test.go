@@ -120,8 +120,10 @@ func TestACopyTakesWhatIsNewAndSparesWhatHasMovedOn(t *testing.T) {
 	assert.Equal(t, []int{5, 4, 3, 2, 1}, numbersOf(s.log()), "the way back is open, since the first backend has not moved")
 
 	target.succeed(ours, "state", "unprotect", "--yes", urnOf("r1"))
-	assert.Contains(t, s.fail(ours.With(backend.Env()...), copyArgs(backend)...).Stdout, "rename the stack at the target")
+	assert.Contains(t, s.fail(ours.With(backend.Env()...), copyArgs(backend)...).Stdout, "remove the stack at the target")
 	target.succeed(ours, "stack", "rename", "aside")
+	assert.Contains(t, s.fail(ours.With(backend.Env()...), copyArgs(backend)...).Stdout, "two owners")
+	target.succeed(ours, "stack", "rm", "--yes", "--force", "--preserve-config", "--stack", "aside")
 	s.copyTo(backend)
 	assert.Equal(t, s.checkpoint(), target.checkpoint())
 }

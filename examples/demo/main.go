@@ -56,7 +56,7 @@ func run(ctx context.Context) error {
 		{"Deploy the first edition of a site whose resources are real files", d.deploy},
 		{"Start on the second edition, and kill the CLI with SIGKILL", d.crash},
 		{"Readers see the last clean checkpoint", d.read},
-		{"Check the journal against the files, with no passphrase and no project folder", d.check},
+		{"Export what the killed run did and check it against the files, with no passphrase and no project folder", d.check},
 		{"Run the update again, and nothing else", d.finish},
 	} {
 		heading(i+1, step.title)
@@ -111,11 +111,6 @@ func (d *demo) read() error {
 	if err := claim(strings.TrimSpace(output.Stdout) == "first", "outputs are those of the last finished update"); err != nil {
 		return err
 	}
-	export, _ := d.show(d.pulumi("stack", "export"))
-	isRefused := export.ExitCode > 0 && strings.Contains(export.Stderr, "state journal recover")
-	if err := claim(isRefused, "export refuses: importing it later would erase the journal's changes"); err != nil {
-		return err
-	}
 	return d.checkKeyIsHidden()
 }
 
@@ -125,7 +120,7 @@ func (d *demo) check() error {
 		return err
 	}
 	replayed := filepath.Join(d.dir, "replayed.json")
-	if _, err := d.run(d.bare("state", "journal", "show", "--stack", stackName, "--file", replayed)); err != nil {
+	if _, err := d.show(d.bare("stack", "export", "--stack", stackName, "--file", replayed)); err != nil {
 		return err
 	}
 	export, err := os.ReadFile(replayed)
