@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/checkpoint"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/replay"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
@@ -38,11 +39,16 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	stack, log := s.stack, s.stack.log(epoch)
 
 	// The log is replayed before it is fenced, so that one that cannot be is left untouched. The fence nearly
-	// always finds no more records, and then that replay stands.
+	// always finds no more records, and then that replay stands, so it is serialized meanwhile.
 	var recovery *Recovery
+	var serialized func() (*checkpoint.Checkpoint, error)
 	replayOnce := func(contents wal.Contents) (err error) {
-		if recovery == nil || recovery.Entries != len(contents.Records) {
-			recovery, err = stack.replay(s.Head(), log, contents)
+		if recovery != nil && recovery.Entries == len(contents.Records) {
+			return nil
+		}
+		if recovery, err = stack.replay(s.Head(), log, contents); err == nil {
+			state := recovery.TypedDeployment
+			serialized = parallel.Start(func() (*checkpoint.Checkpoint, error) { return checkpoint.New(stack.FullName(), state) })
 		}
 		return err
 	}
@@ -57,8 +63,10 @@ func (s *Session) recover(ctx context.Context, epoch wal.ID) error {
 	if err := stack.archive(ctx, epoch, contents.Beyond); err != nil {
 		return err
 	}
-	stack.completeWithRescued(epoch, recovery)
-	clean, err := checkpoint.New(stack.FullName(), recovery.TypedDeployment)
+	clean, err := serialized()
+	if stack.completeWithRescued(epoch, recovery); recovery.Rescued != nil {
+		clean, err = checkpoint.New(stack.FullName(), recovery.TypedDeployment)
+	}
 	if err != nil {
 		return err
 	}

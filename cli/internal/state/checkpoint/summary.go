@@ -79,7 +79,15 @@ func (c *Checkpoint) Canonical() *Summary {
 	summary, _ := c.canonical.get(func() (*Summary, error) {
 		// Upstream escapes HTML in some of its writes, which an export must not show.
 		if c.isSerialized && !htmlEscapes.Match(c.Body) {
-			return c.Summarize()
+			if bytes.Contains(c.Body, []byte(ReferenceType)) {
+				return c.Summarize()
+			}
+			outline, err := c.Outline()
+			if err != nil {
+				return nil, err
+			}
+			c.judge(outline) // Whoever stores a summary asks for this too.
+			return summaryOf(outline), nil
 		}
 		state, err := c.Parsed()
 		if err != nil {
