@@ -144,6 +144,13 @@ var differences = []difference{
 		rewriting(`(?m)^ ?(These resources are in an unknown state|Once you have confirmed|Note that .pulumi refresh.).*\n`, ""),
 		rewriting(`(?m)^ ?(Creating again what|Run:|pulumi state pending resolve).*\n|^ ?\n`, ""),
 	)},
+	{
+		name: "References", mask: masking(rewriting(`(?m)^warning: the outputs of \S+ are read by .*\n`, "")),
+		excuses: func(s situation, _ observation) bool { return s.runs() && s.says("would now get nothing") },
+	},
+	{name: "A rename to a taken name", excuses: func(s situation, o observation) bool {
+		return s.is("rename") && o.aspect != theState && s.says("already exists") && strings.Contains(s.upstream[0].Stderr, lockedMessage)
+	}},
 	{name: "Recovery", excuses: func(s situation, o observation) bool {
 		return o.aspect == theStderr && o.onlyAdds() && (s.unfinished[s.stack] || s.says("Recovered organization/"))
 	}},
