@@ -197,6 +197,9 @@ func copyObjects(ctx context.Context, from, to servers.Objects, name, newName st
 			if data, err = from.Get(ctx, key); name != "" {
 				key, data = strings.ReplaceAll(key, name, newName), bytes.ReplaceAll(data, []byte(name), []byte(newName))
 			}
+			if name != newName {
+				data = bytes.ReplaceAll(data, []byte(`"id":"r`), []byte(`"id":"`+newName+`-r`)) // Or two stacks would manage one resource.
+			}
 			err = errors.Join(err, to.Put(ctx, key, data))
 		}
 	}

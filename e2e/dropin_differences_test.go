@@ -133,7 +133,7 @@ func (s situation) failsAnew(but ...int) bool {
 }
 
 var differences = []difference{
-	{name: "Version", mask: masking(rewriting(`\+journaling\.\d+`, ""), rewriting(`"magic": ?"\w+"`, `"magic"`))},
+	{name: "Version", mask: masking(rewriting(`\+journaling\.\d+`, ""), rewriting(`"magic": ?"\w+"`, `"magic": ""`))},
 	{name: "History", mask: maskHistory},
 	{name: "The lock's error", mask: masking(
 		rewriting(`(UUID\.json)\S*(: created by \S+ \(pid PID\) at TIME).*`, "$1$2"),
@@ -142,7 +142,8 @@ var differences = []difference{
 	{name: "Advice", mask: masking(
 		rewriting(`(?m)^The stack's backups are kept\..*\n|^The older versions and backups of .*\n`, ""),
 		rewriting(`(?m)^ ?(These resources are in an unknown state|Once you have confirmed|Note that .pulumi refresh.).*\n`, ""),
-		rewriting(`(?m)^ ?(Creating again what|Run:|pulumi state pending resolve).*\n|^ ?\n`, ""),
+		rewriting(`(?m)^ ?(Creating again what|The next .pulumi up. resumes|Run:|pulumi state pending resolve).*\n|^ ?\n`, ""),
+		rewriting(`(?m)^warning: the stack has .*, which this preview takes no account of.*\n( ?\S+ pending urn:.*\n)+`, ""),
 	)},
 	{
 		name: "References", mask: masking(rewriting(`(?m)^warning: the outputs of \S+ are read by .*\n`, "")),
@@ -174,7 +175,8 @@ var differences = []difference{
 		return s.runs() && !s.continues && slices.Contains(s.pending[s.stack], "creating") && !s.failsAnew(23)
 	}},
 	{name: "Pending updates and deletes", excuses: func(s situation, _ observation) bool {
-		return s.runs() && slices.ContainsFunc(s.pending[s.stack], func(kind string) bool { return kind != "creating" }) && !s.failsAnew()
+		return (s.runs() || s.is("import", "refresh")) && !s.failsAnew() &&
+			slices.ContainsFunc(s.pending[s.stack], func(kind string) bool { return kind != "creating" })
 	}},
 	{name: "Imports keep pending operations", excuses: func(s situation, o observation) bool {
 		return o.aspect != theOutcome && slices.ContainsFunc(s.upstream, func(r testbed.Result) bool {

@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/mattn/go-runewidth"
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -228,7 +229,7 @@ func logTable(versions []*versionJSON, more bool) string {
 		}
 		about := slices.DeleteFunc([]string{v.who(), fmt.Sprintf("%.*s", shortCommit, v.Commit), message}, func(part string) bool { return part == "" })
 		if len(about) > 0 {
-			lines[i+1] += indent + strings.TrimRight(report.Fit(terminal.Text(strings.Join(about, "  ")), width), " ") + "\n"
+			lines[i+1] += indent + runewidth.Truncate(terminal.Text(strings.Join(about, "  ")), width, "..") + "\n"
 		}
 		if v.CIJob != "" {
 			lines[i+1] += indent + terminal.Text(v.CIJob) + "\n"

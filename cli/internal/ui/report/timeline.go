@@ -45,8 +45,8 @@ func ShortName(urn resource.URN) string {
 	return terminal.Text(kind[strings.LastIndex(kind, ":")+1:] + " " + urn.Name())
 }
 
-// Fit pads text to a width in columns, or cuts out its middle, since names often differ only at their ends.
-func Fit(text string, width int) string { return runewidth.FillRight(shorten(text, width), width) }
+// fit pads text to a width in columns, or cuts out its middle, since names often differ only at their ends.
+func fit(text string, width int) string { return runewidth.FillRight(shorten(text, width), width) }
 
 func shorten(text string, width int) string {
 	over := runewidth.StringWidth(text) - width
@@ -92,7 +92,7 @@ func Timeline(steps []replay.Step, timing history.Timing) string {
 		if step.Outcome == replay.Pending {
 			length = string(replay.Pending)
 		}
-		fmt.Fprintf(&out, "  %-7s %s |%s| %7s\n", terminal.Text(step.Operation), Fit(ShortName(step.URN), nameWidth), bar(step, timing.Total), length)
+		fmt.Fprintf(&out, "  %-7s %s |%s| %7s\n", terminal.Text(step.Operation), fit(ShortName(step.URN), nameWidth), bar(step, timing.Total), length)
 	}
 	if timing.ChainSteps > 0 {
 		fmt.Fprintf(&out, "# is the chain of dependencies that set the run's length: %s, %s.\n",
@@ -111,7 +111,7 @@ func bar(step replay.Step, total replay.Millis) string {
 	if step.Critical {
 		fill = "#"
 	}
-	return Fit(strings.Repeat(" ", from)+strings.Repeat(fill, max(column(step.End)-from, 1)), barWidth)
+	return fit(strings.Repeat(" ", from)+strings.Repeat(fill, max(column(step.End)-from, 1)), barWidth)
 }
 
 // Doing says how far a live run has got. The age goes by two clocks, and is only ever shown.
@@ -148,6 +148,6 @@ func Event(step replay.Step) string {
 	} else if step.End > 0 {
 		length = Span(step.Length().Duration())
 	}
-	line := fmt.Sprintf("%7s  %-7s %-6s  %s %7s", at, terminal.Text(step.Operation), terminal.Text(outcome), Fit(ShortName(step.URN), width), length)
+	line := fmt.Sprintf("%7s  %-7s %-6s  %s %7s", at, terminal.Text(step.Operation), terminal.Text(outcome), fit(ShortName(step.URN), width), length)
 	return strings.TrimRight(line, " ") + "\n"
 }
