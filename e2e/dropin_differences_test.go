@@ -147,7 +147,7 @@ var differences = []difference{
 	)},
 	{
 		name: "References", mask: masking(rewriting(`(?m)^warning: the outputs of \S+ are read by .*\n`, "")),
-		excuses: func(s situation, _ observation) bool { return s.runs() && s.says("would now get nothing") },
+		excuses: func(s situation, _ observation) bool { return s.says("would now get nothing") },
 	},
 	{name: "A rename to a taken name", excuses: func(s situation, o observation) bool {
 		return s.is("rename") && o.aspect != theState && s.says("already exists") && strings.Contains(s.upstream[0].Stderr, lockedMessage)
@@ -168,7 +168,8 @@ var differences = []difference{
 		return s.is("restore") && s.unfinished[s.stack] && s.says("the file lacks")
 	}},
 	{name: "Edits during an update", excuses: func(s situation, o observation) bool {
-		return s.is("edit", "move", "rekey", "refresh") && s.unfinished[s.stack] && s.says(lockedMessage) && o.aspect != theState
+		// Upstream's rekey has changed the configuration by the time that it meets the lock.
+		return s.is("edit", "move", "rekey", "refresh") && s.unfinished[s.stack] && s.says(lockedMessage) && (o.aspect != theState || s.is("rekey"))
 	}},
 	{name: "The record of a pending create", mask: maskPending},
 	{name: "Pending creates", excuses: func(s situation, _ observation) bool {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -214,8 +215,10 @@ func (w *world) describeRest() string {
 // become makes this world a copy of another, neither of which has a live update.
 func (w *world) become(other *world) {
 	w.remove(w.keys("")...)
-	for key, data := range other.contents("") {
-		w.put(key, []byte(data))
+	// In order, since history entries that were stamped just now are numbered as the store takes them.
+	contents := other.contents("")
+	for _, key := range slices.Sorted(maps.Keys(contents)) {
+		w.put(key, []byte(contents[key]))
 	}
 	var failures []error
 	for _, file := range w.localFiles() {

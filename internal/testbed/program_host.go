@@ -88,6 +88,9 @@ func (h *programHost) Run(ctx context.Context, request *pulumirpc.RunRequest) (*
 
 // programRun is one pass over the program: a preview or an update.
 type programRun struct {
+	// referenceURNs are dependencies of every resource, which fixes their place in a destroy.
+	referenceURNs []string
+
 	host          *programHost
 	monitor       pulumirpc.ResourceMonitorClient
 	stackURN      string
@@ -151,6 +154,7 @@ func (r *programRun) execute(ctx context.Context, stackName string) error {
 func (r *programRun) refer(ctx context.Context) error {
 	var group errgroup.Group
 	referred := make([]Values, len(r.host.program.References))
+	r.referenceURNs = make([]string, len(referred))
 	for i, name := range r.host.program.References {
 		group.Go(func() error {
 			properties, err := structpb.NewStruct(map[string]any{"name": name})
@@ -161,6 +165,7 @@ func (r *programRun) refer(ctx context.Context) error {
 				Type: "pulumi:pulumi:StackReference", Name: name, Id: name, Parent: r.stackURN,
 				Properties: properties, AcceptSecrets: true,
 			})
+			r.referenceURNs[i] = response.GetUrn()
 			referred[i] = decodeValues(response.GetProperties().GetFields()["outputs"].GetStructValue())
 			return err
 		})
@@ -214,6 +219,7 @@ func (r *programRun) request(resource Resource, index int) (*pulumirpc.RegisterR
 		Name:                    resource.Name,
 		Custom:                  !resource.IsComponent,
 		Parent:                  r.stackURN,
+		Dependencies:            slices.Clone(r.referenceURNs),
 		Protect:                 &resource.Protect,
 		DeleteBeforeReplace:     resource.DeleteBeforeReplace,
 		ImportId:                resource.ImportID,

@@ -31,13 +31,13 @@ func (p *Pass) noteCheck(req plugin.CheckRequest, checked property.Map) {
 
 // added lists the paths at which only the checked inputs have a value.
 func added(parent resource.PropertyPath, given, checked property.Map) (paths []string, hasSecret bool) {
-	for key, value := range checked.All {
+	for key, value := range checked.AsMap() {
 		before, isGiven := given.GetOk(key)
 		if !isGiven || before.IsNull() && !value.IsNull() {
 			paths, hasSecret = append(paths, append(slices.Clone(parent), key).String()), hasSecret || value.HasSecrets()
 		} else if before.IsMap() && value.IsMap() {
 			within, isSecret := added(append(slices.Clone(parent), key), before.AsMap(), value.AsMap())
-			paths, hasSecret = append(paths, within...), hasSecret || isSecret || len(within) > 0 && value.Secret()
+			paths, hasSecret = append(paths, within...), hasSecret || isSecret || len(within) > 0 && resource.ToResourcePropertyValue(value).IsSecret()
 		}
 	}
 	return paths, hasSecret

@@ -7,11 +7,10 @@ import (
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/engine"
-	"github.com/pulumi/pulumi/pkg/v3/resource/deploy/providers"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
-	sdkproviders "github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
@@ -101,11 +100,11 @@ func (p *provider) serves(reference string) bool {
 // standsFor follows the engine: a default provider has a new URN with each version, and is still the same one unless
 // it says that its configuration makes it another.
 func (p *provider) standsFor(reference string) bool {
-	recorded, err := sdkproviders.ParseReference(reference)
+	recorded, err := providers.ParseReference(reference)
 	if err != nil || recorded.ID() == p.id {
 		return err == nil
 	}
-	areDefaults := sdkproviders.IsDefaultProvider(recorded.URN()) && sdkproviders.IsDefaultProvider(p.urn) && recorded.URN().Type() == p.urn.Type()
+	areDefaults := providers.IsDefaultProvider(recorded.URN()) && providers.IsDefaultProvider(p.urn) && recorded.URN().Type() == p.urn.Type()
 	var config resource.PropertyMap
 	for _, state := range p.pass.known() {
 		if state.ID == recorded.ID() && state.URN == recorded.URN() {
@@ -122,7 +121,7 @@ func (p *provider) standsFor(reference string) bool {
 	if isAlike := areDefaults || recorded.URN() == p.urn; !isAlike || config == nil {
 		return isAlike
 	}
-	old := resource.FromResourcePropertyMap(providers.FilterProviderConfig(config))
+	old := resource.FromResourcePropertyMap(config).Delete("__internal") // That is the engine's, and no plugin is given it.
 	diff, err := p.DiffConfig(p.pass.ctx, plugin.DiffConfigRequest{
 		URN: p.urn, AllowUnknowns: true, OldInputs: old, OldOutputs: old, NewInputs: resource.FromResourcePropertyMap(p.config),
 	})

@@ -144,7 +144,7 @@ func (w *world) Check(_ context.Context, r plugin.CheckRequest) (plugin.CheckRes
 		inputs["name"] = drawn
 	}
 	checked := properties(inputs)
-	for key, value := range r.NewInputs.All {
+	for key, value := range r.NewInputs.AsMap() {
 		if value.Secret() || value.HasComputed() {
 			checked = checked.Set(key, value)
 		}
