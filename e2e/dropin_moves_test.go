@@ -177,7 +177,7 @@ var moveKinds = map[string]moveKind{
 		return d.command("stack --show-urns --show-ids", "stack output", "stack output --json --show-secrets", "stack output last")
 	}},
 	"history": {weight: 3, draw: func(d dice) func(*world) {
-		return d.command("stack history --json", "stack history --json --show-secrets")
+		return d.command("stack history --page-size 999 --json", "stack history --page-size 999 --json --show-secrets")
 	}},
 	"tag": {weight: 3, draw: func(d dice) func(*world) {
 		return d.command("stack tag set team red", "stack tag set team blue", "stack tag get team", "stack tag ls --json", "stack tag rm team")

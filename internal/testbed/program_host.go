@@ -88,7 +88,7 @@ func (h *programHost) Run(ctx context.Context, request *pulumirpc.RunRequest) (*
 
 // programRun is one pass over the program: a preview or an update.
 type programRun struct {
-	// referenceURNs are dependencies of every resource, which fixes their place in a destroy.
+	// referenceURNs are dependencies of each resource that has no other, which fixes their place in a destroy.
 	referenceURNs []string
 
 	host          *programHost
@@ -219,7 +219,6 @@ func (r *programRun) request(resource Resource, index int) (*pulumirpc.RegisterR
 		Name:                    resource.Name,
 		Custom:                  !resource.IsComponent,
 		Parent:                  r.stackURN,
-		Dependencies:            slices.Clone(r.referenceURNs),
 		Protect:                 &resource.Protect,
 		DeleteBeforeReplace:     resource.DeleteBeforeReplace,
 		ImportId:                resource.ImportID,
@@ -263,6 +262,9 @@ func (r *programRun) request(resource Resource, index int) (*pulumirpc.RegisterR
 		request.PropertyDependencies[property].Urns = []string{other.urn}
 		return other.id, nil
 	})
+	if len(request.Dependencies) == 0 {
+		request.Dependencies = slices.Clone(r.referenceURNs)
+	}
 	slices.Sort(request.Dependencies)
 	request.Dependencies = slices.Compact(request.Dependencies)
 	return request, err
