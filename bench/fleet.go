@@ -156,12 +156,15 @@ func (b *bench) deployedFleet(ctx context.Context, c benchCase) (*site, error) {
 		return nil, err
 	}
 	b.fleetFolders[size] = folder
+	var deployed []string
 	for i := range size.stacks {
 		if i == 0 || size.stacks <= ownKeysUpTo {
 			folder.Name = b.member(i)
-			err = b.deployMember(ctx, c, folder)
+			if err = b.deployMember(ctx, c, folder); err == nil {
+				deployed, err = folder.backend.Keys(ctx, "")
+			}
 		} else {
-			err = copyObjects(ctx, folder.backend, folder.backend, b.member(0), b.member(i))
+			err = copyKeys(ctx, folder.backend, folder.backend, deployed, b.member(0), b.member(i))
 		}
 		if err != nil {
 			return nil, err
@@ -191,6 +194,10 @@ func (b *bench) deployMember(ctx context.Context, c benchCase, s *site) error {
 // copyObjects copies the objects that have a name in their keys, with another name in its place throughout.
 func copyObjects(ctx context.Context, from, to servers.Objects, name, newName string) error {
 	keys, err := from.Keys(ctx, "")
+	return errors.Join(err, copyKeys(ctx, from, to, keys, name, newName))
+}
+
+func copyKeys(ctx context.Context, from, to servers.Objects, keys []string, name, newName string) (err error) {
 	for _, key := range keys {
 		if err == nil && strings.Contains(key, name) && !strings.HasSuffix(key, ".attrs") {
 			var data []byte

@@ -7,7 +7,7 @@ INSTALLERS := $(TOOLS)/installers
 INSTALLER_REQUIREMENTS := launcher-py/requirements-installers.txt
 INSTALLERS_STAMP := $(INSTALLERS)/installed-$(firstword $(shell cksum $(INSTALLER_REQUIREMENTS)))
 
-.PHONY: python-tools lint-python test-launcher test-install wheel bench-launcher
+.PHONY: python-tools lint-python test-launcher test-install test-install-cli test-installers wheel bench-launcher
 
 python-tools: $(VENV_STAMP)
 
@@ -29,8 +29,14 @@ lint-python: python-tools
 test-launcher: python-tools
 	$(VENV)/bin/pytest launcher-py/tests/unit
 
-test-install: python-tools $(INSTALLERS_STAMP)
-	$(VENV)/bin/pytest launcher-py/tests/install
+# In two halves, so that `make test` can run them side by side.
+test-install: test-install-cli test-installers
+
+test-install-cli: python-tools
+	$(VENV)/bin/pytest launcher-py/tests/install/test_install.py
+
+test-installers: python-tools $(INSTALLERS_STAMP)
+	$(VENV)/bin/pytest launcher-py/tests/install/test_installers.py
 
 wheel: python-tools
 	$(VENV)/bin/python -m build --wheel --no-isolation
