@@ -86,22 +86,22 @@ func Stopped(stack tokens.QName, stops []search.Open) string {
 
 // Unusable says that an update has recorded resources which the next must replace.
 func Unusable(urns []resource.URN) string {
-	var out strings.Builder
-	out.WriteString("An interrupted run made these, and they are now in the state, but cannot be used as they are:\n")
-	for _, urn := range urns {
-		fmt.Fprintf(&out, "  %s\n", terminal.Text(urn))
-	}
-	return out.String() + "The next update replaces them, as its preview will show. Run the same command again.\n"
+	return "An interrupted run made these, and they are now in the state, but cannot be used as they are:\n" + urnLines(urns) +
+		"The next update replaces them, as its preview will show. Run the same command again.\n"
 }
 
 // Unseen explains a run that has stopped because it may have another account's credentials.
 func Unseen(urns []resource.URN) string {
+	return "An interrupted run was changing these, and their provider finds neither them nor the stack's other resources:\n" + urnLines(urns) +
+		"Check this job's credentials. If the resources really are gone, refresh the stack first.\n"
+}
+
+func urnLines(urns []resource.URN) string {
 	var out strings.Builder
-	out.WriteString("An interrupted run was changing these, and their provider finds neither them nor the stack's other resources:\n")
 	for _, urn := range urns {
 		fmt.Fprintf(&out, "  %s\n", terminal.Text(urn))
 	}
-	return out.String() + "Check this job's credentials. If the resources really are gone, refresh the stack first.\n"
+	return out.String()
 }
 
 // Leftovers names what interrupted runs may have made that the program no longer asks for.
