@@ -122,6 +122,22 @@ func TestThePreviewThePlanAndTargetsBindWhatIsResumed(t *testing.T) {
 	assert.Equal(t, []string{"r2", "r3"}, s.pendingCreates())
 }
 
+func TestACreateIsResumedUnderItsNewName(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, ours, testbed.Generated)
+	made := s.idOf("r1")
+	for i := 1; i < 4; i++ {
+		renamed := &s.Program.Resources[i]
+		renamed.Name, renamed.Aliases = "new-"+renamed.Name, []string{renamed.Name}
+	}
+	s.killAt(testbed.After(testbed.Create, "new-r3"), resolving(), "up")
+	assert.NotContains(t, s.succeed(nextJob(), "up").Output(), "pending create")
+	s.assertStateIsCloud(4)
+	assert.Contains(t, kindIDs(s.checkpoint()), made)
+	assert.Empty(t, s.checkpoint().PendingOperations)
+	s.succeed(upstream, "preview", "--expect-no-changes")
+}
+
 func TestAKillWhileHealingHealsToo(t *testing.T) {
 	t.Parallel()
 	subtests(t, map[string]testbed.CLI{"journaling": resolving(), "not journaling": resolving().WithoutJournal()}, func(t *testing.T, cli testbed.CLI) {

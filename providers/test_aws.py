@@ -1,6 +1,8 @@
 """What Terraform's AWS provider, under Pulumi's bridge, does that healing has to allow for."""
 
+import pulumi
 from harness import aws_types as aws
+from harness.audit import Audit
 from harness.processes import survivors, wait_until
 from harness.program import Ref, Resource
 from harness.proxy import Ambush, Reply
@@ -99,3 +101,44 @@ def test_the_plugin_and_its_child_end_with_a_killed_cli(cloud, stack):
     killed = stack.kill([Resource(aws.LOG_GROUP, "logs", {"retentionInDays": 7})], after(cloud, "CreateLogGroup"))
 
     wait_until(lambda: not survivors(killed.mark), f"the end of {survivors(killed.mark)}", seconds=20)
+
+
+def test_a_gateway_is_found_among_others_by_its_vpc(cloud, stack, audit):
+    program = [
+        Resource(aws.VPC, "network", {"cidrBlock": "10.0.0.0/16", "tags": {"Name": "network"}}),
+        Resource(aws.GATEWAY, "gateway", {"vpcId": Ref("network", "id"), "tags": {"Name": "gateway"}}),
+    ]
+    tags = [{"ResourceType": "internet-gateway", "Tags": [{"Key": "Name", "Value": "gateway"}]}]
+    cloud.client("ec2").create_internet_gateway(TagSpecifications=tags)
+    beside_a_stranger = Audit(cloud)
+    stack.kill(program, after(cloud, "AttachInternetGateway"))
+
+    assert_heals(stack, beside_a_stranger, program)
+
+
+def test_a_create_is_resumed_under_an_alias(cloud, stack, audit):
+    stack.kill([Resource(aws.LOG_GROUP, "logs", {"retentionInDays": 7})], after(cloud, "CreateLogGroup"))
+    renamed = Resource(aws.LOG_GROUP, "events", {"retentionInDays": 7}, {"aliases": [pulumi.Alias(name="logs")]})
+
+    assert_heals(stack, audit, [renamed])
+
+    assert stack.state().named("events")["id"].startswith("logs-")
+
+
+def test_a_strangers_resource_gives_the_same_evidence_as_ones_own(cloud, stack, audit):
+    """This is why a match stops the job: no call to the provider tells these two apart."""
+    program = [Resource(aws.LOG_GROUP, "audit", {"name": "audit"})]
+    findings = []
+    for is_ours in (True, False):
+        if not is_ours:
+            cloud.client("logs").create_log_group(logGroupName="audit")
+        stack.kill(program, Ambush(lambda request: cloud.describe(request) == "CreateLogGroup", 1, is_ours))
+        assert stack.job(program).code == STOPPED
+        findings.append(
+            stack.run("state", "pending", "resolve", "--dry-run").output.partition("\n")[2].rpartition("[")[0]
+        )
+        stack.run("state", "pending", "clear", "--all", "--yes").succeeded()
+        cloud.remove(audit.ours(cloud.inventory()))
+
+    assert "audit is there and matches" in findings[0]
+    assert findings[0] == findings[1]

@@ -8,7 +8,7 @@ import pytest
 from harness.scenario import draw
 from harness.shops import SHOPS, Version
 from harness.stack import Stack
-from harness.trial import HEALED, Trial
+from harness.trial import HEALED, STOPPED_SAFELY, Trial
 
 
 @pytest.fixture(scope="session")
@@ -37,6 +37,11 @@ def test_kill(request, cloud, number, stack, audit):
     must_heal = cloud.name == "kubernetes" and not any(create.has_fixed_name for create in result.creates)
     if must_heal and result.outcome != HEALED:
         problems.append(f"all its names were generated, yet it {result.outcome}")
+    for create in result.creates:
+        if create.is_asked_about and create.has_generated_name:
+            problems.append(f"it asked about {create.name}, whose name was generated")
+        if not (create.is_settled or create.is_abandoned) and result.outcome in (HEALED, STOPPED_SAFELY):
+            problems.append(f"{create.name} was asked for again, and is still pending")
     if problems:
         repeat = (
             f"make test-providers PROVIDER_TESTS='-k test_kill --provider={cloud.name} --seed={seed} --trial={number}'"

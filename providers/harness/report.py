@@ -10,18 +10,22 @@ from harness.trial import HEALED
 
 # A trial's Result, as it comes from a worker.
 Trials = list[dict[str, Any]]
+FATES = ("settled by the job", "settled after a stop for others", "asked about", "kept as leftovers")
+
+
+def _fate(create: dict[str, Any]) -> str:
+    if create["is_asked_about"]:
+        return FATES[2]
+    return FATES[0] if create["is_settled_at_once"] else FATES[1] if create["is_settled"] else FATES[3]
 
 
 def lines(trials: Trials) -> Iterator[str]:
     kubernetes, aws = ([trial for trial in trials if trial["cloud"] == name] for name in ("kubernetes", "aws"))
     generated = [trial for trial in kubernetes if not any(create["has_fixed_name"] for create in trial["creates"])]
     creates = [create for trial in aws for create in trial["creates"]]
-    wanted = [create for create in creates if not create["is_abandoned"]]
     rows = {f"Trials with a {harm}": str(sum(harm in dict(t["harms"]) for t in trials)) for harm in HARMS} | {
         "Kubernetes kills with generated names that heal": _healed(generated),
-        "AWS pending creates settled by the job": _share([create["is_settled"] for create in creates]),
-        "  or, if it stops, by `resolve --yes`": _share([create["is_resolved"] for create in creates]),
-        "  of those that the job asks for again or destroys": _share([create["is_resolved"] for create in wanted]),
+        **{f"AWS pending creates {fate}": _share([_fate(create) == fate for create in creates]) for fate in FATES},
         "AWS kills during creates that heal": _healed([trial for trial in aws if trial["creates"]]),
     }
     yield from (f"{label:56}{figure}" for label, figure in rows.items())
@@ -37,12 +41,10 @@ def _details(trials: Trials) -> Iterator[str]:
         for value in values:
             yield f"  {f'healed, {label} {value}':54}{_healed([trial for trial in trials if trial[key] == value])}"
     creates = [create for trial in trials for create in trial["creates"]]
-    yield f"  {'pending creates':42}{'all':>6}{'left':>6}  left, not asked for"
+    yield f"  {'pending creates':42}{'all':>6}{'asked':>6}{'kept':>6}"
     for type_ in sorted({create["type"] for create in creates}):
-        some = [create for create in creates if create["type"] == type_]
-        left = [create for create in some if not create["is_resolved"]]
-        abandoned = sum(create["is_abandoned"] for create in left)
-        yield f"    {type_.rpartition(':')[2]:40}{len(some):6}{len(left):6}{abandoned:6}"
+        fates = Counter(_fate(create) for create in creates if create["type"] == type_)
+        yield f"    {type_.rpartition(':')[2]:40}{fates.total():6}{fates[FATES[2]]:6}{fates[FATES[3]]:6}"
 
 
 def _healed(trials: Trials) -> str:

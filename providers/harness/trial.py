@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,10 +14,11 @@ from harness.stack import LOCK_TIMEOUT, STOPPED, Run, Stack
 from harness.state import State, name_of
 
 HEALED = "healed"
-STOPPED_SAFELY = "stopped with exit 23"
+STOPPED_SAFELY = "stopped with exit 23, and healed once that was answered"
 BLOCKED = "could not delete what holds a leftover"
 CLASHED = "could not make again what it had yet to delete"
 FAILED = "failed"
+MAX_STOPS = 4
 
 
 @dataclass
@@ -25,10 +26,12 @@ class PendingCreate:
     type: str
     name: str
     has_fixed_name: bool
+    has_generated_name: bool
     is_abandoned: bool
+    is_settled_at_once: bool = False
+    is_asked_about: bool = False
+    # By the first job that did not stop.
     is_settled: bool = False
-    # By the job, or else by the command that needs no person.
-    is_resolved: bool = False
 
 
 @dataclass
@@ -83,7 +86,10 @@ class Trial:
         for resource in moment.state.pending("creating"):
             name = name_of(resource)
             is_fixed = any(path in declared[name] for path in ("name", "bucket", "metadata.name"))
-            self.result.creates.append(PendingCreate(resource["type"], name, is_fixed, name in scenario.abandoned))
+            is_generated = not is_fixed and any(at(resource["inputs"], path) for path in ("name", "metadata.name"))
+            self.result.creates.append(
+                PendingCreate(resource["type"], name, is_fixed, is_generated, name in scenario.abandoned)
+            )
         return moment
 
     def _heal(self, killed: Moment) -> str:
@@ -95,13 +101,16 @@ class Trial:
             settings = {}
         if self.scenario.sequel == "declined":
             self._decline(killed.state, program, settings)
-        job = self.stack.job(program if commit else None, settings)
-        now = self._look("after-the-job")
-        self._count_settled(now.state)
-        self.result.harms += self.audit.harms(killed, now, program, finished=job.code == 0)
-        if job.code == STOPPED:
-            self._resolve(now, program)
-            return STOPPED_SAFELY
+        job, now = self._job(killed, settings, "after-the-job")
+        for create in self._settled(now):
+            create.is_settled_at_once = True
+        healed = STOPPED_SAFELY if job.code == STOPPED else HEALED
+        for stop in range(MAX_STOPS):
+            if job.code == STOPPED:
+                self._answer(job, now)
+                job, now = self._job(now, settings, f"after-stop-{stop + 1}")
+        for create in self._settled(now):
+            create.is_settled = True
         if job.code != 0 and "StillInUse" in job.output and self.audit.leftovers(now):
             return BLOCKED
         # The engine deletes a replaced subnet last, so a revert finds its addresses taken, with nothing pending for it.
@@ -111,14 +120,21 @@ class Trial:
         self._agree("after the job", now, program)
         if not commit:
             _expect("after the destroy", [f"{thing} is left" for thing in self.audit.ours(now.inventory)])
-            return HEALED
+            return healed
         unnamed = [thing for thing in self.audit.leftovers(now) if thing.made_for not in job.output]
         _expect("the job", [f"it does not name the leftover {thing}" for thing in unnamed])
         _succeed(self.stack.run("preview", "--expect-no-changes", program=program))
         if program:
             now = self._refresh(self._change(commit, now), commit)
         self._destroy(now)
-        return HEALED
+        return healed
+
+    def _job(self, before: Moment, settings: dict[str, str], when: str) -> tuple[Run, Moment]:
+        commit = self.scenario.next
+        job = self.stack.job(commit.program if commit else None, settings)
+        now = self._look(when)
+        self.result.harms += self.audit.harms(before, now, commit.program if commit else [], finished=job.code == 0)
+        return job, now
 
     def _decline(self, recovered: State, program: Program, settings: dict[str, str]) -> None:
         run = self.stack.run("up", program=program, env=settings, on_terminal=True)
@@ -127,20 +143,23 @@ class Trial:
         if _substance(self._look("declined").state) != _substance(recovered):
             self.result.faults.append("the state changed although the prompt was declined")
 
-    def _count_settled(self, state: State) -> None:
-        left = Counter(map(name_of, state.pending("creating")))
-        for create in self.result.creates:
-            create.is_settled = create.is_resolved = left[create.name] == 0
+    def _settled(self, now: Moment) -> list[PendingCreate]:
+        left = set(map(name_of, now.state.pending("creating")))
+        return [create for create in self.result.creates if create.name not in left]
 
-    def _resolve(self, stopped: Moment, program: Program) -> None:
-        run = self.stack.run("state", "pending", "resolve", "--yes")
-        if run.code != STOPPED:
+    def _answer(self, stop: Run, now: Moment) -> None:
+        """Plays a person, who looks in the cloud for what the message lists and pastes one of its two commands."""
+        if self.scenario.cancels and (run := self.stack.run("state", "pending", "resolve", "--yes")).code != STOPPED:
             _succeed(run)
-        now = self._look("resolved")
-        self.result.harms += self.audit.harms(stopped, now, program, finished=False)
-        left = Counter(map(name_of, now.state.pending("creating")))
-        for create in self.result.creates:
-            create.is_resolved = left[create.name] == 0
+        message = stop.output.rpartition("\nerror: ")[2]
+        commands = [shlex.split(line) for line in re.findall(r"^ +pulumi (state pending .*)$", message, re.MULTILINE)]
+        for adopt, clear in zip(commands[::2], commands[1::2], strict=True):
+            name = name_of({"urn": clear[-1]})
+            made = [thing.id for thing in self.audit.leftovers(now) if thing.made_for == name]
+            command = [*adopt[:-1], made[0]] if made else clear
+            _succeed(self.stack.run(*command, env={"PULUMI_SKIP_CONFIRMATIONS": "true"}))
+            for create in self.result.creates:
+                create.is_asked_about |= create.name == name
 
     def _agree(self, when: str, now: Moment, program: Program) -> None:
         _expect(when, self.audit.differences(now, program))

@@ -51,16 +51,11 @@ func (p *provider) Check(ctx context.Context, req plugin.CheckRequest) (plugin.C
 
 // checkAgain is false if the program does not ask for any of the creates that are pending for the URN.
 func (p *provider) checkAgain(ctx context.Context, req plugin.CheckRequest) (_ plugin.CheckResponse, isResumed bool, _ error) {
-	var records []*record
-	for _, r := range p.pass.records {
-		if r.create.URN == req.URN && !r.isSuperseded && p.serves(r.create.Provider) {
-			records = append(records, r)
-		}
-	}
+	records := p.recordsFor(req.URN)
 	if len(records) == 0 {
 		return plugin.CheckResponse{}, false, nil
 	}
-	p.searched.Do(p.searchAll)
+	p.searchAll()
 	// Several kills leave several. A resource to take comes first, and then any reason to stop.
 	slices.SortStableFunc(records, func(a, b *record) int { return p.pass.urgency(b) - p.pass.urgency(a) })
 
@@ -72,7 +67,7 @@ func (p *provider) checkAgain(ctx context.Context, req plugin.CheckRequest) (_ p
 		wanted := resource.ToResourcePropertyMap(response.Properties)
 		chosen, err := p.decide(r, wanted)
 		p.pass.mu.Lock()
-		r.wanted, p.pass.plans[req.URN] = wanted, chosen
+		r.wanted, r.asker, p.pass.plans[req.URN] = wanted, p, chosen
 		p.pass.mu.Unlock()
 		if chosen != nil || err != nil {
 			return response, true, err
@@ -81,15 +76,26 @@ func (p *provider) checkAgain(ctx context.Context, req plugin.CheckRequest) (_ p
 	return plugin.CheckResponse{}, false, nil
 }
 
+// searchAll looks for all the provider's pending creates at once, since the engine checks resources one by one.
 func (p *provider) searchAll() {
-	var records []*record
-	for _, r := range p.pass.records {
-		if !r.isSuperseded && p.serves(r.create.Provider) {
-			records = append(records, r)
+	p.pass.mu.Lock()
+	records := slices.DeleteFunc(slices.Clone(p.pass.records), func(r *record) bool { return r.isSuperseded || p.pass.isPlanned(r) })
+	p.pass.mu.Unlock()
+	records = slices.DeleteFunc(records, func(r *record) bool {
+		if !p.serves(r.create.Provider) {
+			return true
 		}
+		_, wasSearched := p.searched.LoadOrStore(r, true)
+		return wasSearched
+	})
+	if len(records) > 0 {
+		patience := p.pass.patience()
+		patience.WillRepeat = true
+		p.search(records, patience)
 	}
-	p.search(records, search.Patience{Until: p.pass.started.Add(p.pass.Wait), WillRepeat: true})
 }
+
+func (p *Pass) patience() search.Patience { return search.Patience{Until: p.started.Add(p.Wait)} }
 
 // search gives each record a new finding.
 func (p *provider) search(records []*record, patience search.Patience) {

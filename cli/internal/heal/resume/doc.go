@@ -2,8 +2,8 @@
 // providers, so the preview, the prompt, plans, targets and protection all bind what it does. It never deletes.
 //
 //  1. Every create is stored with a note of what makes it the run's own (notes.go).
-//  2. When the engine checks a resource whose create is pending, the create gets the name that it had, and what the
-//     search found decides between taking, repeating and stopping (decide.go).
+//  2. When the engine checks a resource whose create is pending, under any alias or provider (identity.go), the create gets
+//     the name that it had, and what the search found decides between taking, repeating and stopping (decide.go).
 //  3. When the engine then creates it, a resource that was found is finished in its place (create.go).
 //  4. The resources of pending updates and deletes are refreshed before the plan (doubts.go).
 //  5. As the run ends, it looks once more for each create that is still pending (lastlook.go).

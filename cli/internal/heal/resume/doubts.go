@@ -74,7 +74,7 @@ func (p *provider) Read(ctx context.Context, req plugin.ReadRequest) (plugin.Rea
 	case err != nil && !isUnhealthy: // The state's credentials may have expired. The program brings new ones.
 		return unchanged(req, doubt)
 	case !isThere:
-		blind := p.cloud.Sees(p.pass.ctx, p.holdingsWithout(old))
+		blind := p.cloud.Sees(p.pass.ctx, old)
 		if blind == nil {
 			return response, err
 		} else if p.pass.refreshes {
@@ -121,6 +121,10 @@ func (p *Pass) stopUnseen(urn resource.URN, blind error) error {
 // Delete looks before it repeats an interrupted delete, since some providers fail on what is gone. The engine does not
 // refresh first if the only doubts are about resources that have been replaced.
 func (p *provider) Delete(ctx context.Context, req plugin.DeleteRequest) (plugin.DeleteResponse, error) {
+	if p.cloud != nil && p.pass.hasNews() {
+		// Later, the resources that show where the provider is may be gone. Whoever needs the answer asks again.
+		p.witnessed.Do(func() { _ = p.cloud.Sees(p.pass.ctx) })
+	}
 	if p.cloud == nil || p.pass.doubts[doubtKey{req.URN, req.ID}] != deleting {
 		return p.Provider.Delete(ctx, req)
 	}
@@ -131,7 +135,7 @@ func (p *provider) Delete(ctx context.Context, req plugin.DeleteRequest) (plugin
 	if found, err := p.cloud.Refresh(p.pass.ctx, old); found != nil || err != nil {
 		return p.Provider.Delete(ctx, req)
 	}
-	if blind := p.cloud.Sees(p.pass.ctx, p.holdingsWithout(old)); blind != nil {
+	if blind := p.cloud.Sees(p.pass.ctx, old); blind != nil {
 		return plugin.DeleteResponse{}, p.pass.stopUnseen(req.URN, blind)
 	}
 	return plugin.DeleteResponse{}, nil
@@ -139,10 +143,6 @@ func (p *provider) Delete(ctx context.Context, req plugin.DeleteRequest) (plugin
 
 // goingTimeout is how many seconds an update waits for a delete that the cloud is still working on.
 const goingTimeout = 600
-
-func (p *provider) holdingsWithout(state *search.State) search.Holdings {
-	return search.NewHoldings(slices.DeleteFunc(p.pass.known(), func(other *search.State) bool { return keyOf(other) == keyOf(state) }), p.serves)
-}
 
 // unchanged answers with the state as it is, and keeps the doubt. The engine then updates or deletes the resource with
 // the program's own provider, which fails if it is not there.

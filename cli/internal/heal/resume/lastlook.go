@@ -14,15 +14,14 @@ func (p *Pass) lookLast(isEnding func(*provider) bool) {
 	running := slices.DeleteFunc(slices.Clone(p.providers), func(one *provider) bool { return !isEnding(one) })
 	p.providers = slices.DeleteFunc(p.providers, isEnding)
 	open := slices.DeleteFunc(slices.Clone(p.records), func(r *record) bool {
-		isPlanned := p.plans[r.create.URN] != nil && p.plans[r.create.URN].record == r
 		// A leftover of long ago must not cost every run a search.
-		return r.isSettled || r.made == nil && (r.note.Passed || !p.hasSeenAll() || isPlanned)
+		return r.isSettled || r.made == nil && (r.note.Passed || !p.hasSeenAll() || p.isPlanned(r))
 	})
 	p.mu.Unlock()
 	if p.ctx.Err() != nil {
 		return
 	}
-	patience := search.Patience{Until: p.started.Add(p.Wait)}
+	patience := p.patience()
 	if p.DryRun {
 		patience = search.Patience{}
 	}
@@ -31,10 +30,12 @@ func (p *Pass) lookLast(isEnding func(*provider) bool) {
 	for _, one := range slices.Backward(running) { // The newest has the present configuration.
 		var served []*record
 		open = slices.DeleteFunc(open, func(r *record) bool {
-			if one.serves(r.create.Provider) {
+			// Another provider would not know what this run has made for the stack's own.
+			isServed := r.asker == one || r.made == nil && one.serves(r.create.Provider)
+			if isServed {
 				served = append(served, r)
 			}
-			return one.serves(r.create.Provider)
+			return isServed
 		})
 		if len(served) > 0 {
 			group.Go(func() {

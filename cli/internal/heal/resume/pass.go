@@ -56,9 +56,12 @@ type record struct {
 	// isSuperseded says that a later run has made another for its URN.
 	isSuperseded bool
 
+	// urn is the one under which the program would ask for it now.
+	urn     resource.URN
 	finding search.Finding
-	// wanted are the inputs with which the program now asks for its URN.
+	// wanted are the inputs with which the program now asks for its URN, and asker is the provider that it names.
 	wanted resource.PropertyMap
+	asker  *provider
 	// made is what this pass created in its place, without being sure that there is no other.
 	made *search.State
 	// isSettled says that it is to be dropped.
@@ -71,11 +74,13 @@ type Pass struct {
 	// Amended says that the snapshot has changed, and must be stored before the engine acts on it.
 	Amended bool
 
-	ctx       context.Context
-	cancel    context.CancelFunc
-	started   time.Time
-	records   []*record
-	doubts    map[doubtKey]doubt
+	ctx     context.Context
+	cancel  context.CancelFunc
+	started time.Time
+	records []*record
+	doubts  map[doubtKey]doubt
+	// had are the resources that the pass began with, if anything is pending.
+	had       []*search.State
 	autonamer autonaming.Autonamer
 	// isWhole says that the program's every resource is in reach, and refreshes that a person asked for a refresh.
 	isWhole, refreshes bool
@@ -113,9 +118,10 @@ func Begin(ctx context.Context, snapshot *deploy.Snapshot, options Options) *Pas
 	if len(p.records)+len(p.doubts) > 0 {
 		for _, state := range snapshot.Resources {
 			if p.doubts[keyOf(state)] != deleting {
-				p.resources = append(p.resources, state.Copy())
+				p.had = append(p.had, state.Copy())
 			}
 		}
+		p.resources = slices.Clone(p.had)
 	}
 	return p
 }
@@ -144,7 +150,7 @@ func (p *Pass) findRecords(snapshot *deploy.Snapshot) {
 			}
 		}
 		taken[note.Number] = true
-		r := &record{create: op.Resource.Copy(), note: note, isSuperseded: search.IsSuperseded(op.Resource, snapshot.Resources)}
+		r := &record{create: op.Resource.Copy(), urn: op.Resource.URN, note: note, isSuperseded: search.IsSuperseded(op.Resource, snapshot.Resources)}
 		if r.finding.Verdict = search.Unknown; note.ID != "" { // It stands until a search says otherwise.
 			r.finding = search.Finding{Verdict: search.Own, Found: &search.Reading{ID: note.ID}, Evidence: []string{"it made " + string(note.ID)}}
 		}
@@ -154,6 +160,14 @@ func (p *Pass) findRecords(snapshot *deploy.Snapshot) {
 
 // IsHealing reports that the pass has something pending to deal with.
 func (p *Pass) IsHealing() bool { return len(p.records)+len(p.doubts) > 0 }
+
+// hasNews reports something pending that is not a leftover of long ago, which must cost a run no calls.
+func (p *Pass) hasNews() bool {
+	return len(p.doubts) > 0 || slices.ContainsFunc(p.records, func(r *record) bool { return !r.note.Passed })
+}
+
+// isPlanned reports that the program has asked for a create again. The caller has the mutex.
+func (p *Pass) isPlanned(r *record) bool { return p.plans[r.urn] != nil && p.plans[r.urn].record == r }
 
 // Engine puts the pass between the engine and its providers.
 func (p *Pass) Engine(options *engine.UpdateOptions) {
@@ -165,7 +179,7 @@ func (p *Pass) Engine(options *engine.UpdateOptions) {
 	if len(p.doubts) > 0 && !p.refreshes {
 		options.RefreshProgram = false // Alone it does nothing, but for keeping the engine from its refresh of the marked.
 	}
-	options.HostFactory = p.wrap(options.HostFactory)
+	options.HostFactory, options.Autonamer = p.wrap(options.HostFactory), namer{p}
 }
 
 // Observe learns from the engine's events whether the run has failed.
@@ -227,13 +241,12 @@ func (p *Pass) End() Outcome {
 	defer p.mu.Unlock()
 	outcome := p.outcome
 	for _, r := range p.records {
-		plan := p.plans[r.create.URN]
 		switch isListed := slices.ContainsFunc(outcome.Stops, func(o search.Open) bool { return o.Number() == r.note.Number }); {
 		case r.isSettled || isListed:
 		case len(outcome.Stops) > 0 && !p.DryRun && p.blocks(r) && len(r.finding.Evidence) > 0:
 			outcome.Stops = append(outcome.Stops, r.open()) // The run ended before it got this far.
 		case !p.hasSeenAll() || len(outcome.Stops) > 0:
-		case !p.DryRun || plan == nil || plan.record != r:
+		case !p.DryRun || !p.isPlanned(r):
 			outcome.Leftovers = append(outcome.Leftovers, r.open())
 		}
 	}

@@ -10,12 +10,10 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
-	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
 
@@ -69,8 +67,9 @@ type provider struct {
 	cloud  *search.Cloud
 
 	served sync.Map
-	// searched looks for all its pending creates at once, since the engine checks resources one by one.
-	searched sync.Once
+	// searched has the records that it has looked for.
+	searched  sync.Map
+	witnessed sync.Once
 }
 
 func (p *provider) Configure(ctx context.Context, req plugin.ConfigureRequest) (plugin.ConfigureResponse, error) {
@@ -78,7 +77,7 @@ func (p *provider) Configure(ctx context.Context, req plugin.ConfigureRequest) (
 	if config := resource.ToResourcePropertyMap(req.Inputs); err == nil && p.pass.IsHealing() && req.URN != nil && req.ID != nil && !config.ContainsUnknowns() {
 		p.pass.mu.Lock()
 		defer p.pass.mu.Unlock()
-		p.urn, p.id, p.config, p.cloud = *req.URN, *req.ID, config, search.New(p.Provider, config)
+		p.urn, p.id, p.config, p.cloud = *req.URN, *req.ID, config, search.New(p.Provider, config, search.NewHoldings(p.pass.had, p.serves))
 		p.pass.providers = append(p.pass.providers, p)
 	}
 	return response, err
@@ -89,43 +88,6 @@ func (p *provider) Close() error {
 	p.pass.providers = slices.DeleteFunc(p.pass.providers, func(other *provider) bool { return other == p })
 	p.pass.mu.Unlock()
 	return p.Provider.Close()
-}
-
-// serves reports whether this provider reaches what a recorded one made.
-func (p *provider) serves(reference string) bool {
-	answer, _ := p.served.LoadOrStore(reference, sync.OnceValue(func() bool { return p.standsFor(reference) }))
-	return answer.(func() bool)()
-}
-
-// standsFor follows the engine: a default provider has a new URN with each version, and is still the same one unless
-// it says that its configuration makes it another.
-func (p *provider) standsFor(reference string) bool {
-	recorded, err := providers.ParseReference(reference)
-	if err != nil || recorded.ID() == p.id {
-		return err == nil
-	}
-	areDefaults := providers.IsDefaultProvider(recorded.URN()) && providers.IsDefaultProvider(p.urn) && recorded.URN().Type() == p.urn.Type()
-	var config resource.PropertyMap
-	for _, state := range p.pass.known() {
-		if state.ID == recorded.ID() && state.URN == recorded.URN() {
-			if config = state.Inputs; !areDefaults {
-				return false
-			}
-		}
-	}
-	for _, r := range p.pass.records { // The recorded one may have left the state.
-		if kept := r.create.Outputs[intent.ProviderKey]; config == nil && r.create.Provider == reference && kept.IsObject() {
-			config = kept.ObjectValue()
-		}
-	}
-	if isAlike := areDefaults || recorded.URN() == p.urn; !isAlike || config == nil {
-		return isAlike
-	}
-	old := resource.FromResourcePropertyMap(config).Delete("__internal") // That is the engine's, and no plugin is given it.
-	diff, err := p.DiffConfig(p.pass.ctx, plugin.DiffConfigRequest{
-		URN: p.urn, AllowUnknowns: true, OldInputs: old, OldOutputs: old, NewInputs: resource.FromResourcePropertyMap(p.config),
-	})
-	return err != nil || !diff.Replace()
 }
 
 func (p *Pass) known() []*search.State {

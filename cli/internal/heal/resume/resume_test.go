@@ -350,3 +350,43 @@ func TestAFixedNameThatIsRevertedAndAskedForAgainStopsWithAdvice(t *testing.T) {
 	w.program = append(w.program, web(values{"name": "site"}))
 	w.stops("site is there")
 }
+
+func TestACreateFollowsTheProgramToAnotherProviderOfItsCloud(t *testing.T) {
+	for _, others := range [][]wanted{nil, {db}} {
+		w := newWorld(t, thingType, append(others, web(nil))...)
+		w.kill("web", landed)
+		w.program[len(others)].provider = "explicit"
+		w.heals()
+		assert.NotContains(t, w.calls, "create")
+	}
+}
+
+func TestAProviderOfAnotherAccountSettlesNothing(t *testing.T) {
+	w := newWorld(t, thingType, db, web(nil))
+	w.kill("web", landed)
+	w.things, w.program[1].provider = map[string]values{}, "elsewhere"
+	outcome, err := w.up()
+	require.NoError(t, err)
+	require.Len(t, outcome.Leftovers, 1)
+	assert.NotEqual(t, outcome.Leftovers[0].Create.Inputs["name"].V, w.thing("web")["name"])
+}
+
+func TestWhatARunMakesInTheWrongAccountProvesNothing(t *testing.T) {
+	w := newWorld(t, thingType, db, web(nil))
+	w.kill("web", landed)
+	w.things, w.program[1] = map[string]values{}, wanted{name: "other"}
+	outcome, err := w.up()
+	require.NoError(t, err)
+	assert.Len(t, outcome.Leftovers, 1)
+	assert.Len(t, w.state.PendingOperations, 1)
+}
+
+func TestARunThatDeletesAllElseStillKnowsItsAccount(t *testing.T) {
+	w := newWorld(t, thingType, web(values{"fixed": "blue"}))
+	w.heals()
+	w.program[0] = web(values{"fixed": "green"})
+	w.onDelete = func() { w.victim = "web" }
+	w.kill("nothing yet", landed)
+	w.onDelete, w.program[0] = nil, web(values{"fixed": "blue"})
+	w.heals()
+}

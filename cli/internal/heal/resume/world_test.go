@@ -40,6 +40,8 @@ type wanted struct {
 	inputs values
 	// kind is the world's own by default.
 	kind tokens.Type
+	// provider names an explicit one.
+	provider string
 }
 
 // world is upstream's engine, a state, and a cloud as its provider. By default a resource has a name that Check draws
@@ -302,6 +304,13 @@ func (w *world) register(_ plugin.RunInfo, monitor *deploytest.ResourceMonitor) 
 	for _, r := range w.program {
 		options := deploytest.ResourceOptions{
 			Inputs: properties(r.inputs), PropertyDeps: map[resource.PropertyKey][]resource.URN{},
+		}
+		if r.provider != "" {
+			explicit, err := monitor.RegisterResource("pulumi:providers:"+tokens.Type(w.kind.Package()), r.provider, true)
+			if err != nil {
+				return err
+			}
+			options.Provider = string(explicit.URN) + "::" + string(explicit.ID)
 		}
 		for key, value := range r.inputs {
 			if reference, ok := strings.CutPrefix(fmt.Sprint(value), "@"); ok {

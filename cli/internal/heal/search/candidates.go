@@ -39,9 +39,8 @@ func joinedIDs(create *State, name []leaf) (ids []resource.ID) {
 	const maxJoined = 16
 	var owners []leaf
 	for _, l := range leaves(create.Inputs) {
-		refers := len(create.PropertyDependencies[resource.PropertyKey(l.path[0].(string))]) > 0 ||
-			slices.ContainsFunc([]string{"name", "id", "arn"}, func(ending string) bool { return strings.HasSuffix(l.key(), ending) })
-		if refers && l.isPartOfID() {
+		seemsToRefer := slices.ContainsFunc([]string{"name", "id", "arn"}, func(ending string) bool { return strings.HasSuffix(l.key(), ending) })
+		if (refers(create, l) || seemsToRefer) && l.isPartOfID() {
 			owners = append(owners, l)
 		}
 	}

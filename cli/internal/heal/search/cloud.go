@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
@@ -36,11 +37,15 @@ type Cloud struct {
 	schemas  memo[struct{}, *schema]
 	// stateVersions has a value of bridgeNotes, or "", for each type of which a resource is known.
 	stateVersions sync.Map
+	// had is what the stack had before this command. What a run makes shows nothing of where an earlier one was.
+	had Holdings
+	// hasSeen outlasts the resource that was seen, which the run may go on to delete.
+	hasSeen atomic.Bool
 }
 
 // New takes a provider with its configuration, whose secrets it keeps out of errors.
-func New(provider plugin.Provider, config resource.PropertyMap) *Cloud {
-	return &Cloud{provider: provider, config: config, slots: semaphore.NewWeighted(maxCalls)}
+func New(provider plugin.Provider, config resource.PropertyMap, had Holdings) *Cloud {
+	return &Cloud{provider: provider, config: config, had: had, slots: semaphore.NewWeighted(maxCalls)}
 }
 
 // Within gives up on a call when its time is over. Upstream's providers do not heed a call's context.

@@ -38,6 +38,8 @@ type family struct {
 	mend func(*Reading)
 	// implicit knows one that the cloud makes along with its parent.
 	implicit func(outputs resource.PropertyMap) bool
+	// within gives a lookup function the arguments for looking beneath a parent alone, where no input does that.
+	within func(inputs resource.PropertyMap) resource.PropertyMap
 	// stuck gives the program and arguments that show a resource which no provider call can finish, and that remove it.
 	stuck func(outputs resource.PropertyMap) (show, remove []string)
 }
@@ -58,6 +60,7 @@ var families = []family{
 	{types: regexp.MustCompile(`^azure-native:`), sparse: true, marked: autonamedInAzure},
 	{types: regexp.MustCompile(`^aws:.*:Default[A-Z]`), adoptsExisting: true, single: true},
 	{types: regexp.MustCompile(`^aws:.*:(Secretsmanager)?Secret$`), mend: func(r *Reading) { r.ID = resource.ID(cmp.Or(text(r.Outputs, "arn"), string(r.ID))) }},
+	{types: regexp.MustCompile(`^aws:.*:InternetGateway$`), within: attachedToVPC},
 	{types: regexp.MustCompile(`^aws:.*:RouteTable$`), implicit: isMainRouteTable},
 	{
 		types: regexp.MustCompile(`^aws:.*:(\w*(PolicyAttachment|TableAssociation)|Route|(S3)?Bucket\w+|S3Object|` +
@@ -138,5 +141,11 @@ func stuckRelease(outputs resource.PropertyMap) (show, remove []string) {
 func isMainRouteTable(outputs resource.PropertyMap) bool {
 	return slices.ContainsFunc(items(outputs["associations"]), func(association resource.PropertyValue) bool {
 		return association.IsObject() && text(association.ObjectValue(), "main") == "true"
+	})
+}
+
+func attachedToVPC(inputs resource.PropertyMap) resource.PropertyMap {
+	return resource.NewPropertyMapFromMap(map[string]any{
+		"filters": []any{map[string]any{"name": "attachment.vpc-id", "values": []any{text(inputs, "vpcId")}}},
 	})
 }

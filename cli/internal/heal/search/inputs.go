@@ -94,11 +94,16 @@ func isScope(key string) bool {
 		func(word string) bool { return strings.Contains(strings.ToLower(key), word) })
 }
 
-// Landmarks lists the inputs by which a person would know a resource, as paths and values: names first, then places,
-// then the rest.
+// refers finds an input that comes from another resource.
+func refers(state *State, l leaf) bool {
+	return len(state.PropertyDependencies[resource.PropertyKey(l.path[0].(string))]) > 0
+}
+
+// Landmarks lists the inputs by which a person would know a resource, as paths and values: names first, then places
+// and other resources, then the rest.
 func Landmarks(state *State) (landmarks [][2]string) {
 	all := leaves(state.Inputs)
-	places := slices.DeleteFunc(slices.Clone(all), func(l leaf) bool { return !isScope(l.key()) })
+	places := slices.DeleteFunc(slices.Clone(all), func(l leaf) bool { return !isScope(l.key()) && !refers(state, l) })
 	for _, l := range slices.Concat(names(state), places, all) {
 		if landmark := [2]string{l.name(), l.value}; !slices.Contains(landmarks, landmark) {
 			landmarks = append(landmarks, landmark)

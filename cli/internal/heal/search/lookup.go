@@ -80,6 +80,12 @@ func (q *inquiry) throughLookup(ctx context.Context, s *schema) {
 			continue
 		}
 		result, err := q.lookUp(ctx, token, arguments)
+		if err != nil && q.family.within != nil {
+			// Finding none there shows nothing, since joining the parent is a second call.
+			if one, _ := q.lookUp(ctx, token, q.family.within(q.create.Inputs)); one != nil {
+				result, err = one, nil
+			}
+		}
 		switch {
 		case err != nil:
 			q.tell("%s failed: %v", name, err)

@@ -209,25 +209,29 @@ func (r *round) whyNotAbsent(ctx context.Context, like *State, a attempt) error 
 // ErrBlind is why "not found" means nothing from a provider, as when it has the credentials of another account.
 var ErrBlind = errors.New("the provider does not find the resources that the stack has either, so check its credentials")
 
-// Sees returns ErrBlind if the provider finds none of the first few resources that the stack has of it.
-func (c *Cloud) Sees(ctx context.Context, held Holdings) error {
+// Sees returns ErrBlind if the provider finds none of a few resources that the stack had of it, other than those in question.
+func (c *Cloud) Sees(ctx context.Context, inQuestion ...*State) error {
 	var witnesses []*State
-	for _, state := range slices.Backward(held.all) {
-		if len(witnesses) < maxWitnesses && held.serves(state.Provider) && !state.External && !familyOf(state.Type).unreadable {
+	for _, state := range slices.Backward(c.had.all) {
+		isInQuestion := slices.ContainsFunc(inQuestion, func(other *State) bool { return other.URN == state.URN && other.ID == state.ID })
+		if len(witnesses) < maxWitnesses && c.had.serves(state.Provider) && !state.External && !familyOf(state.Type).unreadable && !isInQuestion {
 			witnesses = append(witnesses, state)
 		}
 	}
-	for _, state := range witnesses {
-		found, _ := c.Refresh(ctx, state)
-		if found != nil && (lastingIdentity(state.Outputs) == "" || lastingIdentity(found.Outputs) == lastingIdentity(state.Outputs)) {
-			return nil
+	for i := 0; i < len(witnesses) && !c.HasSeen(); i++ {
+		identity := lastingIdentity(witnesses[i].Outputs)
+		if found, _ := c.Refresh(ctx, witnesses[i]); found != nil && (identity == "" || lastingIdentity(found.Outputs) == identity) {
+			c.hasSeen.Store(true)
 		}
 	}
-	if len(witnesses) == 0 {
+	if len(witnesses) == 0 || c.HasSeen() {
 		return nil
 	}
 	return cmp.Or(context.Cause(ctx), ErrBlind)
 }
+
+// HasSeen reports that Sees has found a resource, and has not just lacked one to try.
+func (c *Cloud) HasSeen() bool { return c.hasSeen.Load() }
 
 // echo is how far a provider's Read just repeats what it is told.
 type echo int

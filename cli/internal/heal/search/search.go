@@ -86,7 +86,7 @@ type kindAndID struct {
 
 func (c *Cloud) newRound(ctx context.Context, held Holdings) *round {
 	c.learnStateVersions(held)
-	return &round{Cloud: c, Holdings: held, sees: sync.OnceValue(func() error { return c.Sees(ctx, held) })}
+	return &round{Cloud: c, Holdings: held, sees: sync.OnceValue(func() error { return c.Sees(ctx) })}
 }
 
 // inquiry is the search for one create.

@@ -173,7 +173,7 @@ func (s *Session) refresh(ctx context.Context, f *Finding) {
 		f.Search.Found, err = cloud.Refresh(ctx, subject)
 	}
 	if err == nil && f.Search.Found == nil {
-		err = cloud.Sees(ctx, cloud.held)
+		err = cloud.Sees(ctx)
 	}
 	switch {
 	case err != nil:

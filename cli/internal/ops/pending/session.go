@@ -119,7 +119,8 @@ func (s *Session) reach(ctx context.Context, state *search.State) (reach, error)
 			}
 		}
 		serves := func(reference string) bool { return strings.HasSuffix(reference, "::"+string(recorded.ID)) }
-		return reach{search.New(provider, recorded.Inputs), search.NewHoldings(existing, serves)}, nil
+		held := search.NewHoldings(existing, serves)
+		return reach{search.New(provider, recorded.Inputs, held), held}, nil
 	}))
 	return start.(func() (reach, error))()
 }
