@@ -36,6 +36,7 @@ require (
 	github.com/natefinch/atomic v1.0.1
 	github.com/pulumi/pulumi/pkg/v3 v3.275.0
 	github.com/pulumi/pulumi/sdk/v3 v3.275.0
+	github.com/segmentio/encoding v0.3.5
 	github.com/sigstore/sigstore-go v1.3.0
 	github.com/spf13/cobra v1.10.2
 	github.com/stretchr/testify v1.12.1
@@ -276,7 +277,6 @@ require (
 	github.com/santhosh-tekuri/jsonschema/v5 v5.0.0 // indirect
 	github.com/secure-systems-lab/go-securesystemslib v0.11.0 // indirect
 	github.com/segmentio/asm v1.1.3 // indirect
-	github.com/segmentio/encoding v0.3.5 // indirect
 	github.com/sergi/go-diff v1.4.0 // indirect
 	github.com/shibumi/go-pathspec v1.3.0 // indirect
 	github.com/shirou/gopsutil/v3 v3.22.3 // indirect

@@ -205,6 +205,15 @@ func (b *Backend) Write(
 	return key + keys.Bak, key, err
 }
 
+// Import is Write for a deployment.
+func (b *Backend) Import(ctx context.Context, ref backend.StackReference, deployment *apitype.UntypedDeployment) error {
+	state, err := checkpoint.Enclose(ref.FullyQualifiedName(), deployment)
+	if err == nil {
+		_, _, err = b.Write(ctx, ref, state)
+	}
+	return err
+}
+
 // Remove deletes the checkpoint of a stack that is locked, unless it has changed since it was read.
 func (b *Backend) Remove(ref backend.StackReference, withBackups bool) error {
 	locked := b.stack(ref).Held()

@@ -126,7 +126,8 @@ class Audit:
         return [thing.type, thing.made_for, *map(thing.fields.get, self.cloud.replacing_inputs(thing.type))]
 
     def _deletions(self, before: Moment, now: Moment, program: Program) -> Iterator[Harm]:
-        doomed = {_key(resource) for resource in before.state.pending("deleting")}
+        tainted = [resource for resource in before.state.resources if resource.get("taint")]
+        doomed = {_key(resource) for resource in before.state.pending("deleting") + tainted}
         had, held = before.held(), now.held()
         for resource in program:
             thing = had.get(resource.name)

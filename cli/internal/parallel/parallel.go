@@ -4,6 +4,7 @@ package parallel
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -37,12 +38,26 @@ func All(work ...func() error) error {
 
 // Each calls do for at most limit items at a time. The first error ends the context of the rest.
 func Each[T any](ctx context.Context, limit int, items []T, do func(ctx context.Context, i int, item T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(limit)
-	for i, item := range items {
-		group.Go(func() error { return do(ctx, i, item) })
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var (
+		workers sync.WaitGroup
+		taken   atomic.Int64
+		first   atomic.Pointer[error]
+	)
+	// Workers last, since each new goroutine would grow its stack anew for a call through a cloud's SDK.
+	for range min(limit, len(items)) {
+		workers.Go(func() {
+			for i := int(taken.Add(1)) - 1; i < len(items); i = int(taken.Add(1)) - 1 {
+				if err := do(ctx, i, items[i]); err != nil && first.CompareAndSwap(nil, &err) {
+					cancel(err)
+				}
+			}
+		})
 	}
-	return group.Wait()
+	workers.Wait()
+	first.CompareAndSwap(nil, new(error))
+	return *first.Load()
 }
 
 // Counter returns a function for any goroutine to call when one of total things is done. It tells report, which may be

@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/head"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/store"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/versions/history"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
@@ -50,16 +51,24 @@ type copyNames struct {
 
 func (s *Stack) listCopies(ctx context.Context) (*copyNames, error) {
 	a := &copyNames{}
-	if past, err := s.optionalHistory().Load(ctx); err == nil {
+	var backups, beside []store.Entry
+	if err := parallel.All(func() error {
+		past, err := s.optionalHistory().Load(ctx)
+		if err != nil {
+			return store.Ignore(err, store.ErrDenied)
+		}
 		a.lineage = past.Lineage()
 		for _, v := range slices.Backward(past.Versions) {
 			a.versions = append(a.versions, datedCopy{keys: []string{v.Checkpoint.Key}, stamp: time.Unix(0, v.Stamp), version: &v})
 		}
-	} else if !errors.Is(err, store.ErrDenied) {
-		return nil, err
-	}
-	backups, err := s.Optional().List(ctx, s.BackupFolder(), store.Shallow)
-	if err != nil && !errors.Is(err, store.ErrDenied) {
+		return nil
+	}, func() (err error) {
+		backups, err = s.Optional().List(ctx, s.BackupFolder(), store.Shallow)
+		return store.Ignore(err, store.ErrDenied)
+	}, func() (err error) {
+		beside, err = s.Optional().List(ctx, s.CheckpointKey(encoding.CompressionNone), store.Shallow)
+		return store.Ignore(err, store.ErrDenied)
+	}); err != nil {
 		return nil, err
 	}
 	for _, backup := range backups {
@@ -68,10 +77,6 @@ func (s *Stack) listCopies(ctx context.Context) (*copyNames, error) {
 		}
 	}
 	a.pairBackups()
-	beside, err := s.Optional().List(ctx, s.CheckpointKey(encoding.CompressionNone), store.Shallow)
-	if err != nil && !errors.Is(err, store.ErrDenied) {
-		return nil, err
-	}
 	for _, object := range beside {
 		if s.IsBak(object.Key) {
 			a.baks = append(a.baks, object.Key)

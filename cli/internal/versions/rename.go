@@ -53,6 +53,20 @@ type Rename struct {
 	state, renamed *checkpoint.Checkpoint
 	// leaves is set if state is in the old name's checkpoint.
 	leaves bool
+	// renaming waits for renamed, which takes a large state as long as all of step 1.
+	renaming func() (*checkpoint.Checkpoint, error)
+}
+
+// Anticipate starts on the old name's state, while the new name's lock is still to be taken.
+func (r *Rename) Anticipate(to keys.Layout) {
+	if state := r.From.head.Checkpoint; state != nil {
+		r.startRenaming(state, to)
+	}
+}
+
+func (r *Rename) startRenaming(state *checkpoint.Checkpoint, to keys.Layout) {
+	from := r.From.stack.Layout
+	r.renaming = parallel.Start(func() (*checkpoint.Checkpoint, error) { return state.Renamed(from, to) })
 }
 
 // Prepare does step 1, which may take long.
@@ -78,16 +92,14 @@ func (r *Rename) Prepare(ctx context.Context) error {
 	if r.leaves {
 		r.From.LookAhead(ctx)
 	}
-	renamed := parallel.Start(func() (*checkpoint.Checkpoint, error) { return r.state.Renamed(from.Layout, to.Layout) })
-	// A role that could create the new name and not delete the old would be left with two stacks.
-	for _, s := range []*Stack{from, to} {
-		if err := s.Store.Delete(ctx, s.MarkKey()+"~probe"); err != nil {
-			return fmt.Errorf("a rename must delete under %s, so nothing was changed: %w", keys.Stacks, err)
-		}
+	if r.renaming == nil || !r.leaves {
+		r.startRenaming(r.state, to.Layout)
 	}
-	var err error
-	if r.renamed, err = renamed(); err != nil {
-		return err
+	// A role that could create the new name and not delete the old would be left with two stacks.
+	if err := parallel.Each(ctx, 2, []*Stack{from, to}, func(ctx context.Context, _ int, s *Stack) error {
+		return s.Store.Delete(ctx, s.MarkKey()+"~probe")
+	}); err != nil {
+		return fmt.Errorf("a rename must delete under %s, so nothing was changed: %w", keys.Stacks, err)
 	}
 	if r.leaves {
 		if r.mark.Lineage = r.From.Lineage(ctx); r.From.head.Loads() {
@@ -96,8 +108,16 @@ func (r *Rename) Prepare(ctx context.Context) error {
 			}
 		}
 	}
-	r.renamed.Lineage = r.mark.Lineage
-	return r.copyBelongings(ctx)
+	err := r.copyBelongings(ctx)
+	if err != nil {
+		return err
+	}
+	if r.renamed, err = r.renaming(); err == nil {
+		r.renamed.Lineage = r.mark.Lineage
+	} else if r.leaves {
+		err = errors.Join(err, r.giveUp(ctx))
+	}
+	return err
 }
 
 // findState works out how far an earlier try has got. Upstream's CLI sees no mark, and may have used either name since.
@@ -253,6 +273,7 @@ func (r *Rename) copyBelongings(ctx context.Context) error {
 func (r *Rename) Finish(ctx context.Context) error {
 	from, to := r.From.stack, r.To.stack
 	if r.leaves {
+		r.To.LookAhead(ctx)
 		err := from.Duplicate(ctx, r.From.head, from.RenamingKey())
 		if err == nil {
 			err = r.From.PutMark(ctx, r.mark)

@@ -46,6 +46,9 @@ func (l *Locked) mayOverwrite() error {
 	if l.stack.backend.Invocation.traits.ReadsFirst && l.stack.journal.RescuedAhead(l.session.Head()) != nil {
 		return l.stack.journal.Unfinished()
 	}
+	if l.Journals() {
+		l.session.LookAhead(l.signals.durable) // Upstream has yet to serialize the state.
+	}
 	if len(l.session.Recovered) == 0 {
 		if read := l.stack.seen().present; read != nil && !read.Same(l.session.Head()) {
 			return head.ErrChanged

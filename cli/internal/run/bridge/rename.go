@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/journal"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/parallel"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/owners"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
@@ -25,11 +26,11 @@ func (s *Stack) Rename(ctx context.Context, to *Stack) error {
 	if !to.HasOwnFolders() {
 		return to.badName()
 	}
-	_, isTaken, err := to.Find(ctx)
-	if err == nil {
-		_, _, err = s.Find(ctx)
-	}
-	if err != nil {
+	var isTaken bool
+	if err := parallel.All(
+		func() (err error) { _, isTaken, err = to.Find(ctx); return err },
+		func() (err error) { _, _, err = s.Find(ctx); return err },
+	); err != nil {
 		return err
 	}
 	// Asked before any lock, this also keeps two stacks that are to swap names from waiting for each other.
@@ -45,6 +46,12 @@ func (s *Stack) Rename(ctx context.Context, to *Stack) error {
 	if !old.session.Head().Exists() && !old.session.Head().Marked && !to.IsMarked() {
 		return backenderr.StackNotFoundError{StackName: s.Name}
 	}
+	rename := &versions.Rename{
+		From:     old.session.Writer,
+		Progress: report.Progress(func(line string) { s.backend.inform(fmt.Sprintf("Renaming %s: %s", s.FullName(), line)) }),
+		Vet:      func(state *apitype.DeploymentV3) error { return s.Survey(to).Refuse(ctx, owners.Claims(state), false) },
+	}
+	rename.Anticipate(to.Layout)
 	// No `pulumi cancel` reaches the lock that a killed rename has left on a name with no stack.
 	renamed, err := to.lockToRename(ctx, true)
 	if err != nil {
@@ -52,11 +59,7 @@ func (s *Stack) Rename(ctx context.Context, to *Stack) error {
 	}
 	defer renamed.release()
 
-	rename := &versions.Rename{
-		From: old.session.Writer, To: renamed.session.Writer,
-		Progress: report.Progress(func(line string) { s.backend.inform(fmt.Sprintf("Renaming %s: %s", s.FullName(), line)) }),
-		Vet:      func(state *apitype.DeploymentV3) error { return s.Survey(to).Refuse(ctx, owners.Claims(state), false) },
-	}
+	rename.To = renamed.session.Writer
 	err = rename.Prepare(old.signals.waiting)
 	if err == nil {
 		err = cmp.Or(old.session.AwaitCleanup(), old.mayBegin(), renamed.mayBegin())

@@ -28,6 +28,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	skimmer "github.com/segmentio/encoding/json"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/wal"
 )
@@ -236,6 +237,19 @@ func New(name tokens.QName, deployment apitype.TypedDeployment) (*Checkpoint, er
 // Serialized returns a clean checkpoint of what upstream has serialized.
 func Serialized(state *apitype.VersionedCheckpoint) *Checkpoint {
 	return &Checkpoint{Version: state.Version, Features: state.Features, Body: state.Checkpoint, isSerialized: true}
+}
+
+// Enclose makes a checkpoint of a deployment that upstream has serialized. It spares the two passes and copies with
+// which upstream would make sure that it is compact.
+func Enclose(name tokens.QName, deployment *apitype.UntypedDeployment) (*apitype.VersionedCheckpoint, error) {
+	body, _ := Marshal(apitype.CheckpointV3{Stack: name}) // It is a string.
+	if len(deployment.Deployment) > 0 {
+		body = slices.Concat(body[:len(body)-1], []byte(`,"latest":`), deployment.Deployment, []byte("}"))
+	}
+	if !skimmer.Valid(body) {
+		return nil, errors.New("the state to store is not JSON")
+	}
+	return &apitype.VersionedCheckpoint{Version: deployment.Version, Features: deployment.Features, Checkpoint: body}, nil
 }
 
 func (c *Checkpoint) judge(state *apitype.DeploymentV3) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -136,4 +137,15 @@ func FuzzReadImport(f *testing.F) {
 			require.True(t, json.Valid(got.Deployment), "%q", got.Deployment)
 		}
 	})
+}
+
+func TestADeploymentIsEnclosedAsUpstreamWould(t *testing.T) {
+	for _, deployment := range []string{``, `{}`, `{"resources":[{"urn":"\u003c"}]}`, `{"resources":[`} {
+		untyped := &apitype.UntypedDeployment{Version: 4, Features: []string{"taint"}, Deployment: []byte(deployment)}
+		want, wantErr := stack.MarshalUntypedDeploymentToVersionedCheckpoint("org/p/dev", untyped)
+		got, err := Enclose("org/p/dev", untyped)
+		if require.Equal(t, wantErr == nil, err == nil); err == nil {
+			assert.Equal(t, marshalled(t, want), marshalled(t, got))
+		}
+	}
 }

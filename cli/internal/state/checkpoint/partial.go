@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	skimmer "github.com/segmentio/encoding/json"
 )
 
 // Partial is a state that was parsed in part, which takes a fraction of the memory.
@@ -29,7 +30,9 @@ func parseWith[R any](c *Checkpoint) (state *Partial, resources []R, err error) 
 			Resources []R `json:"resources"`
 		} `json:"latest"`
 	}
-	if err := json.Unmarshal(c.Body, &body); err != nil {
+	// This parser passes over what is not wanted several times faster. Nothing that is stored comes from it, and
+	// encoding/json has written the body or checked its syntax.
+	if err := skimmer.Unmarshal(c.Body, &body); err != nil {
 		return nil, nil, err
 	}
 	if state = (&Partial{CheckpointV3: apitype.CheckpointV3{Stack: body.Stack}}); body.Latest != nil {

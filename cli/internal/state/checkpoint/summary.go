@@ -2,7 +2,6 @@ package checkpoint
 
 import (
 	"bytes"
-	"encoding/json"
 	"regexp"
 	"time"
 
@@ -47,30 +46,13 @@ func ReferenceOf(r apitype.ResourceV3) (name string, isReference bool) {
 
 // Summarize counts what the body holds, without building its resources.
 func (c *Checkpoint) Summarize() (*Summary, error) {
-	if err := supported(c.Version, c.Features); err != nil {
+	state, err := c.Narrowed(func(urn resource.URN) bool { return urn.IsValid() && urn.Type() == ReferenceType })
+	if err != nil {
 		return nil, err
 	}
-	if bytes.Contains(c.Body, []byte(ReferenceType)) {
-		state, err := c.Narrowed(func(urn resource.URN) bool { return urn.IsValid() && urn.Type() == ReferenceType })
-		if err != nil {
-			return nil, err
-		}
-		summary := summaryOf(state.Latest)
-		summary.Resources = state.Resources
-		return summary, nil
-	}
-	var state struct {
-		Latest *struct {
-			Manifest  apitype.ManifestV1 `json:"manifest"`
-			Resources []struct{}         `json:"resources"`
-			Pending   []struct{}         `json:"pending_operations"`
-		} `json:"latest"`
-	}
-	if err := json.Unmarshal(c.Body, &state); err != nil || state.Latest == nil {
-		return summaryOf(nil), err
-	}
-	d := state.Latest
-	return &Summary{Deployed: true, Time: d.Manifest.Time, Resources: len(d.Resources), Pending: len(d.Pending), References: []string{}}, nil
+	summary := summaryOf(state.Latest)
+	summary.Resources = state.Resources
+	return summary, nil
 }
 
 // Canonical returns a summary if the body is byte for byte what [New] would make of it, and otherwise nil. Only then
@@ -79,15 +61,7 @@ func (c *Checkpoint) Canonical() *Summary {
 	summary, _ := c.canonical.get(func() (*Summary, error) {
 		// Upstream escapes HTML in some of its writes, which an export must not show.
 		if c.isSerialized && !htmlEscapes.Match(c.Body) {
-			if bytes.Contains(c.Body, []byte(ReferenceType)) {
-				return c.Summarize()
-			}
-			outline, err := c.Outline()
-			if err != nil {
-				return nil, err
-			}
-			c.judge(outline) // Whoever stores a summary asks for this too.
-			return summaryOf(outline), nil
+			return c.Summarize()
 		}
 		state, err := c.Parsed()
 		if err != nil {
