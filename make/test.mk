@@ -27,7 +27,7 @@ test-go: build build-upstream servers quilt $(GH)
 
 # The race detector needs cgo, and so compiles every dependency again. These packages have the protocol's own
 # concurrency, and need neither upstream's engine nor a cloud's SDK.
-RACE_PACKAGES := wal run/lease store store/reliable store/transport store/credentials store/conditions store/filestore store/memstore
+RACE_PACKAGES := parallel wal run/lease store store/reliable store/transport store/credentials store/conditions store/filestore store/memstore
 RACE := CGO_ENABLED=1 go test -vet=off -race -short -timeout=30m
 
 test-race:

@@ -205,13 +205,9 @@ func (b *Backend) Write(
 	return key + keys.Bak, key, err
 }
 
-// Import is Write for a deployment.
-func (b *Backend) Import(ctx context.Context, ref backend.StackReference, deployment *apitype.UntypedDeployment) error {
-	state, err := checkpoint.Enclose(ref.FullyQualifiedName(), deployment)
-	if err == nil {
-		_, _, err = b.Write(ctx, ref, state)
-	}
-	return err
+// Enclose is a quick way from a deployment to its checkpoint. It returns nil if upstream's way is needed.
+func Enclose(ref backend.StackReference, deployment *apitype.UntypedDeployment) *apitype.VersionedCheckpoint {
+	return checkpoint.Enclose(ref.FullyQualifiedName(), deployment)
 }
 
 // Remove deletes the checkpoint of a stack that is locked, unless it has changed since it was read.

@@ -33,7 +33,7 @@ func (s3Server) NewBackend(ctx context.Context, options Options) (Backend, error
 	if err := objects.CreateBucket(bucket); err != nil {
 		return nil, err
 	}
-	handler := &s3Conditions{objects: objects, next: gofakes3.New(objects).Server()}
+	handler := &s3Conditions{objects: objects, next: gofakes3.New(seekingS3{objects}).Server()}
 	direct, err := startFront(handler, Options{})
 	if err != nil {
 		return nil, err

@@ -239,17 +239,15 @@ func Serialized(state *apitype.VersionedCheckpoint) *Checkpoint {
 	return &Checkpoint{Version: state.Version, Features: state.Features, Body: state.Checkpoint, isSerialized: true}
 }
 
-// Enclose makes a checkpoint of a deployment that upstream has serialized. It spares the two passes and copies with
-// which upstream would make sure that it is compact.
-func Enclose(name tokens.QName, deployment *apitype.UntypedDeployment) (*apitype.VersionedCheckpoint, error) {
+// Enclose makes a checkpoint of a deployment, without the passes and copies with which upstream would compact it. It
+// returns nil unless that is on one line, as all are that the CLI serializes.
+func Enclose(name tokens.QName, deployment *apitype.UntypedDeployment) *apitype.VersionedCheckpoint {
+	if bytes.ContainsRune(deployment.Deployment, '\n') || !skimmer.Valid(deployment.Deployment) {
+		return nil
+	}
 	body, _ := Marshal(apitype.CheckpointV3{Stack: name}) // It is a string.
-	if len(deployment.Deployment) > 0 {
-		body = slices.Concat(body[:len(body)-1], []byte(`,"latest":`), deployment.Deployment, []byte("}"))
-	}
-	if !skimmer.Valid(body) {
-		return nil, errors.New("the state to store is not JSON")
-	}
-	return &apitype.VersionedCheckpoint{Version: deployment.Version, Features: deployment.Features, Checkpoint: body}, nil
+	body = slices.Concat(body[:len(body)-1], []byte(`,"latest":`), deployment.Deployment, []byte("}"))
+	return &apitype.VersionedCheckpoint{Version: deployment.Version, Features: deployment.Features, Checkpoint: body}
 }
 
 func (c *Checkpoint) judge(state *apitype.DeploymentV3) {

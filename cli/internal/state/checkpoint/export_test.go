@@ -139,12 +139,13 @@ func FuzzReadImport(f *testing.F) {
 	})
 }
 
-func TestADeploymentIsEnclosedAsUpstreamWould(t *testing.T) {
-	for _, deployment := range []string{``, `{}`, `{"resources":[{"urn":"\u003c"}]}`, `{"resources":[`} {
+func TestADeploymentIsEnclosedAsUpstreamWouldOrLeftToIt(t *testing.T) {
+	for deployment, isEnclosed := range map[string]bool{`{}`: true, `{"resources":[{"urn":"\u003c"}]}`: true, ``: false, "{\n}": false, `{"a":[`: false} {
 		untyped := &apitype.UntypedDeployment{Version: 4, Features: []string{"taint"}, Deployment: []byte(deployment)}
-		want, wantErr := stack.MarshalUntypedDeploymentToVersionedCheckpoint("org/p/dev", untyped)
-		got, err := Enclose("org/p/dev", untyped)
-		if require.Equal(t, wantErr == nil, err == nil); err == nil {
+		got := Enclose("org/p/dev", untyped)
+		if require.Equal(t, isEnclosed, got != nil, deployment); isEnclosed {
+			want, err := stack.MarshalUntypedDeploymentToVersionedCheckpoint("org/p/dev", untyped)
+			require.NoError(t, err)
 			assert.Equal(t, marshalled(t, want), marshalled(t, got))
 		}
 	}
