@@ -138,6 +138,37 @@ func TestACreateIsResumedUnderItsNewName(t *testing.T) {
 	s.succeed(upstream, "preview", "--expect-no-changes")
 }
 
+func TestNoRunInTheWrongAccountDropsAPendingCreate(t *testing.T) {
+	t.Parallel()
+	runs := map[string][]string{"destroy": {"destroy"}, "refresh": {"refresh"}, "up": {"up", "--refresh"}}
+	subtests(t, runs, func(t *testing.T, command []string) {
+		s := crashed(t, ours, testbed.Generated)
+		for _, thing := range s.Provider.Things() {
+			s.Provider.Remove(thing.ID)
+		}
+		for _, args := range [][]string{command, command, {"state", "pending", "resolve", "--yes"}, {"up"}} {
+			if code := s.run(resolving(), args...).ExitCode; args[0] != "refresh" {
+				assert.Equal(t, exitPending, code, args)
+			}
+			require.Equal(t, []string{"r1", "r2", "r3"}, s.pendingCreates(), args)
+		}
+	})
+}
+
+func TestALeftoverThatIsToBeDeletedIsSparedOnceTheProgramHasItAgain(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, ours, testbed.Applied)
+	whole := s.Program.Resources
+	s.Program.Resources = whole[:1]
+	s.succeed(resolving(), "up")
+	s.succeed(ours, "state", "pending", "adopt", "--to-delete", "--yes", "r1", s.idOf("r1"))
+	s.succeed(ours, "state", "pending", "adopt", "--to-delete", "--yes", "r2", s.idOf("r2"))
+	s.succeed(ours, "refresh")
+	s.Program.Resources = whole[:2]
+	assert.Contains(t, s.succeed(ours, "up").Output(), "since the program has it now")
+	s.assertStateIsCloud(2)
+}
+
 func TestAKillWhileHealingHealsToo(t *testing.T) {
 	t.Parallel()
 	subtests(t, map[string]testbed.CLI{"journaling": resolving(), "not journaling": resolving().WithoutJournal()}, func(t *testing.T, cli testbed.CLI) {

@@ -23,7 +23,7 @@ test-providers: build provider-tools
 		--count=$(PROVIDER_KILLS) --seed=$(PROVIDER_SEED) $(PROVIDER_TESTS)
 
 bench-providers: build build-upstream servers-minio provider-tools
-	$(PROVIDERS_VENV)/bin/python providers/benchmark.py
+	$(PROVIDERS_VENV)/bin/python providers/benchmark.py $(BENCH)
 
 provider-tools: $(PROVIDERS_STAMP) $(KUBERNETES_STAMP) $(TERRAFORM_AWS_STAMP) $(PLUGINS_STAMP)
 

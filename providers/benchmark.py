@@ -1,5 +1,6 @@
 """Times three CLIs in turn on the real Kubernetes provider, with their state on MinIO."""
 
+import argparse
 import collections
 import contextlib
 import http.client
@@ -13,9 +14,9 @@ from harness import kubernetes
 from harness.processes import ROOT, TOOLS, free_port, server, wait_until
 from harness.program import Program, Resource
 from harness.proxy import Forward, Proxy, Reply, Request
-from harness.stack import Stack, cli_under_test
+from harness.stack import PARALLEL, Stack, cli_under_test
 
-RESOURCES, RUNS, LATENCY_SECONDS, TARGET = 110, 3, 0.03, 1.05
+RESOURCES, LATENCY_SECONDS, TARGET = 110, 0.03, 1.05
 KEY = "loopback-only"
 UPSTREAM = ROOT / "build/stock/pulumi"
 CONTENDERS: dict[str, tuple[Path, dict[str, str]]] = {
@@ -72,15 +73,22 @@ def live_a_life(cluster: kubernetes.Kubernetes, stack: Stack) -> Iterator[tuple[
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=3, help="runs to take the medians of")
+    parser.add_argument("--parallel", type=int, default=PARALLEL, help="steps at once")
+    parser.add_argument("--without-upstream", action="store_true", help="leave out the slow one")
+    options = parser.parse_args()
+    contenders = {name: cli for name, cli in CONTENDERS.items() if name != "upstream" or not options.without_upstream}
     times: dict[str, dict[str, list[float]]] = collections.defaultdict(lambda: collections.defaultdict(list))
     with (
         tempfile.TemporaryDirectory() as scratch,
         kubernetes.start(Path(scratch, "cluster")) as cluster,
         bucket(Path(scratch, "minio")) as backend,
     ):
-        for run in range(RUNS):
-            for name, (cli, env) in CONTENDERS.items():
+        for run in range(options.runs):
+            for name, (cli, env) in contenders.items():
                 stack = Stack(cluster, Path(scratch, name), f"{name}-{run}", cli=cli, env=backend | env)
+                stack.parallel = options.parallel
                 with contextlib.closing(stack):
                     for step, seconds in live_a_life(cluster, stack):
                         times[step][name].append(seconds)

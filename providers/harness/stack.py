@@ -20,6 +20,7 @@ from harness.state import State
 PROJECT = "shop"
 STOPPED = 23
 RUN_SECONDS = 600
+PARALLEL = 8
 LOCK_TIMEOUT = {"PULUMI_DIY_BACKEND_LOCK_TIMEOUT": "10m"}
 
 
@@ -55,6 +56,7 @@ class Stack:
         self.cloud, self.folder, self.name, self._always_warm = cloud, folder, name, always_warm
         self._cli = cli or cli_under_test()
         self._marks: list[str] = []
+        self.parallel = PARALLEL
         shutil.rmtree(folder, ignore_errors=True)
         (folder / "backend").mkdir(parents=True)
         (folder / "Pulumi.yaml").write_text(f"name: {PROJECT}\nruntime: python\n")
@@ -116,7 +118,7 @@ class Stack:
         log = self.folder / f"{len(self._marks):02}-{'killed-' if ambush else ''}{words[0]}.log"
         command = [str(self._cli), *words]
         if words[0] in ("up", "preview", "refresh", "destroy"):
-            command += ["--parallel", "8"]
+            command += ["--parallel", str(self.parallel)]
         with contextlib.ExitStack() as scope:
             output = scope.enter_context(log.open("ab", buffering=0))
             settings = [f"{name}={value}" for name, value in (env or {}).items()]

@@ -31,6 +31,9 @@ type unusable struct {
 
 // Create also notes a provider that has died, since its create may have landed all the same.
 func (p *provider) Create(ctx context.Context, req plugin.CreateRequest) (plugin.CreateResponse, error) {
+	if !req.Preview {
+		p.callWitnesses()
+	}
 	response, err := p.create(ctx, req)
 	if failure, ok := errors.AsType[*rpcerror.Error](err); ok && failure.Code() == codes.Unavailable {
 		p.pass.unanswered.Store(req.URN, true)

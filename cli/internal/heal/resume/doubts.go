@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
@@ -20,6 +21,8 @@ type doubt int
 const (
 	updating doubt = iota + 1
 	deleting
+	// leftover is marked for deletion, and may have the id of a resource that is wanted by now.
+	leftover
 )
 
 type doubtKey struct {
@@ -47,9 +50,12 @@ func (p *Pass) markDoubts(snapshot *deploy.Snapshot) {
 		}
 	}
 	for _, state := range snapshot.Resources {
-		if slices.Contains(state.InitErrors, search.InterruptedDelete) {
+		switch {
+		case state.Delete && slices.Contains(state.InitErrors, search.Leftover):
+			p.doubts[keyOf(state)] = leftover
+		case slices.Contains(state.InitErrors, search.InterruptedDelete):
 			p.doubts[keyOf(state)] = deleting
-		} else if slices.Contains(state.InitErrors, search.InterruptedUpdate) {
+		case slices.Contains(state.InitErrors, search.InterruptedUpdate) && p.doubts[keyOf(state)] != leftover:
 			p.doubts[keyOf(state)] = updating
 		}
 	}
@@ -59,7 +65,11 @@ func (p *Pass) markDoubts(snapshot *deploy.Snapshot) {
 func (p *provider) Read(ctx context.Context, req plugin.ReadRequest) (plugin.ReadResponse, error) {
 	response, err := p.Provider.Read(ctx, req)
 	doubt := p.pass.doubts[doubtKey{req.URN, req.ID}]
-	if doubt == 0 || p.cloud == nil {
+	if doubt == leftover && err == nil && response.ID != "" {
+		response.Status = resource.StatusPartialFailure
+		return response, &plugin.InitError{Reasons: []string{search.Leftover}} // A refresh would drop the mark.
+	}
+	if doubt == 0 || doubt == leftover || p.cloud == nil {
 		return response, err
 	}
 	unhealthy, isUnhealthy := errors.AsType[*plugin.InitError](err)
@@ -119,18 +129,20 @@ func (p *Pass) stopUnseen(urn resource.URN, blind error) error {
 }
 
 // Delete looks before it repeats an interrupted delete, since some providers fail on what is gone. The engine does not
-// refresh first if the only doubts are about resources that have been replaced.
+// refresh first if the only doubts are about resources that have been replaced. It also spares a leftover whose id the
+// program has since made or imported again.
 func (p *provider) Delete(ctx context.Context, req plugin.DeleteRequest) (plugin.DeleteResponse, error) {
-	if p.cloud != nil && p.pass.hasNews() {
-		// Later, the resources that show where the provider is may be gone. Whoever needs the answer asks again.
-		p.witnessed.Do(func() { _ = p.cloud.Sees(p.pass.ctx) })
-	}
-	if p.cloud == nil || p.pass.doubts[doubtKey{req.URN, req.ID}] != deleting {
+	doubt := p.pass.doubts[doubtKey{req.URN, req.ID}]
+	if p.callWitnesses(); p.cloud == nil || doubt != deleting && doubt != leftover {
 		return p.Provider.Delete(ctx, req)
 	}
 	old := &search.State{
 		URN: req.URN, Type: req.URN.Type(), ID: req.ID,
 		Inputs: resource.ToResourcePropertyMap(req.Inputs), Outputs: resource.ToResourcePropertyMap(req.Outputs),
+	}
+	if doubt == leftover && p.holdings().Has(old, req.ID) {
+		p.say(diag.Info, req.URN, "keeps %s, which was to be deleted as a leftover, since the program has it now", req.ID)
+		return plugin.DeleteResponse{}, nil
 	}
 	if found, err := p.cloud.Refresh(p.pass.ctx, old); found != nil || err != nil {
 		return p.Provider.Delete(ctx, req)

@@ -67,7 +67,7 @@ func (p *provider) inherits(create *search.State) bool {
 	}
 	theirs := search.NewHoldings(p.pass.had, func(reference string) bool { return reference == create.Provider })
 	cloud := search.New(p.Provider, p.config, theirs)
-	if cloud.Sees(p.pass.ctx) != nil || !cloud.HasSeen() && cloud.Search(p.pass.ctx, theirs, []*search.State{create}, p.pass.patience())[0].LeftNothing() {
+	if cloud.Sees(p.pass.ctx, create) != nil || !cloud.HasWitness(create) && cloud.Search(p.pass.ctx, theirs, []*search.State{create}, p.pass.patience())[0].LeftNothing() {
 		return false
 	}
 	p.served.Store(create.Provider, func() bool { return true })

@@ -41,6 +41,7 @@ func (p *Pass) lookLast(isEnding func(*provider) bool) {
 			group.Go(func() {
 				one.search(served, patience)
 				p.settle(served)
+				one.renewWitnesses(served)
 			})
 		}
 	}

@@ -31,7 +31,7 @@ func (p *Pass) BeginMutation(manager engine.SnapshotManager, step deploy.Step) (
 		if m.note = p.noteFor(step.New()); !m.note.IsZero() {
 			setOutputs(step.New(), m.note.Into(nil))
 		}
-	} else if len(p.records) == 0 || p.DryRun {
+	} else if !p.IsHealing() || p.DryRun {
 		return manager.BeginMutation(step)
 	}
 	var err error
@@ -92,7 +92,9 @@ func (m *mutation) End(step deploy.Step, isSuccessful bool) error {
 		setOutputs(step.New(), nil)
 	case isSuccessful && (step.Op() == deploy.OpDelete || step.Op() == deploy.OpDeleteReplaced):
 		p.mu.Lock()
-		p.resources = slices.DeleteFunc(p.resources, func(state *search.State) bool { return keyOf(state) == keyOf(step.Old()) })
+		if old := step.Old(); !old.Delete || p.doubts[keyOf(old)] != leftover {
+			p.resources = slices.DeleteFunc(p.resources, func(state *search.State) bool { return keyOf(state) == keyOf(old) })
+		}
 		p.mu.Unlock()
 	case isSuccessful && step.Op() == deploy.OpImport:
 		p.mu.Lock()
@@ -115,7 +117,7 @@ func (p *Pass) created(state *search.State, note intent.Note) {
 	handles := search.Handles(state, note)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.records) > 0 {
+	if p.IsHealing() {
 		p.resources = append(p.resources, state.Copy())
 	}
 	plan := p.plans[state.URN]

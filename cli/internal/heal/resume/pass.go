@@ -64,6 +64,8 @@ type record struct {
 	asker  *provider
 	// made is what this pass created in its place, without being sure that there is no other.
 	made *search.State
+	// witnesses, if set, replace those of its note.
+	witnesses *[]string
 	// isSettled says that it is to be dropped.
 	isSettled bool
 }
@@ -112,16 +114,16 @@ func Begin(ctx context.Context, snapshot *deploy.Snapshot, options Options) *Pas
 		return p
 	}
 	p.markDoubts(snapshot)
-	if p.Kind == apitype.UpdateUpdate {
-		p.findRecords(snapshot)
-	}
-	if len(p.records)+len(p.doubts) > 0 {
+	if len(snapshot.PendingOperations)+len(p.doubts) > 0 {
 		for _, state := range snapshot.Resources {
-			if p.doubts[keyOf(state)] != deleting {
+			if doubt := p.doubts[keyOf(state)]; doubt != deleting && (doubt != leftover || !state.Delete) {
 				p.had = append(p.had, state.Copy())
 			}
 		}
 		p.resources = slices.Clone(p.had)
+	}
+	if p.nameWitnesses(snapshot); p.Kind == apitype.UpdateUpdate {
+		p.findRecords(snapshot)
 	}
 	return p
 }
@@ -161,11 +163,6 @@ func (p *Pass) findRecords(snapshot *deploy.Snapshot) {
 // IsHealing reports that the pass has something pending to deal with.
 func (p *Pass) IsHealing() bool { return len(p.records)+len(p.doubts) > 0 }
 
-// hasNews reports something pending that is not a leftover of long ago, which must cost a run no calls.
-func (p *Pass) hasNews() bool {
-	return len(p.doubts) > 0 || slices.ContainsFunc(p.records, func(r *record) bool { return !r.note.Passed })
-}
-
 // isPlanned reports that the program has asked for a create again. The caller has the mutex.
 func (p *Pass) isPlanned(r *record) bool { return p.plans[r.urn] != nil && p.plans[r.urn].record == r }
 
@@ -202,20 +199,26 @@ func (p *Pass) Amend(deployment *apitype.DeploymentV3, isFinal bool) *apitype.De
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	settled, passed := map[int]bool{}, map[int]intent.Note{}
+	settled, changed := map[int]bool{}, map[int]intent.Note{}
 	for _, r := range p.records {
-		if settled[r.note.Number] = r.isSettled; isFinal && p.hasGonePast() {
-			note := r.note
+		if settled[r.note.Number] = r.isSettled; !isFinal {
+			continue
+		}
+		note := r.note
+		if r.witnesses != nil {
+			note.Witnesses = *r.witnesses
+		}
+		if p.hasGonePast() {
 			if note.Passed = true; r.finding.IsOurs() {
 				note.ID = r.finding.Found.ID
 			}
-			passed[note.Number] = note
 		}
+		changed[note.Number] = note
 	}
 	amended := *deployment
 	amended.PendingOperations = intent.Unsettled(deployment.PendingOperations, settled)
 	for i, op := range amended.PendingOperations {
-		if note, ok := passed[intent.OfStored(op).Number]; ok {
+		if note, ok := changed[intent.OfStored(op).Number]; ok {
 			amended.PendingOperations[i].Resource.Outputs = note.IntoStored(op.Resource.Outputs)
 		}
 	}

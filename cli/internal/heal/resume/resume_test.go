@@ -372,13 +372,17 @@ func TestAProviderOfAnotherAccountSettlesNothing(t *testing.T) {
 }
 
 func TestWhatARunMakesInTheWrongAccountProvesNothing(t *testing.T) {
-	w := newWorld(t, thingType, db, web(nil))
-	w.kill("web", landed)
-	w.things, w.program[1] = map[string]values{}, wanted{name: "other"}
-	outcome, err := w.up()
-	require.NoError(t, err)
-	assert.Len(t, outcome.Leftovers, 1)
-	assert.Len(t, w.state.PendingOperations, 1)
+	other := wanted{name: "other"}
+	for _, programs := range [][2][]wanted{{{db, other}, {db, other}}, {{db, other, web(nil)}, {db, other, web(nil)}}, {{other}, {other, web(nil)}}} {
+		w := newWorld(t, thingType, db, web(nil))
+		w.kill("web", landed)
+		w.things = map[string]values{}
+		for _, w.program = range programs {
+			outcome, _ := w.up()
+			require.Len(t, slices.Concat(outcome.Stops, outcome.Leftovers), 1)
+			require.Len(t, w.state.PendingOperations, 1)
+		}
+	}
 }
 
 func TestARunThatDeletesAllElseStillKnowsItsAccount(t *testing.T) {

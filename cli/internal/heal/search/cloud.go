@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
@@ -38,9 +37,8 @@ type Cloud struct {
 	// stateVersions has a value of bridgeNotes, or "", for each type of which a resource is known.
 	stateVersions sync.Map
 	// had is what the stack had before this command. What a run makes shows nothing of where an earlier one was.
-	had Holdings
-	// hasSeen outlasts the resource that was seen, which the run may go on to delete.
-	hasSeen atomic.Bool
+	had       Holdings
+	witnessed memo[*State, bool]
 }
 
 // New takes a provider with its configuration, whose secrets it keeps out of errors.

@@ -16,6 +16,8 @@ const (
 	InterruptedCreate = "its create was interrupted, so the next update finishes it"
 	InterruptedUpdate = "an update of it was interrupted, so the next update repeats that"
 	InterruptedDelete = "a delete of it was interrupted, and it is not known to be whole"
+	// Leftover is on one that a person has adopted only to have it deleted.
+	Leftover = "an interrupted run left it, and the next update deletes it"
 )
 
 // MarkUnfinished adds one of those, unless the program would have the engine replace the resource for it.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
@@ -182,9 +181,6 @@ func (a attempt) failure() error {
 	return cmp.Or(a.failures[unprompted], a.failures[withInputs], a.failures[withState])
 }
 
-// maxWitnesses is how many of the stack's resources are read to learn what a provider can find.
-const maxWitnesses = 3
-
 // whyNotAbsent returns why an attempt that found nothing does not show that nothing is there. A way counts if it finds
 // the stack's other resources of the kind. Where there are none to try, no way may have failed.
 func (r *round) whyNotAbsent(ctx context.Context, like *State, a attempt) error {
@@ -205,33 +201,6 @@ func (r *round) whyNotAbsent(ctx context.Context, like *State, a attempt) error 
 	}
 	return a.failures[how]
 }
-
-// ErrBlind is why "not found" means nothing from a provider, as when it has the credentials of another account.
-var ErrBlind = errors.New("the provider does not find the resources that the stack has either, so check its credentials")
-
-// Sees returns ErrBlind if the provider finds none of a few resources that the stack had of it, other than those in question.
-func (c *Cloud) Sees(ctx context.Context, inQuestion ...*State) error {
-	var witnesses []*State
-	for _, state := range slices.Backward(c.had.all) {
-		isInQuestion := slices.ContainsFunc(inQuestion, func(other *State) bool { return other.URN == state.URN && other.ID == state.ID })
-		if len(witnesses) < maxWitnesses && c.had.serves(state.Provider) && !state.External && !familyOf(state.Type).unreadable && !isInQuestion {
-			witnesses = append(witnesses, state)
-		}
-	}
-	for i := 0; i < len(witnesses) && !c.HasSeen(); i++ {
-		identity := lastingIdentity(witnesses[i].Outputs)
-		if found, _ := c.Refresh(ctx, witnesses[i]); found != nil && (identity == "" || lastingIdentity(found.Outputs) == identity) {
-			c.hasSeen.Store(true)
-		}
-	}
-	if len(witnesses) == 0 || c.HasSeen() {
-		return nil
-	}
-	return cmp.Or(context.Cause(ctx), ErrBlind)
-}
-
-// HasSeen reports that Sees has found a resource, and has not just lacked one to try.
-func (c *Cloud) HasSeen() bool { return c.hasSeen.Load() }
 
 // echo is how far a provider's Read just repeats what it is told.
 type echo int

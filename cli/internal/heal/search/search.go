@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
@@ -34,7 +33,7 @@ func (c *Cloud) Search(ctx context.Context, held Holdings, creates []*State, pat
 	look := func(wanted func(int) bool) []Finding {
 		ctx, cancel := context.WithTimeoutCause(ctx, roundTimeout, errors.New("the time for the search ran out"))
 		defer cancel()
-		r := c.newRound(ctx, held)
+		r := c.newRound(held)
 		var group errgroup.Group
 		group.SetLimit(2 * maxCalls) // Few start at once, so that a timeout leaves most of them whole.
 		for i, create := range creates {
@@ -70,7 +69,6 @@ func (c *Cloud) Search(ctx context.Context, held Holdings, creates []*State, pat
 type round struct {
 	*Cloud
 	Holdings
-	sees        func() error
 	workingWays memo[kind, way]
 	echoes      memo[kindAndWay, echo]
 	schemes     memo[kind, idScheme]
@@ -84,9 +82,9 @@ type kindAndID struct {
 	id resource.ID
 }
 
-func (c *Cloud) newRound(ctx context.Context, held Holdings) *round {
+func (c *Cloud) newRound(held Holdings) *round {
 	c.learnStateVersions(held)
-	return &round{Cloud: c, Holdings: held, sees: sync.OnceValue(func() error { return c.Sees(ctx) })}
+	return &round{Cloud: c, Holdings: held}
 }
 
 // inquiry is the search for one create.
@@ -288,13 +286,16 @@ func (c *Cloud) Given(ctx context.Context, held Holdings, create *State, id reso
 	if IsOnlyInState(create) || familyOf(create.Type).unreadable {
 		return Finding{}, errors.New("its provider has nothing to read; clear it instead")
 	}
-	q := c.newRound(ctx, held).newInquiry(create)
+	q := c.newRound(held).newInquiry(create)
 	a := q.readAnyWay(ctx, create, id)
 	if a.found == nil {
 		return Finding{}, cmp.Or(a.failure(), errors.New("the provider does not find it"))
 	}
 	compared := compare(create.Inputs, a.found)
 	f := Finding{Found: a.found, Differences: len(compared.differing)}.with(Given, "%s is there, and %s", a.found.ID, compared)
+	if len(compared.differing) == 0 && len(compared.missing) > 0 {
+		f.Evidence = []string{fmt.Sprintf("%s is there, and matches in all the inputs that it shows", a.found.ID)}
+	}
 	switch echo, likely := q.echoOf(ctx, create, a.found), held.scheme(create, nil).certain(create); {
 	case echo == truthful:
 	case len(likely) > 0 && !slices.Contains(likely, id):

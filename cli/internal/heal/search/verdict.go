@@ -2,6 +2,7 @@ package search
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,6 +45,8 @@ type Finding struct {
 	IsPresumed bool
 	// IsOccupied says that something like it exists.
 	IsOccupied bool
+	// IsBlind says that the provider may have the credentials of another account.
+	IsBlind bool
 	// Differences counts the inputs in which a resource that a person gave is not as recorded.
 	Differences int
 	// Command is a program and its arguments, for a resource that only another tool can get going again.
@@ -165,7 +168,7 @@ func (q *inquiry) conclude(ctx context.Context, claims map[kindAndID][]claim, sc
 	}
 	for _, h := range q.hits {
 		switch isProven := h.drawn != "" || q.knownID != ""; {
-		case h.holder != nil && isProven:
+		case h.holder != nil && isProven && q.Sees(ctx, q.create) == nil: // Or a run has made its like in another account.
 			f.seen = append(f.seen, h.ID)
 			return f.with(Moot, "the state has %s by now", h.ID)
 		case h.holder != nil:
@@ -214,8 +217,8 @@ func (q *inquiry) concludeUnfound(ctx context.Context, f Finding, scheme idSchem
 		f.Repeatable = false
 		return f.with(Unknown, "%v", err)
 	}
-	if err := q.sees(); err != nil {
-		f.Repeatable = false // The repeat would be made somewhere else.
+	if err := q.Sees(ctx, q.create); err != nil {
+		f.Repeatable, f.IsBlind = false, errors.Is(err, ErrBlind) // The repeat would be made somewhere else.
 		return f.with(Unknown, "%v", err)
 	}
 	if q.isComplete {

@@ -115,6 +115,7 @@ func (s *Session) give(ctx context.Context, f *Finding, id resource.ID, toDelete
 	case toDelete:
 		f.adopted = s.asFound(f.Subject, found.Found)
 		f.adopted.Delete, f.adopted.Protect, f.adopted.RetainOnDelete = true, false, false
+		f.adopted.InitErrors = []string{search.Leftover}
 		f.conclude(search.Given, Adopted, "the next update deletes it")
 		return nil
 	case found.Verdict != search.Given:

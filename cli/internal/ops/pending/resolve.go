@@ -173,7 +173,7 @@ func (s *Session) refresh(ctx context.Context, f *Finding) {
 		f.Search.Found, err = cloud.Refresh(ctx, subject)
 	}
 	if err == nil && f.Search.Found == nil {
-		err = cloud.Sees(ctx)
+		err = cloud.Sees(ctx, &search.State{}) // It counts too, or the only resource could pass for gone.
 	}
 	switch {
 	case err != nil:

@@ -94,7 +94,7 @@ func (h *healing) prepare(ctx context.Context, state *State, snapshot *deploy.Sn
 		return stoppedAtPending(fmt.Sprintf("%s has pending creates, and %s is stop. No resource was changed.\n%s",
 			name, settings.PendingCreatesVar, report.Unsettled(name, state.Latest)))
 	case h.spec.Kind == apitype.DestroyUpdate && hasCreate(func(*search.State) bool { return true }):
-		return terminal.Error(h.takeAlong(ctx, snapshot))
+		return h.takeAlong(ctx, snapshot)
 	}
 	return nil
 }
@@ -112,6 +112,10 @@ func (h *healing) takeAlong(ctx context.Context, snapshot *deploy.Snapshot) (err
 			})
 		})
 	}
+	// The destroy would take the resources for gone too, and drop them.
+	if blind := slices.DeleteFunc(pending.LeftOpen(h.memory.forDestroy), func(o search.Open) bool { return !o.IsBlind }); err == nil && len(blind) > 0 {
+		return stoppedAtPending(report.Blind(h.stack.FullName(), blind))
+	}
 	if err == nil {
 		h.isAmended, err = pending.Apply(snapshot, h.memory.forDestroy)
 	}
@@ -122,7 +126,7 @@ func (h *healing) takeAlong(ctx context.Context, snapshot *deploy.Snapshot) (err
 			}
 		}
 	}
-	return err
+	return terminal.Error(err)
 }
 
 // hasAnotherCLIGoneOn reports that the last update was upstream's, and succeeded. Ours marks the creates that it goes past.

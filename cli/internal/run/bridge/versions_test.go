@@ -93,14 +93,19 @@ func TestARoleThatMayNotDeleteAStackIsRefusedARenameFirst(t *testing.T) {
 }
 
 func TestARenameThatCannotFollowAURNLeavesNothingUnderTheNewName(t *testing.T) {
-	jobs.Try(t, func(t *testing.T, w *jobs.World) {
-		key := jobs.CheckpointKey("dev")
-		damaged := strings.Replace(string(fixture.Dump(w.Stores[main], key)[key]), `"urn":"urn:pulumi:`, `"urn":"`, 1)
-		put(t, w, key, damaged)
-		require.ErrorContains(t, w.Job().Rename("dev", "prod"), "has a URN that is not one")
-		assert.NotContains(t, strings.Join(w.Keys(main, ""), " "), "prod")
-		assert.Equal(t, damaged, string(fixture.Dump(w.Stores[main], key)[key]))
-	})
+	for sound, unsound := range map[string]string{
+		`"urn":"urn:pulumi:`: `"urn":"`,
+		`"resources":[`:      `"pending_operations":[{"resource":{"urn":"logo"},"type":"creating"}],"resources":[`,
+	} {
+		jobs.Try(t, func(t *testing.T, w *jobs.World) {
+			key := jobs.CheckpointKey("dev")
+			damaged := strings.Replace(string(fixture.Dump(w.Stores[main], key)[key]), sound, unsound, 1)
+			put(t, w, key, damaged)
+			require.ErrorContains(t, w.Job().Rename("dev", "prod"), "malformed URN")
+			assert.NotContains(t, strings.Join(w.Keys(main, ""), " "), "prod")
+			assert.Equal(t, damaged, string(fixture.Dump(w.Stores[main], key)[key]))
+		})
+	}
 }
 
 func TestALongRenameShowsItsProgress(t *testing.T) {

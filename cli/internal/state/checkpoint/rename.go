@@ -27,7 +27,7 @@ func Named(state *apitype.DeploymentV3, project, name string) (_ *apitype.Deploy
 		return &apitype.DeploymentV3{}, false, nil
 	}
 	// Upstream's rename panics on a URN that is not one.
-	if len(state.Resources) == 0 || slices.ContainsFunc(state.Resources, hasBadURN) {
+	if len(state.Resources) == 0 || withBadURN(state) != nil {
 		return state, false, nil
 	}
 	first := state.Resources[0].URN
@@ -47,6 +47,16 @@ func Named(state *apitype.DeploymentV3, project, name string) (_ *apitype.Deploy
 		return nil, false, fmt.Errorf("giving the state of %s its present name: %w", oldName, err)
 	}
 	return state, true, nil
+}
+
+func withBadURN(state *apitype.DeploymentV3) *apitype.ResourceV3 {
+	if at := slices.IndexFunc(state.Resources, hasBadURN); at >= 0 {
+		return &state.Resources[at]
+	}
+	if at := slices.IndexFunc(state.PendingOperations, func(op apitype.OperationV2) bool { return hasBadURN(op.Resource) }); at >= 0 {
+		return &state.PendingOperations[at].Resource
+	}
+	return nil
 }
 
 func hasBadURN(r apitype.ResourceV3) bool {
@@ -81,8 +91,8 @@ func (c *Checkpoint) Renamed(from, to keys.Layout) (*Checkpoint, error) {
 	if state.Latest == nil {
 		return c.with(to, nil)
 	}
-	if at := slices.IndexFunc(state.Latest.Resources, hasBadURN); at >= 0 {
-		return nil, fmt.Errorf("the resource %q has a URN that is not one; correct it with `pulumi state edit`", state.Latest.Resources[at].URN)
+	if bad := withBadURN(state.Latest); bad != nil {
+		return nil, fmt.Errorf("the resource %q has or refers to a malformed URN; correct it with `pulumi state edit`", bad.URN)
 	}
 	oldName, oldErr := tokens.ParseStackName(from.Name)
 	newName, err := tokens.ParseStackName(to.Name)

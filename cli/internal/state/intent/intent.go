@@ -35,6 +35,8 @@ type Note struct {
 
 	// Number tells a stack's pending creates apart. The first run to find one gives it.
 	Number int `json:"number,omitempty"`
+	// Witnesses name resources that the stack had when the create was found pending. Finding one shows the account.
+	Witnesses []string `json:"witnesses,omitempty"`
 	// Resumes is the number of the pending create whose place this one takes.
 	Resumes int `json:"resumes,omitempty"`
 	// ID is its resource, once that has been shown to be the stack's own or a person has said so.

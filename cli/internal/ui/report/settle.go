@@ -64,6 +64,9 @@ func choices(stack tokens.QName, open search.Open, isWanted bool) string {
 		return fmt.Sprintf("    To look for it:\n      %s\n", advice.PendingCommand(stack, "resolve --dry-run"))
 	}
 	var out strings.Builder
+	if open.IsBlind {
+		out.WriteString("    First check this job's credentials, and run it again. Only if they are right, look for it:\n")
+	}
 	for _, choice := range advice.OnCreate(stack, open.Create.URN, foundID(open), open.IsOurs(), isWanted) {
 		fmt.Fprintf(&out, "    %s:\n      %s\n", choice.Condition, choice.Command)
 	}
@@ -82,6 +85,11 @@ func openCreates(stack tokens.QName, open []search.Open, isWanted bool) string {
 func Stopped(stack tokens.QName, stops []search.Open) string {
 	return fmt.Sprintf("%s has %s that only a person can settle. Creating again what is already there could leave two.\n%s",
 		stack, countCreates(stops), openCreates(stack, stops, true))
+}
+
+// Blind explains a destroy that has not begun, because it may have another account's credentials.
+func Blind(stack tokens.QName, open []search.Open) string {
+	return fmt.Sprintf("No resource was changed. %s has %s.\n%s", stack, countCreates(open), openCreates(stack, open, false))
 }
 
 // Unusable says that an update has recorded resources which the next must replace.
