@@ -164,9 +164,20 @@ func TestALeftoverThatIsToBeDeletedIsSparedOnceTheProgramHasItAgain(t *testing.T
 	s.succeed(ours, "state", "pending", "adopt", "--to-delete", "--yes", "r1", s.idOf("r1"))
 	s.succeed(ours, "state", "pending", "adopt", "--to-delete", "--yes", "r2", s.idOf("r2"))
 	s.succeed(ours, "refresh")
-	s.Program.Resources = whole[:2]
+
+	// A run that fails deletes nothing, and so leaves r1 in the state twice.
+	whole[3].DependsOn = []string{"r1"}
+	s.Program.Resources = []testbed.Resource{whole[0], whole[1], whole[3]}
+	stopFailing := s.Provider.Fail(testbed.Before(testbed.Create, "r3"), assert.AnError)
+	s.fail(ours, "up")
+	stopFailing()
+	image := captureImage(s)
 	assert.Contains(t, s.succeed(ours, "up").Output(), "since the program has it now")
-	s.assertStateIsCloud(2)
+	s.assertStateIsCloud(3)
+
+	require.NoError(t, s.Restore(t.Context(), image, s.backend))
+	s.succeed(ours, "destroy")
+	assert.Empty(t, s.Provider.Things())
 }
 
 func TestAKillWhileHealingHealsToo(t *testing.T) {

@@ -32,6 +32,10 @@ type doubtKey struct {
 
 func keyOf(state *search.State) doubtKey { return doubtKey{state.URN, state.ID} }
 
+func isLeftover(state *search.State) bool {
+	return state.Delete && slices.Contains(state.InitErrors, search.Leftover)
+}
+
 // markDoubts has the engine refresh the resources of pending updates and deletes before it plans, since the program
 // may have been reverted. The engine drops those operations, so the marks also carry the doubt past a run that fails
 // or has other targets.
@@ -51,7 +55,7 @@ func (p *Pass) markDoubts(snapshot *deploy.Snapshot) {
 	}
 	for _, state := range snapshot.Resources {
 		switch {
-		case state.Delete && slices.Contains(state.InitErrors, search.Leftover):
+		case isLeftover(state):
 			p.doubts[keyOf(state)] = leftover
 		case slices.Contains(state.InitErrors, search.InterruptedDelete):
 			p.doubts[keyOf(state)] = deleting

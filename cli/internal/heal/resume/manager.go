@@ -25,6 +25,9 @@ func (p *Pass) BeginMutation(manager engine.SnapshotManager, step deploy.Step) (
 			p.lookLast(func(one *provider) bool { return one.id == step.Old().ID })
 		}
 	}
+	if isDelete(step) && p.doubts[keyOf(step.Old())] == leftover {
+		p.forget(step.Old()) // Or a resource that shares a leftover's id would be spared for its own sake.
+	}
 	m := &mutation{pass: p, manager: manager}
 	_, isCreate := step.(*deploy.CreateStep)
 	if m.isCreate = isCreate && step.New().Custom; m.isCreate && !p.DryRun {
@@ -37,6 +40,17 @@ func (p *Pass) BeginMutation(manager engine.SnapshotManager, step deploy.Step) (
 	var err error
 	m.SnapshotMutation, err = manager.BeginMutation(step)
 	return m, err
+}
+
+func isDelete(step deploy.Step) bool {
+	return step.Op() == deploy.OpDelete || step.Op() == deploy.OpDeleteReplaced
+}
+
+// forget takes a resource out of those that are known to exist, of which a leftover is none.
+func (p *Pass) forget(old *search.State) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.resources = slices.DeleteFunc(p.resources, func(state *search.State) bool { return keyOf(state) == keyOf(old) && !isLeftover(old) })
 }
 
 func setOutputs(state *search.State, outputs resource.PropertyMap) {
@@ -90,12 +104,8 @@ func (m *mutation) End(step deploy.Step, isSuccessful bool) error {
 			_, _ = m.manager.BeginMutation(neverEnded{step, step.New().Copy()})
 		}
 		setOutputs(step.New(), nil)
-	case isSuccessful && (step.Op() == deploy.OpDelete || step.Op() == deploy.OpDeleteReplaced):
-		p.mu.Lock()
-		if old := step.Old(); !old.Delete || p.doubts[keyOf(old)] != leftover {
-			p.resources = slices.DeleteFunc(p.resources, func(state *search.State) bool { return keyOf(state) == keyOf(old) })
-		}
-		p.mu.Unlock()
+	case isSuccessful && isDelete(step):
+		p.forget(step.Old())
 	case isSuccessful && step.Op() == deploy.OpImport:
 		p.mu.Lock()
 		p.resources = append(p.resources, step.New().Copy())

@@ -116,7 +116,7 @@ func Begin(ctx context.Context, snapshot *deploy.Snapshot, options Options) *Pas
 	p.markDoubts(snapshot)
 	if len(snapshot.PendingOperations)+len(p.doubts) > 0 {
 		for _, state := range snapshot.Resources {
-			if doubt := p.doubts[keyOf(state)]; doubt != deleting && (doubt != leftover || !state.Delete) {
+			if p.doubts[keyOf(state)] != deleting && !isLeftover(state) {
 				p.had = append(p.had, state.Copy())
 			}
 		}
