@@ -52,7 +52,9 @@ def _kubernetes(version: Version) -> Program:
 
     def service(name: str, namespace: Ref | str) -> Resource:
         ports = [{"name": "http", "port": 80, "protocol": "TCP", "targetPort": 8080 + version.revision}]
-        return thing(kubernetes.SERVICE, name, namespace, spec_ports=ports)
+        # After a wait the provider answers from a cache, with any CLI, and on a busy machine that is often stale.
+        unawaited = {"pulumi.com/skipAwait": "true"}
+        return thing(kubernetes.SERVICE, name, namespace, spec_ports=ports, metadata_annotations=unawaited)
 
     space, config, account = name_of("space"), kubernetes.CONFIG_MAP, kubernetes.SERVICE_ACCOUNT
     return [
