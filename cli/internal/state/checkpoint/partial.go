@@ -30,7 +30,7 @@ func parseWith[R any](c *Checkpoint) (state *Partial, resources []R, err error) 
 			Resources []R `json:"resources"`
 		} `json:"latest"`
 	}
-	// This parser passes over what is not wanted several times faster. Nothing that is stored comes from it, and
+	// This parser passes over what is not wanted several times faster. No state is written from its result, and
 	// encoding/json has written the body or checked its syntax.
 	if err := skimmer.Unmarshal(c.Body, &body); err != nil {
 		return nil, nil, err
