@@ -155,6 +155,19 @@ func TestNoRunInTheWrongAccountDropsAPendingCreate(t *testing.T) {
 	})
 }
 
+func TestWhatUpstreamMakesInTheWrongAccountSettlesNothing(t *testing.T) {
+	t.Parallel()
+	s := crashed(t, ours, testbed.Generated)
+	for _, thing := range s.Provider.Things() {
+		s.Provider.Remove(thing.ID)
+	}
+	s.succeed(ours, "state", "journal", "recover", "--yes")
+	s.succeed(upstream, "up")
+	s.succeed(resolving(), "up")
+	s.run(ours, "state", "pending", "resolve", "--yes")
+	assert.Equal(t, []string{"r1", "r2", "r3"}, s.pendingCreates())
+}
+
 func TestALeftoverThatIsToBeDeletedIsSparedOnceTheProgramHasItAgain(t *testing.T) {
 	t.Parallel()
 	s := crashed(t, ours, testbed.Applied)

@@ -16,6 +16,7 @@ def pytest_addoption(parser):
     parser.addoption("--count", type=int, default=5, help="kills for each provider")
     parser.addoption("--seed", type=int, default=1)
     parser.addoption("--trial", type=int, action="append", help="run only the kill with this number; may be repeated")
+    parser.addoption("--plain-retry", action="store_true", help="kill creates with no fixed name, and only run again")
     parser.addoption("--warm", action="store_true", help="let killed runs and jobs borrow Terraform's provider too")
     parser.addoption("--logs", type=Path, default=ROOT / "build/provider-logs", help="where each test's stack is kept")
 

@@ -6,7 +6,7 @@ from harness.audit import Audit
 from harness.processes import survivors, wait_until
 from harness.program import Ref, Resource
 from harness.proxy import Ambush, Reply
-from harness.stack import STOPPED
+from harness.stack import LOCK_TIMEOUT, STOPPED
 
 CLOUDS = ["aws"]
 
@@ -142,3 +142,20 @@ def test_a_strangers_resource_gives_the_same_evidence_as_ones_own(cloud, stack, 
 
     assert "audit is there and matches" in findings[0]
     assert findings[0] == findings[1]
+
+
+def test_a_first_create_is_not_repeated_with_another_accounts_key(cloud, stack, audit):
+    def key(account_and_serial):
+        return {"AWS_ACCESS_KEY_ID": f"ASIA{account_and_serial}"}
+
+    program = [Resource(aws.LOG_GROUP, "logs", {})]
+    stack.env |= key("QAAAAAAAQAAAAAAA")
+    stack.kill(program, Ambush(cloud.is_write, lands=False))
+
+    job = stack.job(program, LOCK_TIMEOUT | key("QAAAAAABAAAAAAAA"))
+    assert job.code == STOPPED
+    assert "had account 000000000001, and this one has account 000000000002" in job.output
+    assert audit.ours(cloud.inventory()) == []
+
+    stack.env |= key("QAAAAAAAQBBBBBBB")
+    assert_heals(stack, audit, program)

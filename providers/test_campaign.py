@@ -26,10 +26,10 @@ def _strangers(cloud, clouds_with_strangers, tmp_path):
 
 
 def test_kill(request, cloud, number, stack, audit):
-    seed = request.config.option.seed
+    seed, plain_retry = request.config.option.seed, request.config.option.plain_retry
     if number % 2:
         stack.env["PULUMI_PARALLEL_DIFF"] = "true"
-    result = Trial(stack, audit, draw(cloud, seed, number)).run()
+    result = Trial(stack, audit, draw(cloud, seed, number, plain_retry)).run()
     request.node.user_properties.append(("trial", dataclasses.asdict(result)))
     (stack.folder / "result.json").write_text(json.dumps(dataclasses.asdict(result), indent=2))
 
@@ -43,7 +43,6 @@ def test_kill(request, cloud, number, stack, audit):
         if not (create.is_settled or create.is_abandoned) and result.outcome in (HEALED, STOPPED_SAFELY):
             problems.append(f"{create.name} was asked for again, and is still pending")
     if problems:
-        repeat = (
-            f"make test-providers PROVIDER_TESTS='-k test_kill --provider={cloud.name} --seed={seed} --trial={number}'"
-        )
+        flags = f"--provider={cloud.name} --seed={seed} --trial={number}{' --plain-retry' if plain_retry else ''}"
+        repeat = f"make test-providers PROVIDER_TESTS='-k test_kill {flags}'"
         pytest.fail("\n".join([result.story, *problems, f"Logs: {stack.folder}", f"Repeat: {repeat}"]), pytrace=False)

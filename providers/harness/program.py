@@ -21,6 +21,10 @@ class Resource:
     inputs: dict[str, Any]
     options: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def has_fixed_name(self) -> bool:
+        return any(path in self.inputs for path in ("name", "bucket", "metadata.name"))
+
 
 Program = list[Resource]
 

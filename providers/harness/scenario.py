@@ -52,17 +52,23 @@ class Scenario:
         )
 
 
-def draw(cloud: Cloud, seed: int, number: int) -> Scenario:
-    """Any 25 trials in a row have each pair of a phase and a sequel."""
+def draw(cloud: Cloud, seed: int, number: int, plain_retry: bool = False) -> Scenario:
+    """Any 25 trials in a row have each pair of a phase and a sequel.
+
+    A plain retry is killed in creates, has no fixed name, and is followed by the same program.
+    """
     chance = random.Random(f"{cloud.name}/{seed}/{number}")
     phase, sequel = PHASES[number % 5], SEQUELS[(number + number // 5) % 5]
     shop = SHOPS[cloud.name]
     whole = Commit(shop, Version())
+    if plain_retry:
+        phase, sequel = PHASES[number % 3], "same"
+        whole = replace(whole, lacks=frozenset(resource.name for resource in whole.program if resource.has_fixed_name))
     names = [resource.name for resource in whole.program]
     additions = chance.sample([name for name in names if name != shop.drifting], len(names) // 3)
     deployed, killed = {
-        "first update": (replace(whole, lacks=frozenset(names)), whole),
-        "addition": (replace(whole, lacks=frozenset(additions)), whole),
+        "first update": (replace(whole, lacks=whole.lacks.union(names)), whole),
+        "addition": (replace(whole, lacks=whole.lacks.union(additions)), whole),
         "replacement": (whole, whole.replacing(chance.sample(shop.replaceable, chance.randint(2, 4)))),
         "update": (whole, whole.revised()),
         "destroy": (whole, None),

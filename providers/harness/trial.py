@@ -82,10 +82,10 @@ class Trial:
         assert ambush.request
         self.result.story += f" (the write was {self.cloud.describe(ambush.request)})"
         moment = self._look("killed")
-        declared = {resource.name: resource.inputs for resource in (scenario.killed or scenario.deployed).program}
+        declared = {resource.name: resource for resource in (scenario.killed or scenario.deployed).program}
         for resource in moment.state.pending("creating"):
             name = name_of(resource)
-            is_fixed = any(path in declared[name] for path in ("name", "bucket", "metadata.name"))
+            is_fixed = declared[name].has_fixed_name
             is_generated = not is_fixed and any(at(resource["inputs"], path) for path in ("name", "metadata.name"))
             self.result.creates.append(
                 PendingCreate(resource["type"], name, is_fixed, is_generated, name in scenario.abandoned)

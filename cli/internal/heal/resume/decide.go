@@ -44,7 +44,7 @@ func (p *provider) Check(ctx context.Context, req plugin.CheckRequest) (plugin.C
 	}
 	response, err := p.Provider.Check(ctx, req)
 	if isForCreate && err == nil {
-		p.pass.noteCheck(req, response.Properties)
+		p.pass.noteCheck(req, response.Properties, p.account)
 	}
 	return response, err
 }
@@ -131,7 +131,8 @@ func (p *Pass) isSaidAbsent(r *record) bool {
 
 // blocks reports that a create could make a second copy. One that runs have gone past is a leftover, and blocks none.
 func (p *Pass) blocks(r *record) bool {
-	return !p.mayTake(r) && !r.finding.LeftNothing() && !r.finding.Repeatable && !p.isSaidAbsent(r) && !r.note.Passed && !r.isSuperseded
+	isSafe := r.finding.LeftNothing() || r.finding.Repeatable || r.finding.IsClearHere
+	return !isSafe && !p.mayTake(r) && !p.isSaidAbsent(r) && !r.note.Passed && !r.isSuperseded
 }
 
 func (p *Pass) urgency(r *record) int {

@@ -89,6 +89,9 @@ func (p *provider) Read(ctx context.Context, req plugin.ReadRequest) (plugin.Rea
 		return unchanged(req, doubt)
 	case !isThere:
 		blind := p.cloud.Sees(p.pass.ctx, old)
+		if doubt == updating && !p.pass.refreshes { // No update removes a resource, so the only one is its own witness.
+			blind = p.cloud.Sees(p.pass.ctx, &search.State{})
+		}
 		if blind == nil {
 			return response, err
 		} else if p.pass.refreshes {

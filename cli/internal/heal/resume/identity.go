@@ -54,7 +54,7 @@ func (p *provider) standsFor(reference string) bool {
 		return err == nil
 	}
 	areDefaults := providers.IsDefaultProvider(recorded.URN()) && providers.IsDefaultProvider(p.urn)
-	isReplaced := slices.ContainsFunc(p.pass.known(), func(state *search.State) bool { return search.ReferenceTo(state) == reference })
+	isReplaced := search.RecordedProvider(reference, p.pass.known()) != nil
 	return (areDefaults || recorded.URN() == p.urn && !isReplaced) && p.isConfiguredAlike(recorded)
 }
 
@@ -77,10 +77,8 @@ func (p *provider) inherits(create *search.State) bool {
 // isConfiguredAlike follows the engine, which moves a resource to any provider that asks for no replacement.
 func (p *provider) isConfiguredAlike(recorded providers.Reference) bool {
 	var config resource.PropertyMap
-	for _, state := range p.pass.known() {
-		if search.ReferenceTo(state) == recorded.String() {
-			config = state.Inputs
-		}
+	if state := search.RecordedProvider(recorded.String(), p.pass.known()); state != nil {
+		config = state.Inputs
 	}
 	for _, r := range p.pass.records { // The recorded one may have left the state.
 		if kept := r.create.Outputs[intent.ProviderKey]; config == nil && r.create.Provider == recorded.String() && kept.IsObject() {

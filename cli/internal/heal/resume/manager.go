@@ -34,8 +34,10 @@ func (p *Pass) BeginMutation(manager engine.SnapshotManager, step deploy.Step) (
 		if m.note = p.noteFor(step.New()); !m.note.IsZero() {
 			setOutputs(step.New(), m.note.Into(nil))
 		}
-	} else if !p.IsHealing() || p.DryRun {
+	} else if p.DryRun {
 		return manager.BeginMutation(step)
+	} else if isDelete(step) {
+		p.dismiss(step.Old())
 	}
 	var err error
 	m.SnapshotMutation, err = manager.BeginMutation(step)
@@ -66,12 +68,13 @@ func (p *Pass) noteFor(state *search.State) intent.Note {
 	note := p.notes[state.URN]
 	delete(p.notes, state.URN)
 	note.Beneath = search.Beneath(state, func(urn resource.URN) []string { return p.handles[urn] })
+	note.Witnesses = p.roster.For(state)
 	plan := p.plans[state.URN]
 	if plan == nil {
 		return note
 	}
-	r, beneath := plan.record, note.Beneath
-	note = intent.Note{Seed: r.note.Seed, Left: r.note.Left, Predictable: r.note.Predictable, Beneath: beneath}
+	r := plan.record
+	note.Seed, note.Left, note.Predictable, note.Account = r.note.Seed, r.note.Left, r.note.Predictable, r.asker.account
 	if r.create.Inputs.DeepEquals(state.Inputs) {
 		note.Beneath = r.note.Beneath
 	}
@@ -106,7 +109,9 @@ func (m *mutation) End(step deploy.Step, isSuccessful bool) error {
 		setOutputs(step.New(), nil)
 	case isSuccessful && isDelete(step):
 		p.forget(step.Old())
-	case isSuccessful && step.Op() == deploy.OpImport:
+	case isSuccessful && step.Op() == deploy.OpRefresh && step.New() == nil:
+		p.dismiss(step.Old())
+	case isSuccessful && step.Op() == deploy.OpImport && p.IsHealing():
 		p.mu.Lock()
 		p.resources = append(p.resources, step.New().Copy())
 		p.mu.Unlock()
@@ -127,7 +132,7 @@ func (p *Pass) created(state *search.State, note intent.Note) {
 	handles := search.Handles(state, note)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.IsHealing() {
+	if p.roster.Add(state); p.IsHealing() {
 		p.resources = append(p.resources, state.Copy())
 	}
 	plan := p.plans[state.URN]

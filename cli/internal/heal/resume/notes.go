@@ -12,11 +12,11 @@ import (
 )
 
 // noteCheck remembers what a provider added to a resource that may be about to be created. It makes no call.
-func (p *Pass) noteCheck(req plugin.CheckRequest, checked property.Map) {
+func (p *Pass) noteCheck(req plugin.CheckRequest, checked property.Map, account string) {
 	if p.DryRun {
 		return
 	}
-	var note intent.Note
+	note := intent.Note{Account: account}
 	var hasSecret bool
 	if note.Left, hasSecret = added(nil, req.NewInputs, checked); len(note.Left) > 0 {
 		slices.Sort(note.Left)

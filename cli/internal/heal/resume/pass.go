@@ -65,7 +65,7 @@ type record struct {
 	// made is what this pass created in its place, without being sure that there is no other.
 	made *search.State
 	// witnesses, if set, replace those of its note.
-	witnesses *[]string
+	witnesses *[]uint32
 	// isSettled says that it is to be dropped.
 	isSettled bool
 }
@@ -93,6 +93,7 @@ type Pass struct {
 	mu sync.Mutex
 	// resources are those that are known to exist, if anything is pending.
 	resources []*search.State
+	roster    search.Roster
 	providers []*provider
 	plans     map[resource.URN]*plan
 	notes     map[resource.URN]intent.Note
@@ -106,22 +107,26 @@ type Pass struct {
 // Begin prepares a pass over a snapshot, which it may amend. That is nil for a stack that was never updated.
 func Begin(ctx context.Context, snapshot *deploy.Snapshot, options Options) *Pass {
 	p := &Pass{
-		Options: options, started: time.Now(),
+		Options: options, started: time.Now(), roster: search.Roster{},
 		plans: map[resource.URN]*plan{}, notes: map[resource.URN]intent.Note{}, handles: map[resource.URN][]string{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	if snapshot == nil || !options.Heals {
+	if snapshot == nil {
 		return p
 	}
-	p.markDoubts(snapshot)
-	if len(snapshot.PendingOperations)+len(p.doubts) > 0 {
-		for _, state := range snapshot.Resources {
-			if p.doubts[keyOf(state)] != deleting && !isLeftover(state) {
-				p.had = append(p.had, state.Copy())
-			}
-		}
-		p.resources = slices.Clone(p.had)
+	if options.Heals {
+		p.markDoubts(snapshot)
 	}
+	existing := slices.DeleteFunc(slices.Clone(snapshot.Resources), func(state *search.State) bool {
+		return p.doubts[keyOf(state)] == deleting || isLeftover(state)
+	})
+	if p.roster = search.NewRoster(existing); !options.Heals || len(snapshot.PendingOperations)+len(p.doubts) == 0 {
+		return p
+	}
+	for _, state := range existing {
+		p.had = append(p.had, state.Copy())
+	}
+	p.resources = slices.Clone(p.had)
 	if p.nameWitnesses(snapshot); p.Kind == apitype.UpdateUpdate {
 		p.findRecords(snapshot)
 	}
@@ -147,7 +152,7 @@ func (p *Pass) findRecords(snapshot *deploy.Snapshot) {
 			last++
 			note.Number, note.Resumes, p.Amended = last, 0, true
 			op.Resource.Outputs = note.Into(op.Resource.Outputs)
-			if provider := search.RecordedProvider(op.Resource, snapshot.Resources); provider != nil {
+			if provider := search.RecordedProvider(op.Resource.Provider, snapshot.Resources); provider != nil {
 				op.Resource.Outputs[intent.ProviderKey] = resource.NewProperty(provider.Inputs)
 			}
 		}

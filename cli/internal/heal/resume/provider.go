@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
@@ -60,6 +61,8 @@ type provider struct {
 	sink    diag.Sink
 	context *plugin.Context
 
+	// account is where the environment points it.
+	account string
 	// These are set by Configure, if the pass is healing and the configuration is known.
 	urn    resource.URN
 	id     resource.ID
@@ -74,13 +77,17 @@ type provider struct {
 
 func (p *provider) Configure(ctx context.Context, req plugin.ConfigureRequest) (plugin.ConfigureResponse, error) {
 	response, err := p.Provider.Configure(ctx, req)
-	if config := resource.ToResourcePropertyMap(req.Inputs); err == nil && p.pass.IsHealing() && req.URN != nil && req.ID != nil && !config.ContainsUnknowns() {
+	if err != nil || req.URN == nil || req.ID == nil {
+		return response, err
+	}
+	config := resource.ToResourcePropertyMap(req.Inputs)
+	if p.account = search.Account(tokens.Package(req.URN.Type().Name()), config); p.pass.IsHealing() && !config.ContainsUnknowns() {
 		p.pass.mu.Lock()
 		defer p.pass.mu.Unlock()
 		p.urn, p.id, p.config, p.cloud = *req.URN, *req.ID, config, search.New(p.Provider, config, search.NewHoldings(p.pass.had, p.serves))
 		p.pass.providers = append(p.pass.providers, p)
 	}
-	return response, err
+	return response, nil
 }
 
 func (p *provider) Close() error {

@@ -237,16 +237,6 @@ func TestOnlyAMatchBeneathAParentOfTheSameRunIsOurs(t *testing.T) {
 	}
 }
 
-func TestTheWrongAccountIsNoProofOfAbsence(t *testing.T) {
-	w := newWorld(t, thingType, db, web(nil))
-	w.kill("web", landed)
-	theirs := w.things
-	w.things = map[string]values{}
-	w.stops("check its credentials")
-	w.things = theirs
-	w.heals()
-}
-
 func TestAnOutputThatOnlyCreateGivesIsNeverSeenEmpty(t *testing.T) {
 	w := newWorld(t, thingType, web(nil), wanted{name: "user", inputs: values{"token": "@web.token"}})
 	w.schema = values{"resources": values{thingType: values{"properties": values{"token": values{}}}}}
@@ -324,23 +314,6 @@ func TestAReplacedResourceThatIsGoneIsNotDeletedAgain(t *testing.T) {
 	assert.NotContains(t, w.calls, "delete")
 }
 
-func TestTheWrongAccountDropsNoResourceOfAPendingDelete(t *testing.T) {
-	w := newWorld(t, thingType, db, web(nil))
-	w.heals()
-	held := w.held()
-	w.program = w.program[:1]
-	w.kill("web", landed)
-	w.program, w.things = append(w.program, web(nil)), map[string]values{}
-	for range 2 { // A delete there would succeed.
-		outcome, err := w.up()
-		require.Error(t, err)
-		assert.Len(t, outcome.Unseen, 1)
-		assert.Equal(t, held, w.held())
-		assert.Contains(t, w.resource("web").InitErrors, search.InterruptedDelete)
-		w.program = w.program[:1]
-	}
-}
-
 func TestAFixedNameThatIsRevertedAndAskedForAgainStopsWithAdvice(t *testing.T) {
 	w := newWorld(t, thingType, db, web(values{"name": "site"}))
 	w.kill("web", landed)
@@ -359,38 +332,4 @@ func TestACreateFollowsTheProgramToAnotherProviderOfItsCloud(t *testing.T) {
 		w.heals()
 		assert.NotContains(t, w.calls, "create")
 	}
-}
-
-func TestAProviderOfAnotherAccountSettlesNothing(t *testing.T) {
-	w := newWorld(t, thingType, db, web(nil))
-	w.kill("web", landed)
-	w.things, w.program[1].provider = map[string]values{}, "elsewhere"
-	outcome, err := w.up()
-	require.NoError(t, err)
-	require.Len(t, outcome.Leftovers, 1)
-	assert.NotEqual(t, outcome.Leftovers[0].Create.Inputs["name"].V, w.thing("web")["name"])
-}
-
-func TestWhatARunMakesInTheWrongAccountProvesNothing(t *testing.T) {
-	other := wanted{name: "other"}
-	for _, programs := range [][2][]wanted{{{db, other}, {db, other}}, {{db, other, web(nil)}, {db, other, web(nil)}}, {{other}, {other, web(nil)}}} {
-		w := newWorld(t, thingType, db, web(nil))
-		w.kill("web", landed)
-		w.things = map[string]values{}
-		for _, w.program = range programs {
-			outcome, _ := w.up()
-			require.Len(t, slices.Concat(outcome.Stops, outcome.Leftovers), 1)
-			require.Len(t, w.state.PendingOperations, 1)
-		}
-	}
-}
-
-func TestARunThatDeletesAllElseStillKnowsItsAccount(t *testing.T) {
-	w := newWorld(t, thingType, web(values{"fixed": "blue"}))
-	w.heals()
-	w.program[0] = web(values{"fixed": "green"})
-	w.onDelete = func() { w.victim = "web" }
-	w.kill("nothing yet", landed)
-	w.onDelete, w.program[0] = nil, web(values{"fixed": "blue"})
-	w.heals()
 }

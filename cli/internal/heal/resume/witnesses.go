@@ -8,22 +8,25 @@ import (
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
 )
 
-// nameWitnesses notes, before a run changes anything, the resources that show where each pending create was made. A run
-// in the wrong account may drop those from the state, or add others.
+// nameWitnesses gives some to each pending create that has none, before a run changes anything. A run in the wrong
+// account may drop resources from the state, or add others.
 func (p *Pass) nameWitnesses(snapshot *deploy.Snapshot) {
-	byProvider := map[string][]string{}
 	for _, op := range snapshot.PendingOperations {
 		create, note := op.Resource, intent.Of(op.Resource.Outputs)
-		if op.Type != pkgresource.OperationTypeCreating || search.IsOnlyInState(create) || note.Passed || len(note.Witnesses) > 0 {
+		if op.Type != pkgresource.OperationTypeCreating || note.Passed || len(note.Witnesses) > 0 {
 			continue
 		}
-		if _, isKnown := byProvider[create.Provider]; !isKnown {
-			byProvider[create.Provider] = search.NewHoldings(p.had, func(reference string) bool { return reference == create.Provider }).Witnesses()
-		}
-		if note.Witnesses = byProvider[create.Provider]; len(note.Witnesses) > 0 {
+		if note.Witnesses = p.roster.For(create); len(note.Witnesses) > 0 {
 			create.Outputs, p.Amended = note.Into(create.Outputs), true
 		}
 	}
+}
+
+// dismiss keeps a resource that is gone or going from being a later create's witness.
+func (p *Pass) dismiss(old *search.State) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.roster.Remove(old)
 }
 
 // callWitnesses reads them before the provider's first create or delete, which could change the answer. Whoever needs

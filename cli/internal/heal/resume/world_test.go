@@ -53,6 +53,8 @@ type world struct {
 	program []wanted
 	state   *apitype.DeploymentV3
 	options resume.Options
+	// refreshes is `up --refresh`.
+	refreshes bool
 
 	// These give a provider its manners. Each is optional.
 	schema   values
@@ -358,7 +360,7 @@ func (w *world) up() (resume.Outcome, error) {
 	loader := deploytest.NewProviderLoader(w.kind.Package(), semver.MustParse("1.0.0"),
 		func() (plugin.Provider, error) { return w, nil }, deploytest.WithoutGrpc)
 	host := deploytest.NewPluginHostF(nil, nil, deploytest.NewLanguageRuntimeF(w.register), nil, nil, loader)()
-	engineOptions := engine.UpdateOptions{Parallel: 1}
+	engineOptions := engine.UpdateOptions{Parallel: 1, Refresh: w.refreshes}
 	engineOptions.HostFactory = func(context.Context, diag.Sink, diag.Sink, plugin.DebugContext) (plugin.Host, error) {
 		return host, nil
 	}

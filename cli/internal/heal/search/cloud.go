@@ -38,6 +38,7 @@ type Cloud struct {
 	stateVersions sync.Map
 	// had is what the stack had before this command. What a run makes shows nothing of where an earlier one was.
 	had       Holdings
+	named     memo[string, []*State]
 	witnessed memo[*State, bool]
 }
 

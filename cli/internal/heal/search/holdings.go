@@ -29,11 +29,15 @@ type Holdings struct {
 func NewHoldings(resources []*State, serves func(provider string) bool) Holdings {
 	h := Holdings{byType: map[tokens.Type][]*State{}, serves: serves}
 	for _, state := range resources {
-		if !IsOnlyInState(state) && state.ID != "" && !state.PendingReplacement && state.ViewOf == "" {
+		if isInCloud(state) && !IsOnlyInState(state) {
 			h.all, h.byType[state.Type] = append(h.all, state), append(h.byType[state.Type], state)
 		}
 	}
 	return h
+}
+
+func isInCloud(state *State) bool {
+	return state.Provider != "" && state.ID != "" && !state.PendingReplacement && state.ViewOf == ""
 }
 
 // siblings are the provider's resources of the same kind. One that is only read has few of its inputs, and is none.

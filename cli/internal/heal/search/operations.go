@@ -37,10 +37,10 @@ func Live(create *State, resources []*State) *State {
 	return nil
 }
 
-// RecordedProvider returns the very provider that an operation names, if the state has it.
-func RecordedProvider(state *State, resources []*State) *State {
+// RecordedProvider returns the very provider that a reference names, if the state has it.
+func RecordedProvider(reference string, resources []*State) *State {
 	for _, other := range resources {
-		if strings.HasPrefix(state.Provider, string(other.URN)) && state.Provider == ReferenceTo(other) {
+		if strings.HasPrefix(reference, string(other.URN)) && reference == ReferenceTo(other) {
 			return other
 		}
 	}

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,8 @@ type Finding struct {
 	IsOccupied bool
 	// IsBlind says that the provider may have the credentials of another account.
 	IsBlind bool
+	// IsClearHere says that the create can be made in this account, which is the stack's, but may have been begun in another.
+	IsClearHere bool
 	// Differences counts the inputs in which a resource that a person gave is not as recorded.
 	Differences int
 	// Command is a program and its arguments, for a resource that only another tool can get going again.
@@ -168,7 +171,7 @@ func (q *inquiry) conclude(ctx context.Context, claims map[kindAndID][]claim, sc
 	}
 	for _, h := range q.hits {
 		switch isProven := h.drawn != "" || q.knownID != ""; {
-		case h.holder != nil && isProven && q.Sees(ctx, q.create) == nil: // Or a run has made its like in another account.
+		case h.holder != nil && isProven && cmp.Or(q.elsewhere(q.create), q.Sees(ctx, q.create)) == nil: // Or that is its like in another account.
 			f.seen = append(f.seen, h.ID)
 			return f.with(Moot, "the state has %s by now", h.ID)
 		case h.holder != nil:
@@ -204,23 +207,24 @@ func (q *inquiry) conclude(ctx context.Context, claims map[kindAndID][]claim, sc
 	} else if isContested {
 		f = f.with(Unknown, "another pending create fits it as well")
 	}
+	if err := cmp.Or(context.Cause(ctx), q.Sees(ctx, q.create)); err != nil && (!f.IsOccupied || !errors.Is(err, errWitnessesGone)) {
+		// A repeat would be made somewhere else, and a match is another's.
+		f.Found, f.Repeatable, f.IsBlind = nil, false, ctx.Err() == nil && !errors.Is(err, errWitnessesGone)
+		return f.with(Unknown, "%v", err)
+	}
 	if !f.IsOccupied {
 		f = q.concludeUnfound(ctx, f, scheme)
 	}
 	f.Repeatable = f.Repeatable && (f.Verdict == Absent || !q.family.applies)
+	if err := q.elsewhere(q.create); err != nil && !f.IsOccupied {
+		f.IsClearHere, f.Repeatable = f.Verdict == Absent || f.Repeatable, false
+		return f.with(Unknown, "%v", err)
+	}
 	return f
 }
 
 // concludeUnfound says whether not found is absent.
 func (q *inquiry) concludeUnfound(ctx context.Context, f Finding, scheme idScheme) Finding {
-	if err := context.Cause(ctx); err != nil {
-		f.Repeatable = false
-		return f.with(Unknown, "%v", err)
-	}
-	if err := q.Sees(ctx, q.create); err != nil {
-		f.Repeatable, f.IsBlind = false, errors.Is(err, ErrBlind) // The repeat would be made somewhere else.
-		return f.with(Unknown, "%v", err)
-	}
 	if q.isComplete {
 		return f.with(Absent, "nothing that the stack does not have is like it")
 	}

@@ -3,9 +3,14 @@ package search
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"maps"
 	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/state/intent"
 )
@@ -14,45 +19,92 @@ import (
 const maxWitnesses = 3
 
 var (
-	// ErrBlind is why "not found" means nothing from a provider, as when it has the credentials of another account.
-	ErrBlind = errors.New("the provider does not find the resources that the stack has either, so check its credentials")
-
+	errBlind         = errors.New("the provider does not find the resources that the stack has either, so check its credentials")
 	errWitnessesGone = errors.New("the resources that showed which account it was made in have left the state, so not finding it proves nothing")
 )
 
-// witnessName is another for a resource that is made anew under the same id.
-func witnessName(state *State) string {
-	if state.Created == nil {
-		return string(state.ID)
+// witnessName is another for a resource that is made anew under the same id. It is short, since every create stores some.
+func witnessName(state *State) uint32 {
+	name := []byte(state.ID)
+	if state.Created != nil {
+		name = binary.BigEndian.AppendUint64(name, uint64(state.Created.UnixNano()))
 	}
-	return fmt.Sprintf("%s@%d", state.ID, state.Created.UnixNano())
+	return crc32.ChecksumIEEE(name)
+}
+
+// Roster has, for each provider, the names of the resources that can show its account. The first few serve all of a
+// run's creates, so that a search has few to read.
+type Roster map[string][]uint32
+
+// NewRoster puts the latest resources first.
+func NewRoster(resources []*State) Roster {
+	r := Roster{}
+	for _, state := range slices.Backward(resources) {
+		r.Add(state)
+	}
+	return r
+}
+
+// Add takes in a resource that exists.
+func (r Roster) Add(state *State) {
+	if isInCloud(state) && !state.External && !state.Delete {
+		r[state.Provider] = append(r[state.Provider], witnessName(state))
+	}
+}
+
+// Remove takes out one that is gone or going.
+func (r Roster) Remove(state *State) {
+	if i := slices.Index(r[state.Provider], witnessName(state)); i >= 0 {
+		r[state.Provider] = slices.Delete(r[state.Provider], i, i+1)
+	}
+}
+
+// For names a create's witnesses. A default provider's new version goes by the resources of an earlier one.
+func (r Roster) For(create *State) []uint32 {
+	if IsOnlyInState(create) || familyOf(create.Type).unreadable {
+		return nil
+	}
+	names := r[create.Provider]
+	if own, err := providers.ParseReference(create.Provider); len(names) == 0 && err == nil && providers.IsDefaultProvider(own.URN()) {
+		for _, reference := range slices.Sorted(maps.Keys(r)) {
+			other, err := providers.ParseReference(reference)
+			if err == nil && providers.IsDefaultProvider(other.URN()) && other.URN().Type() == own.URN().Type() && other.URN() != own.URN() {
+				names = slices.Concat(names, r[reference])
+			}
+		}
+	}
+	return slices.Clone(names[:min(len(names), maxWitnesses)])
+}
+
+// Witnesses names some of the provider's resources, for a run that has shown that they are in a create's account.
+func (h Holdings) Witnesses() (names []uint32) {
+	for _, state := range h.witnesses(func(state *State) bool { return !state.Delete }) {
+		names = append(names, witnessName(state))
+	}
+	return names
 }
 
 // witnesses lists a few of the provider's resources, the latest first.
 func (h Holdings) witnesses(counts func(*State) bool) (found []*State) {
 	for _, state := range slices.Backward(h.all) {
-		if len(found) < maxWitnesses && !state.External && !familyOf(state.Type).unreadable && counts(state) {
+		if len(found) < maxWitnesses && !state.External && counts(state) && h.serves(state.Provider) && !familyOf(state.Type).unreadable {
 			found = append(found, state)
 		}
 	}
 	return found
 }
 
-// Witnesses names some for a create's note. Any that the stack gets later may be in another account.
-func (h Holdings) Witnesses() (names []string) {
-	for _, state := range h.witnesses(func(state *State) bool { return !state.Delete && h.serves(state.Provider) }) {
-		names = append(names, witnessName(state))
+func (c *Cloud) witnessesFor(about *State) (found []*State, areNamed bool) {
+	named := intent.Of(about.Outputs).Witnesses
+	if len(named) == 0 {
+		return c.had.witnesses(func(state *State) bool { return state.URN != about.URN || state.ID != about.ID }), false
 	}
-	return names
-}
-
-func (c *Cloud) witnessesFor(about *State) (_ []*State, areNamed bool) {
-	if named := intent.Of(about.Outputs).Witnesses; len(named) > 0 {
-		return c.had.witnesses(func(state *State) bool { return slices.Contains(named, witnessName(state)) }), true
-	}
-	return c.had.witnesses(func(state *State) bool {
-		return c.had.serves(state.Provider) && (state.URN != about.URN || state.ID != about.ID)
-	}), false
+	found, _ = c.named.get(fmt.Sprint(named), func() ([]*State, error) {
+		return slices.DeleteFunc(slices.Clone(c.had.all), func(state *State) bool {
+			return state.External || !slices.Contains(named, witnessName(state))
+		}), nil
+	})
+	return found, true
 }
 
 // HasWitness reports that Sees has a resource to go by.
@@ -61,8 +113,9 @@ func (c *Cloud) HasWitness(about *State) bool {
 	return len(witnesses) > 0
 }
 
-// Sees fails unless the provider finds one of the resources that show where a create or another resource is, or there
-// never were any. Each is read once, so the answer outlasts a run that goes on to delete it.
+// Sees fails unless the provider finds one of the resources that show where a create or another resource is. If there
+// never were any, the environment is all there is to go by. Each is read once, so the answer outlasts a run that goes on
+// to delete it.
 func (c *Cloud) Sees(ctx context.Context, about *State) error {
 	witnesses, areNamed := c.witnessesFor(about)
 	for _, state := range witnesses {
@@ -76,10 +129,22 @@ func (c *Cloud) Sees(ctx context.Context, about *State) error {
 	}
 	switch {
 	case len(witnesses) > 0:
-		return cmp.Or(context.Cause(ctx), ErrBlind)
+		return cmp.Or(context.Cause(ctx), errBlind)
 	case areNamed:
 		return errWitnessesGone
 	default:
+		return c.elsewhere(about)
+	}
+}
+
+// elsewhere fails if a create was begun in an environment that named another account than this one does.
+func (c *Cloud) elsewhere(create *State) error {
+	then := intent.Of(create.Outputs).Account
+	if then == "" {
 		return nil
 	}
+	if now := Account(create.Type.Package(), c.config); now != "" && now != then {
+		return fmt.Errorf("the interrupted run had %s, and this one has %s", then, now)
+	}
+	return nil
 }

@@ -79,7 +79,7 @@ func Edit(
 // of it either, one that an update has made in its place will do.
 func providerOf(state *search.State, resources []*search.State) *search.State {
 	recorded, err := providers.ParseReference(state.Provider)
-	if found := search.RecordedProvider(state, resources); found != nil || err != nil {
+	if found := search.RecordedProvider(state.Provider, resources); found != nil || err != nil {
 		return found
 	}
 	if kept := state.Outputs[intent.ProviderKey]; kept.IsObject() {

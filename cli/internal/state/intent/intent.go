@@ -32,11 +32,14 @@ type Note struct {
 	Predictable bool `json:"predictable,omitempty"`
 	// Beneath are the paths of inputs that identify a resource of the same run, which nobody else can have known of.
 	Beneath []string `json:"beneath,omitempty"`
+	// Witnesses name resources that the stack had before the create, or else when it was found pending. Finding one shows
+	// the account.
+	Witnesses []uint32 `json:"witnesses,omitempty"`
+	// Account is where the environment pointed the provider.
+	Account string `json:"account,omitempty"`
 
 	// Number tells a stack's pending creates apart. The first run to find one gives it.
 	Number int `json:"number,omitempty"`
-	// Witnesses name resources that the stack had when the create was found pending. Finding one shows the account.
-	Witnesses []string `json:"witnesses,omitempty"`
 	// Resumes is the number of the pending create whose place this one takes.
 	Resumes int `json:"resumes,omitempty"`
 	// ID is its resource, once that has been shown to be the stack's own or a person has said so.
