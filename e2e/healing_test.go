@@ -178,14 +178,13 @@ func TestALeftoverThatIsToBeDeletedIsSparedOnceTheProgramHasItAgain(t *testing.T
 	s.succeed(ours, "state", "pending", "adopt", "--to-delete", "--yes", "r2", s.idOf("r2"))
 	s.succeed(ours, "refresh")
 
-	// A run that fails deletes nothing, and so leaves r1 in the state twice.
+	// A run that is killed deletes nothing, and so leaves r1 in the state twice.
 	whole[3].DependsOn = []string{"r1"}
 	s.Program.Resources = []testbed.Resource{whole[0], whole[1], whole[3]}
-	stopFailing := s.Provider.Fail(testbed.Before(testbed.Create, "r3"), assert.AnError)
-	s.fail(ours, "up")
-	stopFailing()
+	s.killAt(testbed.Before(testbed.Create, "r3"), ours, "up")
+	s.cancel()
 	image := captureImage(s)
-	assert.Contains(t, s.succeed(ours, "up").Output(), "since the program has it now")
+	assert.Contains(t, s.succeed(resolving(), "up").Output(), "since the program has it now")
 	s.assertStateIsCloud(3)
 
 	require.NoError(t, s.Restore(t.Context(), image, s.backend))

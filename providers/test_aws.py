@@ -154,7 +154,7 @@ def test_a_first_create_is_not_repeated_with_another_accounts_key(cloud, stack, 
 
     job = stack.job(program, LOCK_TIMEOUT | key("QAAAAAABAAAAAAAA"))
     assert job.code == STOPPED
-    assert "had account 000000000001, and this one has account 000000000002" in job.output
+    assert "had account 000000000001, and this one has account 000000000002," in job.output
     assert audit.ours(cloud.inventory()) == []
 
     stack.env |= key("QAAAAAAAQBBBBBBB")

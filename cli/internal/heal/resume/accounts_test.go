@@ -149,3 +149,46 @@ func TestAResourceThatTheKilledRunFoundGoneIsNoWitness(t *testing.T) {
 	w.refreshes = false
 	w.heals()
 }
+
+func TestARetryInTheWrongAccountStopsAsTheFirstTryDid(t *testing.T) {
+	t.Setenv("AWS_PROFILE", "prod")
+	w := newWorld(t, awsType, web(nil))
+	w.kill("web", landed)
+	t.Setenv("AWS_PROFILE", "dev")
+	w.things, w.program = map[string]values{}, []wanted{db, web(nil)}
+	_, err := w.up()
+	require.Error(t, err)
+	require.Len(t, w.held(), 1)
+	w.stops("profile prod")
+}
+
+func TestTwinsOfEverythingAreNoMatchWhereTheEnvironmentDiffers(t *testing.T) {
+	t.Setenv("AWS_PROFILE", "prod")
+	w := newWorld(t, awsType, wanted{name: "db", inputs: values{"name": "db"}}, web(values{"name": "site"}))
+	w.kill("web", landed)
+	t.Setenv("AWS_PROFILE", "dev")
+	w.options.TakesMatches = true
+	w.stops("profile prod")
+}
+
+func TestAPendingUpdateIsNotRepeatedOnATwin(t *testing.T) {
+	w := newWorld(t, thingType, web(values{"name": "site", "access": "private"}))
+	w.onCreate = func(thing values) values { thing["arn"] = "arn:prod:site"; return nil }
+	w.heals()
+	w.program[0].inputs["access"] = "public"
+	w.kill("web", landed)
+	w.things["site"] = values{"name": "site", "access": "theirs", "arn": "arn:dev:site"}
+	outcome, err := w.up()
+	require.Error(t, err)
+	assert.Len(t, outcome.Unseen, 1)
+	assert.Equal(t, "theirs", w.things["site"]["access"])
+}
+
+func TestARefreshBelievesThatEverythingIsGone(t *testing.T) {
+	w := newWorld(t, thingType, db, web(values{"access": "private"}))
+	w.heals()
+	w.program[1].inputs["access"] = "public"
+	w.kill("web", landed)
+	w.things, w.refreshes = map[string]values{}, true
+	w.heals()
+}

@@ -47,7 +47,13 @@ func (p *provider) create(ctx context.Context, req plugin.CreateRequest) (plugin
 	plan := p.pass.plans[req.URN]
 	p.pass.mu.Unlock()
 	if plan == nil {
-		return p.Provider.Create(ctx, req)
+		response, err := p.Provider.Create(ctx, req)
+		if err != nil && !req.Preview && response.ID == "" && saysClash.MatchString(err.Error()) {
+			if plan = p.reclaim(ctx, req); plan != nil {
+				return p.take(ctx, req, plan)
+			}
+		}
+		return response, err
 	}
 	r := plan.record
 	switch {

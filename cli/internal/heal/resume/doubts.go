@@ -32,10 +32,6 @@ type doubtKey struct {
 
 func keyOf(state *search.State) doubtKey { return doubtKey{state.URN, state.ID} }
 
-func isLeftover(state *search.State) bool {
-	return state.Delete && slices.Contains(state.InitErrors, search.Leftover)
-}
-
 // markDoubts has the engine refresh the resources of pending updates and deletes before it plans, since the program
 // may have been reverted. The engine drops those operations, so the marks also carry the doubt past a run that fails
 // or has other targets.
@@ -55,8 +51,8 @@ func (p *Pass) markDoubts(snapshot *deploy.Snapshot) {
 	}
 	for _, state := range snapshot.Resources {
 		switch {
-		case isLeftover(state):
-			p.doubts[keyOf(state)] = leftover
+		case search.IsLeftover(state):
+			p.doubts[keyOf(state)], p.leftovers = leftover, append(p.leftovers, state.Copy())
 		case slices.Contains(state.InitErrors, search.InterruptedDelete):
 			p.doubts[keyOf(state)] = deleting
 		case slices.Contains(state.InitErrors, search.InterruptedUpdate) && p.doubts[keyOf(state)] != leftover:
@@ -87,20 +83,24 @@ func (p *provider) Read(ctx context.Context, req plugin.ReadRequest) (plugin.Rea
 		return response, err
 	case err != nil && !isUnhealthy: // The state's credentials may have expired. The program brings new ones.
 		return unchanged(req, doubt)
-	case !isThere:
-		blind := p.cloud.Sees(p.pass.ctx, old)
-		if doubt == updating && !p.pass.refreshes { // No update removes a resource, so the only one is its own witness.
-			blind = p.cloud.Sees(p.pass.ctx, &search.State{})
-		}
-		if blind == nil {
-			return response, err
-		} else if p.pass.refreshes {
-			return unchanged(req, doubt)
-		}
-		return plugin.ReadResponse{}, p.pass.stopUnseen(req.URN, blind)
 	}
 
-	found := &search.Reading{ID: response.ID, Outputs: resource.ToResourcePropertyMap(*response.Outputs)}
+	var found *search.Reading
+	if isThere {
+		found = &search.Reading{ID: response.ID, Outputs: resource.ToResourcePropertyMap(*response.Outputs)}
+	}
+	if !p.pass.refreshes && (!isThere || found.IsTwinOf(old)) { // A person who asks for a refresh believes the provider.
+		about := old
+		if doubt == updating {
+			about = &search.State{} // No update removes a resource, so it counts as a witness too.
+		}
+		if blind := p.cloud.Sees(p.pass.ctx, about); blind != nil {
+			return plugin.ReadResponse{}, p.pass.stopUnseen(req.URN, blind)
+		}
+	}
+	if !isThere {
+		return response, err
+	}
 	if doubt == deleting && found.IsGoing(old.Inputs) {
 		if p.pass.Kind != apitype.UpdateUpdate {
 			return unchanged(req, doubt)
@@ -147,7 +147,7 @@ func (p *provider) Delete(ctx context.Context, req plugin.DeleteRequest) (plugin
 		URN: req.URN, Type: req.URN.Type(), ID: req.ID,
 		Inputs: resource.ToResourcePropertyMap(req.Inputs), Outputs: resource.ToResourcePropertyMap(req.Outputs),
 	}
-	if doubt == leftover && p.holdings().Has(old, req.ID) {
+	if doubt == leftover && p.isWantedAgain(old) {
 		p.say(diag.Info, req.URN, "keeps %s, which was to be deleted as a leftover, since the program has it now", req.ID)
 		return plugin.DeleteResponse{}, nil
 	}

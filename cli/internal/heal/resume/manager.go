@@ -52,7 +52,7 @@ func isDelete(step deploy.Step) bool {
 func (p *Pass) forget(old *search.State) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.resources = slices.DeleteFunc(p.resources, func(state *search.State) bool { return keyOf(state) == keyOf(old) && !isLeftover(old) })
+	p.resources = slices.DeleteFunc(p.resources, func(state *search.State) bool { return keyOf(state) == keyOf(old) && !search.IsLeftover(old) })
 }
 
 func setOutputs(state *search.State, outputs resource.PropertyMap) {
@@ -166,7 +166,7 @@ type Persister struct {
 
 // Save stores a state.
 func (s *Persister) Save(state apitype.TypedDeployment) error {
-	if len(s.Pass.records) == 0 {
+	if !s.Pass.amends() {
 		return s.SnapshotPersister.Save(state)
 	}
 	s.mu.Lock()

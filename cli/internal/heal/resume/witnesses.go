@@ -13,12 +13,11 @@ import (
 func (p *Pass) nameWitnesses(snapshot *deploy.Snapshot) {
 	for _, op := range snapshot.PendingOperations {
 		create, note := op.Resource, intent.Of(op.Resource.Outputs)
-		if op.Type != pkgresource.OperationTypeCreating || note.Passed || len(note.Witnesses) > 0 {
+		if op.Type != pkgresource.OperationTypeCreating || search.IsOnlyInState(create) || note.Passed || note.Witnesses != nil {
 			continue
 		}
-		if note.Witnesses = p.roster.For(create); len(note.Witnesses) > 0 {
-			create.Outputs, p.Amended = note.Into(create.Outputs), true
-		}
+		note.Witnesses = append([]uint32{}, p.roster.For(create)...)
+		create.Outputs, p.Amended = note.Into(create.Outputs), true
 	}
 }
 
@@ -49,7 +48,7 @@ func (p *provider) callWitnesses() {
 
 // renewWitnesses lets the stack's present resources stand for those that a run in the right account has deleted.
 func (p *provider) renewWitnesses(records []*record) {
-	present := p.holdings().Witnesses()
+	present := append([]uint32{}, p.holdings().Witnesses()...)
 	for _, r := range records {
 		if !r.isSettled && p.cloud.Sees(p.pass.ctx, r.create) == nil {
 			p.pass.mu.Lock()

@@ -64,6 +64,12 @@ func (h Holdings) Has(like *State, id resource.ID) bool {
 	return h.holder(like, &Reading{ID: id}) != nil
 }
 
+// IsTwinOf reports that a reading has a resource's id, and yet is another resource.
+func (r *Reading) IsTwinOf(state *State) bool {
+	identity := lastingIdentity(state.Outputs)
+	return identity != "" && lastingIdentity(r.Outputs) != identity
+}
+
 func lastingIdentity(outputs resource.PropertyMap) string {
 	for _, path := range []resource.PropertyPath{{"metadata", "uid"}, {"arn"}, {"selfLink"}} {
 		if identity := text(outputs, path...); identity != "" {

@@ -27,6 +27,11 @@ func MarkUnfinished(state *State, reason string) {
 	}
 }
 
+// IsLeftover finds a resource that is in the state only to be deleted, and that therefore holds no id.
+func IsLeftover(state *State) bool {
+	return state.Delete && slices.Contains(state.InitErrors, Leftover)
+}
+
 // Live returns the resource that a pending create's URN, or a former URN of it, now stands for.
 func Live(create *State, resources []*State) *State {
 	for _, state := range resources {

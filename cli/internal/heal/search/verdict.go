@@ -216,8 +216,8 @@ func (q *inquiry) conclude(ctx context.Context, claims map[kindAndID][]claim, sc
 		f = q.concludeUnfound(ctx, f, scheme)
 	}
 	f.Repeatable = f.Repeatable && (f.Verdict == Absent || !q.family.applies)
-	if err := q.elsewhere(q.create); err != nil && !f.IsOccupied {
-		f.IsClearHere, f.Repeatable = f.Verdict == Absent || f.Repeatable, false
+	if err := q.elsewhere(q.create); err != nil {
+		f.IsClearHere, f.Repeatable = !f.IsOccupied && (f.Verdict == Absent || f.Repeatable), false
 		return f.with(Unknown, "%v", err)
 	}
 	return f

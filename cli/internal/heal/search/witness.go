@@ -20,7 +20,7 @@ const maxWitnesses = 3
 
 var (
 	errBlind         = errors.New("the provider does not find the resources that the stack has either, so check its credentials")
-	errWitnessesGone = errors.New("the resources that showed which account it was made in have left the state, so not finding it proves nothing")
+	errWitnessesGone = errors.New("the resources that showed which account it was made in have left the state, so make sure of the credentials before you trust that it is not there")
 )
 
 // witnessName is another for a resource that is made anew under the same id. It is short, since every create stores some.
@@ -73,7 +73,7 @@ func (r Roster) For(create *State) []uint32 {
 			}
 		}
 	}
-	return slices.Clone(names[:min(len(names), maxWitnesses)])
+	return append([]uint32(nil), names[:min(len(names), maxWitnesses)]...)
 }
 
 // Witnesses names some of the provider's resources, for a run that has shown that they are in a create's account.
@@ -96,7 +96,7 @@ func (h Holdings) witnesses(counts func(*State) bool) (found []*State) {
 
 func (c *Cloud) witnessesFor(about *State) (found []*State, areNamed bool) {
 	named := intent.Of(about.Outputs).Witnesses
-	if len(named) == 0 {
+	if named == nil {
 		return c.had.witnesses(func(state *State) bool { return state.URN != about.URN || state.ID != about.ID }), false
 	}
 	found, _ = c.named.get(fmt.Sprint(named), func() ([]*State, error) {
@@ -104,7 +104,7 @@ func (c *Cloud) witnessesFor(about *State) (found []*State, areNamed bool) {
 			return state.External || !slices.Contains(named, witnessName(state))
 		}), nil
 	})
-	return found, true
+	return found, len(named) > 0
 }
 
 // HasWitness reports that Sees has a resource to go by.
@@ -121,19 +121,20 @@ func (c *Cloud) Sees(ctx context.Context, about *State) error {
 	for _, state := range witnesses {
 		if isFound, _ := c.witnessed.get(state, func() (bool, error) {
 			found, _ := c.Refresh(ctx, state)
-			identity := lastingIdentity(state.Outputs)
-			return found != nil && (identity == "" || lastingIdentity(found.Outputs) == identity), nil
+			return found != nil && !found.IsTwinOf(state), nil
 		}); isFound {
 			return nil
 		}
 	}
-	switch {
+	switch err := c.elsewhere(about); {
+	case err != nil:
+		return err
 	case len(witnesses) > 0:
 		return cmp.Or(context.Cause(ctx), errBlind)
 	case areNamed:
 		return errWitnessesGone
 	default:
-		return c.elsewhere(about)
+		return nil
 	}
 }
 
@@ -144,7 +145,7 @@ func (c *Cloud) elsewhere(create *State) error {
 		return nil
 	}
 	if now := Account(create.Type.Package(), c.config); now != "" && now != then {
-		return fmt.Errorf("the interrupted run had %s, and this one has %s", then, now)
+		return fmt.Errorf("the interrupted run had %s, and this one has %s, which may be another account", then, now)
 	}
 	return nil
 }

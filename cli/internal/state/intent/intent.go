@@ -33,8 +33,8 @@ type Note struct {
 	// Beneath are the paths of inputs that identify a resource of the same run, which nobody else can have known of.
 	Beneath []string `json:"beneath,omitempty"`
 	// Witnesses name resources that the stack had before the create, or else when it was found pending. Finding one shows
-	// the account.
-	Witnesses []uint32 `json:"witnesses,omitempty"`
+	// the account. An empty list says that there were none, so that what later runs make does not count.
+	Witnesses []uint32 `json:"witnesses,omitzero"`
 	// Account is where the environment pointed the provider.
 	Account string `json:"account,omitempty"`
 

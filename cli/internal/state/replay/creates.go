@@ -56,8 +56,8 @@ func KeepCreates(base *checkpoint.Checkpoint, stored [][]byte) (*apitype.TypedDe
 			maps.DeleteFunc(op.Resource.Inputs, func(_ string, value any) bool { return hasSecret(value) })
 			op.Resource.ReplacementTrigger = nil
 		}
-		if note := intent.OfStored(op); note.Resumes != 0 { // That number was given by the run that is set aside.
-			note.Resumes = 0
+		if note := intent.OfStored(op); !note.IsZero() { // Both may name what only the run that is set aside had.
+			note.Resumes, note.Witnesses = 0, nil
 			op.Resource.Outputs = note.IntoStored(op.Resource.Outputs)
 		}
 		added = append(added, op)
