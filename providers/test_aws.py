@@ -38,6 +38,13 @@ def test_a_half_made_resource_is_finished(cloud, stack, audit):
     assert stack.state().named("logs")["id"] == half_made.id
 
 
+def test_a_stacks_first_user_is_shown_absent(cloud, stack, audit):
+    program = [Resource(aws.USER, "robot", {})]
+    stack.kill(program, Ambush(lambda request: cloud.describe(request) == "CreateUser", lands=False))
+
+    assert_heals(stack, audit, program)
+
+
 def test_a_dependent_gets_an_access_keys_secret_or_the_job_stops(cloud, stack, audit):
     program = [
         Resource(aws.USER, "robot", {}),

@@ -139,6 +139,17 @@ func TestALookupFunctionFindsAnIDThatTheCloudAssigns(t *testing.T) {
 	}
 }
 
+func TestALookupIsGivenANameThatItCallsAfterTheType(t *testing.T) {
+	w := bridged(t, "aws:index/iamUser:IamUser", nil, map[string][]string{"getIamUser": {"userName"}}, web(nil))
+	w.things["theirs"] = values{"name": "theirs"}
+	w.onInvoke = func(name string, arguments values) (values, error) {
+		require.Contains(t, arguments, "userName")
+		return w.lookUp(name, values{"name": arguments["userName"]})
+	}
+	w.kill("web", w.lost)
+	w.heals("theirs")
+}
+
 func TestALookupThatIsRefusedIsNotAbsence(t *testing.T) {
 	w := bridged(t, "aws:index/group:Group", nil, map[string][]string{"getGroup": {"name"}}, web(nil))
 	w.idOf = w.assigned

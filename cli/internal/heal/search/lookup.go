@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,19 +34,30 @@ func saysNothingMatches(message string, arguments resource.PropertyMap) bool {
 // lookupArguments returns those of the inputs that a function takes, or false if it needs another. A name is given
 // without the rest, which a create that stopped halfway may not have set.
 func (q *inquiry) lookupArguments(takes objectSchema) (resource.PropertyMap, bool) {
-	name := slices.DeleteFunc(q.names(), func(l leaf) bool { _, ok := takes.Properties[l.name()]; return !ok })
+	name := slices.DeleteFunc(q.names(), func(l leaf) bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(takes.Properties)), func(key string) bool { return q.inputFor(key) == l.name() })
+	})
 	arguments := resource.PropertyMap{}
 	for key, property := range takes.Properties {
-		value, isRequired := q.create.Inputs[resource.PropertyKey(key)], slices.Contains(takes.Required, key)
+		value, isRequired := q.create.Inputs[resource.PropertyKey(q.inputFor(key))], slices.Contains(takes.Required, key)
 		narrows := property.Type == "string" && value.IsString() || key == "tags" && value.IsObject()
 		switch {
 		case isRequired && value.IsNull():
 			return nil, false
-		case isRequired, narrows && (len(name) == 0 || key == name[0].name() || isScope(key)):
+		case isRequired, narrows && (len(name) == 0 || q.inputFor(key) == name[0].name() || isScope(key)):
 			arguments[resource.PropertyKey(key)] = value
 		}
 	}
 	return arguments, true
+}
+
+// inputFor returns the input that a function's argument stands for, since getUser calls a user's name `userName`.
+func (q *inquiry) inputFor(argument string) string {
+	stem, isName := strings.CutSuffix(argument, "Name")
+	if isName && strings.HasSuffix(strings.ToLower(typeName(q.create)), strings.ToLower(stem)) && !q.create.Inputs.HasValue(resource.PropertyKey(argument)) {
+		return "name"
+	}
+	return argument
 }
 
 // lookUp calls a function in the type's module. It returns nil if that says that nothing matches.
