@@ -45,6 +45,20 @@ def test_a_stacks_first_user_is_shown_absent(cloud, stack, audit):
     assert_heals(stack, audit, program)
 
 
+def test_a_destroy_waits_for_a_lookup_that_is_slow_to_find_nothing(cloud, stack):
+    policy = aws.policy_text(
+        {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": "*"}]}
+    )
+    stack.kill(
+        [Resource(aws.POLICY, "readers", {"policy": policy})],
+        Ambush(lambda request: cloud.describe(request) == "CreatePolicy", lands=False),
+    )
+
+    stack.job(None).succeeded()
+
+    assert stack.state().pending() == []
+
+
 def test_a_dependent_gets_an_access_keys_secret_or_the_job_stops(cloud, stack, audit):
     program = [
         Resource(aws.USER, "robot", {}),

@@ -1,7 +1,6 @@
 package search
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +17,8 @@ import (
 
 const (
 	// maxCalls is how many calls are with a provider at once.
-	maxCalls           = 32
-	defaultCallTimeout = time.Minute
+	maxCalls    = 32
+	callTimeout = time.Minute
 )
 
 // State is a resource, or the resource of a pending create, with its secrets decrypted.
@@ -27,9 +26,6 @@ type State = pkgresource.State
 
 // Cloud is what one configured provider can see.
 type Cloud struct {
-	// CallTimeout bounds each call. It is a minute by default.
-	CallTimeout time.Duration
-
 	provider plugin.Provider
 	config   resource.PropertyMap
 	slots    *semaphore.Weighted
@@ -75,12 +71,16 @@ func Within[T any](ctx context.Context, limit time.Duration, call func(context.C
 }
 
 // ask makes one call about a resource.
-func ask[T any](ctx context.Context, c *Cloud, about *State, call func(context.Context) (T, error)) (value T, err error) {
+func ask[T any](ctx context.Context, c *Cloud, about *State, call func(context.Context) (T, error)) (T, error) {
+	return askWithin(ctx, c, callTimeout, about, call)
+}
+
+func askWithin[T any](ctx context.Context, c *Cloud, limit time.Duration, about *State, call func(context.Context) (T, error)) (value T, err error) {
 	if err := c.slots.Acquire(ctx, 1); err != nil {
 		return value, context.Cause(ctx)
 	}
 	defer c.slots.Release(1)
-	value, err = Within(ctx, cmp.Or(c.CallTimeout, defaultCallTimeout), call)
+	value, err = Within(ctx, limit, call)
 	return value, Redact(err, about.Inputs, about.Outputs, c.config)
 }
 

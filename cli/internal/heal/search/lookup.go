@@ -62,8 +62,12 @@ func (q *inquiry) inputFor(argument string) string {
 
 // lookUp calls a function in the type's module. It returns nil if that says that nothing matches.
 func (q *inquiry) lookUp(ctx context.Context, token string, arguments resource.PropertyMap) (resource.PropertyMap, error) {
+	limit := callTimeout
+	if !q.willRepeat || !q.isUnique {
+		limit *= 3 // AWS's function for an IAM policy tries for two minutes before it says that there is none.
+	}
 	return q.lookups.get(fmt.Sprint(token, arguments.Mappable()), func() (resource.PropertyMap, error) {
-		result, err := ask(ctx, q.Cloud, q.create, func(ctx context.Context) (resource.PropertyMap, error) {
+		result, err := askWithin(ctx, q.Cloud, limit, q.create, func(ctx context.Context) (resource.PropertyMap, error) {
 			response, err := q.provider.Invoke(ctx, plugin.InvokeRequest{
 				Tok: tokens.ModuleMember(token), Args: resource.FromResourcePropertyMap(arguments),
 			})

@@ -34,6 +34,7 @@ func (c *Cloud) Search(ctx context.Context, held Holdings, creates []*State, pat
 		ctx, cancel := context.WithTimeoutCause(ctx, roundTimeout, errors.New("the time for the search ran out"))
 		defer cancel()
 		r := c.newRound(held)
+		r.willRepeat = patience.WillRepeat
 		var group errgroup.Group
 		group.SetLimit(2 * maxCalls) // Few start at once, so that a timeout leaves most of them whole.
 		for i, create := range creates {
@@ -69,6 +70,7 @@ func (c *Cloud) Search(ctx context.Context, held Holdings, creates []*State, pat
 type round struct {
 	*Cloud
 	Holdings
+	willRepeat  bool
 	workingWays memo[kind, way]
 	echoes      memo[kindAndWay, echo]
 	schemes     memo[kind, idScheme]
