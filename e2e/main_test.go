@@ -23,6 +23,9 @@ const patience = 3 * time.Minute
 // The two CLIs. Ours has journaling on.
 var ours, upstream testbed.CLI
 
+// A third of a short command's time goes to collecting what upstream's packages allocate as they start.
+var lateCollection = []string{"GOGC=off", "GOMEMLIMIT=512MiB"}
+
 func TestMain(m *testing.M) {
 	var oursErr, upstreamErr error
 	ours, oursErr = testbed.Ours()
@@ -31,8 +34,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	// A quarter of a short command's time goes to collecting what upstream's packages allocate as they start.
-	ours, upstream = ours.With("GOGC=800"), upstream.With("GOGC=800")
+	ours, upstream = ours.With(lateCollection...), upstream.With(lateCollection...)
 	// Under nohup, or in a script's background, the CLI would inherit these as ignored. One that is handled is not inherited.
 	for _, sent := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
 		if signal.Ignored(sent) {

@@ -38,6 +38,7 @@ func newShell(t *testing.T) *shell {
 	cmd := exec.Command("bash")
 	cmd.Dir, cmd.Stdin, cmd.Env = sh.clone, input, testbed.Environ(t.TempDir(), "TZ=UTC",
 		"GIT_AUTHOR_NAME=ci", "GIT_AUTHOR_EMAIL=ci@example.com", "GIT_COMMITTER_NAME=ci", "GIT_COMMITTER_EMAIL=ci@example.com")
+	cmd.Env = append(cmd.Env, lateCollection...)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	sh.process, err = testbed.Start(ctx, cmd)
 	sh.keyboard = keyboard

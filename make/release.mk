@@ -73,7 +73,7 @@ test-release: quilt $(GH)
 
 # A real release of this platform's CLI, from goreleaser to `pip install` and `pulumi up`.
 test-release-route: release-tools $(GH)
-	go test -count=1 -timeout=60m ./release -run '^TestRoute$$' -route
+	go test -vet=off -count=1 -timeout=60m ./release -run '^TestRoute$$' -route
 
 # The same with all four platforms built for real, and built again in another folder to compare the bytes.
 test-release-full: release-tools $(GH)

@@ -3,6 +3,10 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint/bin/golangci-lint
 
 .PHONY: test left-out test-go test-race soak-race soak lint lint-go
 
+# The linker spends a quarter of its time collecting garbage.
+test: export GOGC := 400
+test: export GOMEMLIMIT := 1GiB
+
 # The first targets keep two cores busy. The rest use about one each, so they run in pairs.
 test: test-go test-upstream test-e2e
 	@$(MAKE) --no-print-directory --jobs=2 --assume-old=build \
@@ -21,9 +25,9 @@ left-out:
 	@echo "  Healing on real providers: make test-providers"
 	@echo "  Real builds for the other three platforms: make test-release-full"
 
-# Every Go package but e2e, which needs the built binaries.
+# Every Go package but e2e, which needs the built binaries. Some mostly wait for a server, hence one more than the cores.
 test-go: build build-upstream servers quilt $(GH)
-	go test -vet=off -timeout=20m $$(go list ./... | grep -v '/e2e$$')
+	go test -vet=off -timeout=20m -p=$$(($$(getconf _NPROCESSORS_ONLN) + 1)) $$(go list ./... | grep -v '/e2e$$')
 
 # The race detector needs cgo, and so compiles every dependency again. These packages have the protocol's own
 # concurrency, and need neither upstream's engine nor a cloud's SDK.

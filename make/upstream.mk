@@ -16,7 +16,7 @@ UPSTREAM_ENV := PULUMI_SKIP_UPDATE_CHECK=true PULUMI_HIDE_NOTIFICATIONS=true \
 # Upstream's own tests on the patched tree, with journaling off and on.
 test-upstream: prepare
 	rm -rf $(UPSTREAM_TESTS)/home
-	go test -modfile=build/patched.mod -vet=off -c -o $(UPSTREAM_TESTS)/ $(addprefix $(UPSTREAM)/,$(UPSTREAM_SUITES))
+	go test -modfile=build/patched.mod -vet=off -ldflags="-s -w" -c -o $(UPSTREAM_TESTS)/ $(addprefix $(UPSTREAM)/,$(UPSTREAM_SUITES))
 	@set -e; root=$$PWD; export PULUMI_HOME="$$root/$(UPSTREAM_TESTS)/home"; for suite in $(UPSTREAM_SUITES); do \
 		cd "$$root/build/upstream/$$suite"; tests="$$root/$(UPSTREAM_TESTS)/$${suite##*/}.test"; \
 		echo "upstream's $$suite, journaling off"; \

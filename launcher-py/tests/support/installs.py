@@ -29,8 +29,8 @@ def copy_checkout(destination):
 
 
 def pip_install(venv, *arguments, **options):
-    run(sys.executable, "-m", "venv", venv)
-    run(venv / "bin/pip", "install", *arguments, **options)
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    run(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", *arguments, **options)
 
 
 def package_folder(venv):
