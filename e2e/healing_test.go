@@ -60,7 +60,7 @@ func TestARevertedReplacementDeletesNothing(t *testing.T) {
 		// Later runs have gone past it, so not even a destroy takes it.
 		assert.Equal(t, exitPending, s.run(nextJob(), "destroy", "--remove").ExitCode)
 		require.Len(t, s.Provider.Things(), 1)
-		s.succeed(ours, "state", "pending", "adopt", "--to-delete", "--yes", "r0", s.idOf("r0"))
+		s.succeed(ours, "state", "pending", "delete", "--yes", "r0", s.idOf("r0"))
 		s.succeed(ours, "destroy", "--remove")
 		assert.Empty(t, s.Provider.Things())
 	})
@@ -70,15 +70,15 @@ func TestALeftoverCanBeDeletedAfterItsProviderHasLeftTheState(t *testing.T) {
 	t.Parallel()
 	s := crashed(t, ours, testbed.Generated)
 	s.Program.Resources = nil
-	commands := keep(printedCommands(s.succeed(nextJob(), "up").Output()), func(command string) bool { return strings.Contains(command, "--to-delete") })
+	commands := keep(printedCommands(s.succeed(nextJob(), "up").Output()), func(command string) bool { return strings.Contains(command, "pending delete") })
 	require.Len(t, commands, 2)
 	assert.Equal(t, []string{"r1", "r2"}, s.pendingCreates())
 	assert.Len(t, s.checkpoint().Resources, 1)
 	for _, command := range commands {
 		s.paste(ours.With("PULUMI_SKIP_CONFIRMATIONS=true"), command)
 	}
-	s.succeed(ours, "up")
 	assert.Empty(t, s.Provider.Things())
+	assert.Empty(t, s.pendingCreates())
 	assert.Len(t, s.checkpoint().Resources, 1)
 }
 
@@ -168,28 +168,28 @@ func TestWhatUpstreamMakesInTheWrongAccountSettlesNothing(t *testing.T) {
 	assert.Equal(t, []string{"r1", "r2", "r3"}, s.pendingCreates())
 }
 
-func TestALeftoverThatIsToBeDeletedIsSparedOnceTheProgramHasItAgain(t *testing.T) {
+func TestALeftoverIsDeletedOnlyWithAYesAndKeepsItsRecordUntilThen(t *testing.T) {
 	t.Parallel()
 	s := crashed(t, ours, testbed.Applied)
-	whole := s.Program.Resources
-	s.Program.Resources = whole[:1]
+	s.Program.Resources = s.Program.Resources[:1]
 	s.succeed(resolving(), "up")
-	s.succeed(ours, "state", "pending", "adopt", "--to-delete", "--yes", "r1", s.idOf("r1"))
-	s.succeed(ours, "state", "pending", "adopt", "--to-delete", "--yes", "r2", s.idOf("r2"))
-	s.succeed(ours, "refresh")
+	things, command := s.Provider.Things(), []string{"state", "pending", "delete", "r1", s.idOf("r1")}
 
-	// A run that is killed deletes nothing, and so leaves r1 in the state twice.
-	whole[3].DependsOn = []string{"r1"}
-	s.Program.Resources = []testbed.Resource{whole[0], whole[1], whole[3]}
-	s.killAt(testbed.Before(testbed.Create, "r3"), ours, "up")
+	assert.Contains(t, s.fail(ours, command...).Stderr, "--yes")
+	command = append(command, "--yes")
+	s.succeed(ours, append(command, "--dry-run")...)
+	assert.Contains(t, s.fail(ours, "state", "pending", "delete", "--yes", "r1", s.idOf("r0")).Stderr, "the state has it as")
+	mend := s.Provider.Fail(testbed.Before(testbed.Delete), assert.AnError)
+	s.fail(ours, command...)
+	mend()
+	s.killAt(testbed.Before(testbed.Delete), ours, command...)
 	s.cancel()
-	image := captureImage(s)
-	assert.Contains(t, s.succeed(resolving(), "up").Output(), "since the program has it now")
-	s.assertStateIsCloud(3)
+	assert.Equal(t, things, s.Provider.Things())
+	assert.Equal(t, []string{"r1", "r2"}, s.pendingCreates())
 
-	require.NoError(t, s.Restore(t.Context(), image, s.backend))
-	s.succeed(ours, "destroy")
-	assert.Empty(t, s.Provider.Things())
+	s.succeed(ours, command...)
+	assert.Equal(t, []string{"r0", "r2"}, s.Provider.Names())
+	assert.Equal(t, []string{"r2"}, s.pendingCreates())
 }
 
 func TestAKillWhileHealingHealsToo(t *testing.T) {

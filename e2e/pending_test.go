@@ -178,7 +178,7 @@ func TestContinuingLeavesSparesThatOnlyAPersonHasDeleted(t *testing.T) {
 	assert.Equal(t, exitPending, s.run(resolving(), strings.Fields(printedCommands(output)[0])[1:]...).ExitCode)
 	output = s.succeed(resolving(), "up").Output()
 	assert.Len(t, s.Provider.Things(), 6)
-	for _, command := range keep(printedCommands(output), func(command string) bool { return strings.Contains(command, "--to-delete") }) {
+	for _, command := range keep(printedCommands(output), func(command string) bool { return strings.Contains(command, "pending delete") }) {
 		s.paste(ours.With("PULUMI_SKIP_CONFIRMATIONS=true"), command)
 	}
 	s.succeed(ours, "up")

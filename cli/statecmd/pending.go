@@ -18,12 +18,12 @@ import (
 func newPending() *cobra.Command {
 	group := &cobra.Command{
 		Use:   "pending",
-		Short: "Find, adopt or clear the operations that an interrupted run left pending",
-		Long: "Find, adopt or clear the operations that an interrupted run left pending, on a DIY backend.\n\n" +
-			"`pulumi up` resumes most by itself. None of these commands runs the program or changes a resource.",
+		Short: "Find, adopt, delete or clear the operations that an interrupted run left pending",
+		Long: "Find, adopt, delete or clear the operations that an interrupted run left pending, on a DIY backend.\n\n" +
+			"`pulumi up` resumes most by itself. None of these commands runs the program, and only `delete` changes a resource.",
 	}
 	constrictor.AttachArguments(group, constrictor.NoArgs)
-	group.AddCommand(newPendingList(), newPendingResolve(), newPendingAdopt(), newPendingClear())
+	group.AddCommand(newPendingList(), newPendingResolve(), newPendingAdopt(), newPendingDelete(), newPendingClear())
 	return group
 }
 

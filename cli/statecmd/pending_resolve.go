@@ -78,7 +78,6 @@ func (e *editing) askToAdopt(f pending.Finding) bool {
 
 func newPendingAdopt() *cobra.Command {
 	var file string
-	var toDelete bool
 	e := newEditing(&cobra.Command{
 		Use:   "adopt",
 		Short: "Record the resource that a pending create made, given its id",
@@ -86,14 +85,13 @@ func newPendingAdopt() *cobra.Command {
 			"It is read with the create's recorded inputs, and keeps its parent, provider and options.\n" +
 			"One that was to replace another stays pending with its id, for the next update to take.\n" +
 			"With --file, either all are adopted or none is.",
-	}, func(e *editing, stack *bridge.Stack) error { return runPendingAdopt(e, stack, file, toDelete) })
+	}, func(e *editing, stack *bridge.Stack) error { return runPendingAdopt(e, stack, file) })
 	constrictor.AttachArguments(e.Command, &constrictor.Arguments{Arguments: []constrictor.Argument{{Name: "urn"}, {Name: "id"}}})
 	e.Flags().StringVarP(&file, "file", "f", "", "Read URNs and ids from this file, or - for standard input: JSON, or two columns")
-	e.Flags().BoolVar(&toDelete, "to-delete", false, "Record it as one that the next update or destroy deletes, whatever the program says")
 	return e.Command
 }
 
-func runPendingAdopt(e *editing, stack *bridge.Stack, path string, toDelete bool) error {
+func runPendingAdopt(e *editing, stack *bridge.Stack, path string) error {
 	args := e.Flags().Args()
 	if path == "" && len(args) != 2 || path != "" && len(args) > 0 {
 		return errors.New("give either a URN and an id, or --file")
@@ -114,7 +112,7 @@ func runPendingAdopt(e *editing, stack *bridge.Stack, path string, toDelete bool
 		} else if pairs, err = pending.ReadPairs(file, pending.URNs(state.Latest)); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", path, err)
 		}
-		findings, err := session.Adopt(ctx, pairs, toDelete)
+		findings, err := session.Adopt(ctx, pairs)
 		if err != nil {
 			err = fmt.Errorf("%w\nNothing was adopted", err)
 		}
@@ -129,10 +127,21 @@ func runPendingAdopt(e *editing, stack *bridge.Stack, path string, toDelete bool
 	return e.emit(out, e.outcome(fmt.Sprintf("%d adopted", len(out.Operations))))
 }
 
-// settle starts providers, and shows and applies what look finds. It finds nothing if nothing is pending.
-func (e *editing) settle(
-	stack *bridge.Stack, look func(context.Context, *pending.Session, *bridge.State) ([]pending.Finding, error),
-) (out findingsJSON, err error) {
+type looking func(context.Context, *pending.Session, *bridge.State) ([]pending.Finding, error)
+
+// settle shows what look finds, and applies that once it is approved.
+func (e *editing) settle(stack *bridge.Stack, look looking) (findingsJSON, error) {
+	return e.editWithProviders(stack, func(ctx context.Context, session *pending.Session, state *bridge.State) ([]pending.Finding, error) {
+		findings, err := look(ctx, session, state)
+		if err == nil {
+			e.show(report.Findings(findings))
+		}
+		return findings, err
+	}, func() error { return e.approve("This changes the state as shown, and no resource.") })
+}
+
+// editWithProviders starts providers, and applies what look finds. It finds nothing if nothing is pending.
+func (e *editing) editWithProviders(stack *bridge.Stack, look looking, beforeWrite func() error) (out findingsJSON, err error) {
 	out = findingsJSON{Stack: stack.FullName(), Operations: []pending.Finding{}}
 	out.Written, err = e.edit(stack, func(ctx context.Context, state *bridge.State) (*apitype.TypedDeployment, error) {
 		if state.Latest == nil || len(state.Latest.PendingOperations) == 0 {
@@ -148,15 +157,13 @@ func (e *editing) settle(
 		setting := pending.Setting{Project: project, Root: root, Wait: stack.Settings().PendingWait}
 		secrets := cmdBackend.SecretsProvider(cmdBackend.DefaultLoginManager)
 		next, err := pending.Edit(ctx, state.Latest, secrets, setting, func(session *pending.Session) (_ []pending.Finding, err error) {
-			if out.Operations, err = look(ctx, session, state); err == nil {
-				e.show(report.Findings(out.Operations))
-			}
+			out.Operations, err = look(ctx, session, state)
 			return out.Operations, err
 		})
 		if next == nil || err != nil {
 			return nil, err
 		}
-		return next, e.approve("This changes the state as shown, and no resource.")
+		return next, beforeWrite()
 	})
 	return out, err
 }

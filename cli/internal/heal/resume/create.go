@@ -47,13 +47,7 @@ func (p *provider) create(ctx context.Context, req plugin.CreateRequest) (plugin
 	plan := p.pass.plans[req.URN]
 	p.pass.mu.Unlock()
 	if plan == nil {
-		response, err := p.Provider.Create(ctx, req)
-		if err != nil && !req.Preview && response.ID == "" && saysClash.MatchString(err.Error()) {
-			if plan = p.reclaim(ctx, req); plan != nil {
-				return p.take(ctx, req, plan)
-			}
-		}
-		return response, err
+		return p.Provider.Create(ctx, req)
 	}
 	r := plan.record
 	switch {

@@ -7,8 +7,7 @@
 //  3. When the engine then creates it, a resource that was found is finished in its place (create.go).
 //  4. The resources of pending updates and deletes are refreshed before the plan (doubts.go).
 //  5. Nothing is absent unless the provider finds what the stack had beside it (witnesses.go).
-//  6. A leftover that was to be deleted is spared if the program wants it again (leftovers.go).
-//  7. As the run ends, it looks once more for each create that is still pending (lastlook.go).
+//  6. As the run ends, it looks once more for each create that is still pending (lastlook.go).
 //
 // A [Pass] is one pass of the engine, and pass.go has its life.
 package resume

@@ -9,7 +9,6 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/heal/search"
@@ -21,8 +20,6 @@ type doubt int
 const (
 	updating doubt = iota + 1
 	deleting
-	// leftover is marked for deletion, and may have the id of a resource that is wanted by now.
-	leftover
 )
 
 type doubtKey struct {
@@ -51,11 +48,9 @@ func (p *Pass) markDoubts(snapshot *deploy.Snapshot) {
 	}
 	for _, state := range snapshot.Resources {
 		switch {
-		case search.IsLeftover(state):
-			p.doubts[keyOf(state)], p.leftovers = leftover, append(p.leftovers, state.Copy())
 		case slices.Contains(state.InitErrors, search.InterruptedDelete):
 			p.doubts[keyOf(state)] = deleting
-		case slices.Contains(state.InitErrors, search.InterruptedUpdate) && p.doubts[keyOf(state)] != leftover:
+		case slices.Contains(state.InitErrors, search.InterruptedUpdate):
 			p.doubts[keyOf(state)] = updating
 		}
 	}
@@ -65,11 +60,7 @@ func (p *Pass) markDoubts(snapshot *deploy.Snapshot) {
 func (p *provider) Read(ctx context.Context, req plugin.ReadRequest) (plugin.ReadResponse, error) {
 	response, err := p.Provider.Read(ctx, req)
 	doubt := p.pass.doubts[doubtKey{req.URN, req.ID}]
-	if doubt == leftover && err == nil && response.ID != "" {
-		response.Status = resource.StatusPartialFailure
-		return response, &plugin.InitError{Reasons: []string{search.Leftover}} // A refresh would drop the mark.
-	}
-	if doubt == 0 || doubt == leftover || p.cloud == nil {
+	if doubt == 0 || p.cloud == nil {
 		return response, err
 	}
 	unhealthy, isUnhealthy := errors.AsType[*plugin.InitError](err)
@@ -136,20 +127,15 @@ func (p *Pass) stopUnseen(urn resource.URN, blind error) error {
 }
 
 // Delete looks before it repeats an interrupted delete, since some providers fail on what is gone. The engine does not
-// refresh first if the only doubts are about resources that have been replaced. It also spares a leftover whose id the
-// program has since made or imported again.
+// refresh first if the only doubts are about resources that have been replaced.
 func (p *provider) Delete(ctx context.Context, req plugin.DeleteRequest) (plugin.DeleteResponse, error) {
 	doubt := p.pass.doubts[doubtKey{req.URN, req.ID}]
-	if p.callWitnesses(); p.cloud == nil || doubt != deleting && doubt != leftover {
+	if p.callWitnesses(); p.cloud == nil || doubt != deleting {
 		return p.Provider.Delete(ctx, req)
 	}
 	old := &search.State{
 		URN: req.URN, Type: req.URN.Type(), ID: req.ID,
 		Inputs: resource.ToResourcePropertyMap(req.Inputs), Outputs: resource.ToResourcePropertyMap(req.Outputs),
-	}
-	if doubt == leftover && p.isWantedAgain(old) {
-		p.say(diag.Info, req.URN, "keeps %s, which was to be deleted as a leftover, since the program has it now", req.ID)
-		return plugin.DeleteResponse{}, nil
 	}
 	if found, err := p.cloud.Refresh(p.pass.ctx, old); found != nil || err != nil {
 		return p.Provider.Delete(ctx, req)

@@ -25,9 +25,6 @@ func (p *Pass) BeginMutation(manager engine.SnapshotManager, step deploy.Step) (
 			p.lookLast(func(one *provider) bool { return one.id == step.Old().ID })
 		}
 	}
-	if isDelete(step) && p.doubts[keyOf(step.Old())] == leftover {
-		p.forget(step.Old()) // Or a resource that shares a leftover's id would be spared for its own sake.
-	}
 	m := &mutation{pass: p, manager: manager}
 	_, isCreate := step.(*deploy.CreateStep)
 	if m.isCreate = isCreate && step.New().Custom; m.isCreate && !p.DryRun {
@@ -48,11 +45,11 @@ func isDelete(step deploy.Step) bool {
 	return step.Op() == deploy.OpDelete || step.Op() == deploy.OpDeleteReplaced
 }
 
-// forget takes a resource out of those that are known to exist, of which a leftover is none.
+// forget takes a resource out of those that are known to exist.
 func (p *Pass) forget(old *search.State) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.resources = slices.DeleteFunc(p.resources, func(state *search.State) bool { return keyOf(state) == keyOf(old) && !search.IsLeftover(old) })
+	p.resources = slices.DeleteFunc(p.resources, func(state *search.State) bool { return keyOf(state) == keyOf(old) })
 }
 
 func setOutputs(state *search.State, outputs resource.PropertyMap) {
@@ -166,7 +163,7 @@ type Persister struct {
 
 // Save stores a state.
 func (s *Persister) Save(state apitype.TypedDeployment) error {
-	if !s.Pass.amends() {
+	if len(s.Pass.records) == 0 {
 		return s.SnapshotPersister.Save(state)
 	}
 	s.mu.Lock()

@@ -82,9 +82,7 @@ type Pass struct {
 	records []*record
 	doubts  map[doubtKey]doubt
 	// had are the resources that the pass began with, if anything is pending.
-	had []*search.State
-	// leftovers are those that a person has had marked for deletion.
-	leftovers []*search.State
+	had       []*search.State
 	autonamer autonaming.Autonamer
 	// isWhole says that the program's every resource is in reach, and refreshes that a person asked for a refresh.
 	isWhole, refreshes bool
@@ -120,7 +118,7 @@ func Begin(ctx context.Context, snapshot *deploy.Snapshot, options Options) *Pas
 		p.markDoubts(snapshot)
 	}
 	existing := slices.DeleteFunc(slices.Clone(snapshot.Resources), func(state *search.State) bool {
-		return p.doubts[keyOf(state)] == deleting || search.IsLeftover(state)
+		return p.doubts[keyOf(state)] == deleting
 	})
 	if p.roster = search.NewRoster(existing); !options.Heals || len(snapshot.PendingOperations)+len(p.doubts) == 0 {
 		return p
@@ -201,7 +199,7 @@ func (p *Pass) Observe(event engine.Event) {
 // Amend returns a deployment with the pending creates as the pass leaves them. It may be called at any time, and with
 // isFinal once the engine has returned.
 func (p *Pass) Amend(deployment *apitype.DeploymentV3, isFinal bool) *apitype.DeploymentV3 {
-	if !p.amends() {
+	if len(p.records) == 0 {
 		return deployment
 	}
 	p.mu.Lock()
@@ -223,9 +221,6 @@ func (p *Pass) Amend(deployment *apitype.DeploymentV3, isFinal bool) *apitype.De
 		changed[note.Number] = note
 	}
 	amended := *deployment
-	if len(p.leftovers) > 0 {
-		amended.Resources = withoutReclaimed(deployment.Resources)
-	}
 	amended.PendingOperations = intent.Unsettled(deployment.PendingOperations, settled)
 	for i, op := range amended.PendingOperations {
 		if note, ok := changed[intent.OfStored(op).Number]; ok {
@@ -234,8 +229,6 @@ func (p *Pass) Amend(deployment *apitype.DeploymentV3, isFinal bool) *apitype.De
 	}
 	return &amended
 }
-
-func (p *Pass) amends() bool { return len(p.records)+len(p.leftovers) > 0 }
 
 func (p *Pass) hasGonePast() bool { return p.isWhole && !p.hasFailed && p.ctx.Err() == nil }
 

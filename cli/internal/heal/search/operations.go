@@ -16,8 +16,6 @@ const (
 	InterruptedCreate = "its create was interrupted, so the next update finishes it"
 	InterruptedUpdate = "an update of it was interrupted, so the next update repeats that"
 	InterruptedDelete = "a delete of it was interrupted, and it is not known to be whole"
-	// Leftover is on one that a person has adopted only to have it deleted.
-	Leftover = "an interrupted run left it, and the next update deletes it"
 )
 
 // MarkUnfinished adds one of those, unless the program would have the engine replace the resource for it.
@@ -25,11 +23,6 @@ func MarkUnfinished(state *State, reason string) {
 	if !slices.Contains(state.InitErrors, reason) && !slices.Contains(state.ReplaceOnChanges, "*") {
 		state.InitErrors = append(slices.Clone(state.InitErrors), reason)
 	}
-}
-
-// IsLeftover finds a resource that is in the state only to be deleted, and that therefore holds no id.
-func IsLeftover(state *State) bool {
-	return state.Delete && slices.Contains(state.InitErrors, Leftover)
 }
 
 // Live returns the resource that a pending create's URN, or a former URN of it, now stands for.

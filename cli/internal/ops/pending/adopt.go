@@ -33,26 +33,15 @@ func (s *Session) Claimed() (pairs []Pair) {
 	return pairs
 }
 
-// Adopt reads each resource with the inputs of its pending create. With toDelete it is recorded for the next update to
-// delete. Beside those that can be adopted, it returns an error that says why each of the others cannot.
-func (s *Session) Adopt(ctx context.Context, pairs []Pair, toDelete bool) ([]Finding, error) {
-	var urns []resource.URN
-	for _, op := range s.snapshot.PendingOperations {
-		if nameOf(op) == "create" {
-			urns = append(urns, op.Resource.URN)
-		}
-	}
+// Adopt reads each resource with the inputs of its pending create. Beside those that can be adopted, it returns an
+// error that says why each of the others cannot.
+func (s *Session) Adopt(ctx context.Context, pairs []Pair) ([]Finding, error) {
 	var distinct []Pair
 	var problems []error
 	for _, pair := range pairs {
-		urn, err := lookUp(urns, pair.Name, "create")
-		pair = Pair{string(urn), resource.ID(strings.TrimSpace(string(pair.ID)))}
-		switch {
-		case err != nil:
+		if pair, err := s.spellOut(pair); err != nil {
 			problems = append(problems, err)
-		case pair.ID == "":
-			problems = append(problems, fmt.Errorf("the id for %s is empty", urn))
-		case !slices.Contains(distinct, pair):
+		} else if !slices.Contains(distinct, pair) {
 			distinct = append(distinct, pair)
 		}
 	}
@@ -60,12 +49,12 @@ func (s *Session) Adopt(ctx context.Context, pairs []Pair, toDelete bool) ([]Fin
 	options, failures := make([][]Finding, len(distinct)), make([]error, len(distinct))
 	var group sync.WaitGroup
 	for i, pair := range distinct {
-		group.Go(func() { options[i], failures[i] = s.readGiven(ctx, pair, toDelete) })
+		group.Go(func() { options[i], failures[i] = s.readGiven(ctx, pair, s.adoptGiven) })
 	}
 	group.Wait()
 	var findings []Finding
 	for i, pair := range distinct {
-		f, err := choose(options[i], findings, toDelete)
+		f, err := choose(options[i], findings)
 		if failures[i] != nil {
 			err = failures[i]
 		}
@@ -78,15 +67,33 @@ func (s *Session) Adopt(ctx context.Context, pairs []Pair, toDelete bool) ([]Fin
 	return findings, errors.Join(problems...)
 }
 
+// spellOut gives a pair the whole URN of its create.
+func (s *Session) spellOut(pair Pair) (Pair, error) {
+	var urns []resource.URN
+	for _, op := range s.snapshot.PendingOperations {
+		if nameOf(op) == "create" {
+			urns = append(urns, op.Resource.URN)
+		}
+	}
+	urn, err := lookUp(urns, pair.Name, "create")
+	if pair = (Pair{string(urn), resource.ID(strings.TrimSpace(string(pair.ID)))}); err == nil && pair.ID == "" {
+		err = fmt.Errorf("the id for %s is empty", urn)
+	}
+	return pair, err
+}
+
+// use decides what becomes of a resource that a person has named, once that has been read.
+type use func(context.Context, reach, *Finding) error
+
 // readGiven returns a finding for each pending create of the URN, of which repeated crashes leave several. Those that
 // the resource fits best come first.
-func (s *Session) readGiven(ctx context.Context, pair Pair, toDelete bool) (findings []Finding, failure error) {
+func (s *Session) readGiven(ctx context.Context, pair Pair, decide use) (findings []Finding, failure error) {
 	for i, op := range s.snapshot.PendingOperations {
 		if nameOf(op) != "create" || string(op.Resource.URN) != pair.Name {
 			continue
 		}
 		f := s.newFinding(i)
-		if err := s.give(ctx, &f, pair.ID, toDelete); err != nil {
+		if err := s.give(ctx, &f, pair.ID, decide); err != nil {
 			failure = err
 		} else {
 			findings = append(findings, f)
@@ -99,7 +106,7 @@ func (s *Session) readGiven(ctx context.Context, pair Pair, toDelete bool) (find
 	return findings, nil
 }
 
-func (s *Session) give(ctx context.Context, f *Finding, id resource.ID, toDelete bool) error {
+func (s *Session) give(ctx context.Context, f *Finding, id resource.ID, decide use) error {
 	if search.IsOnlyInState(f.Subject) {
 		return errors.New("it exists only in the state; clear it instead")
 	}
@@ -111,17 +118,16 @@ func (s *Session) give(ctx context.Context, f *Finding, id resource.ID, toDelete
 	if err != nil {
 		return err
 	}
-	switch f.take(found); {
-	case toDelete:
-		f.adopted = s.asFound(f.Subject, found.Found)
-		f.adopted.Delete, f.adopted.Protect, f.adopted.RetainOnDelete = true, false, false
-		f.adopted.InitErrors = []string{search.Leftover}
-		f.conclude(search.Given, Adopted, "the next update deletes it")
-		return nil
-	case found.Verdict != search.Given:
-		return errors.New(found.Evidence[len(found.Evidence)-1])
+	f.take(found)
+	return decide(ctx, cloud, f)
+}
+
+func (s *Session) adoptGiven(ctx context.Context, _ reach, f *Finding) error {
+	switch {
+	case f.Verdict != search.Given:
+		return errors.New(f.Evidence[len(f.Evidence)-1])
 	case search.IsSuperseded(f.Subject, s.snapshot.Resources):
-		return fmt.Errorf("the stack has since gone on with %s; with --to-delete, the next update deletes this one",
+		return fmt.Errorf("the stack has since gone on with %s, so this is a spare, which `pulumi state pending delete` removes",
 			search.Live(f.Subject, s.snapshot.Resources).ID)
 	default:
 		return s.prepare(ctx, f)
@@ -129,14 +135,14 @@ func (s *Session) give(ctx context.Context, f *Finding, id resource.ID, toDelete
 }
 
 // choose takes the first option that leaves each create one resource, and each resource one owner.
-func choose(options, chosen []Finding, toDelete bool) (Finding, error) {
+func choose(options, chosen []Finding) (Finding, error) {
 	for _, f := range options {
 		for _, other := range chosen {
 			if other.ID == f.ID && other.Subject.Type == f.Subject.Type && other.Subject.Provider == f.Subject.Provider {
 				return f, fmt.Errorf("it is also given for %s", other.URN)
 			}
 		}
-		if !slices.ContainsFunc(chosen, func(other Finding) bool { return other.op == f.op || other.URN == f.URN && !toDelete }) {
+		if !slices.ContainsFunc(chosen, func(other Finding) bool { return other.op == f.op || other.URN == f.URN }) {
 			return f, nil
 		}
 	}

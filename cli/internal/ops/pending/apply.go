@@ -59,12 +59,8 @@ func Apply(snapshot *deploy.Snapshot, findings []Finding) (changed bool, err err
 	return changed, nil
 }
 
-// place puts an adopted resource last, or where the one was that its run had deleted to make room for it. It is
-// then no longer a leftover, if it was one.
+// place puts an adopted resource last, or where the one was that its run had deleted to make room for it.
 func place(snapshot *deploy.Snapshot, state *search.State) {
-	snapshot.Resources = slices.DeleteFunc(snapshot.Resources, func(other *search.State) bool {
-		return search.IsLeftover(other) && other.Type == state.Type && other.ID == state.ID && other.Provider == state.Provider
-	})
 	pruneReferences(snapshot, state)
 	if i := slices.Index(snapshot.Resources, search.Live(state, snapshot.Resources)); i >= 0 && !state.Delete {
 		snapshot.Resources[i] = state

@@ -21,6 +21,7 @@ type Action string
 const (
 	Adopted   Action = "adopt"
 	Cleared   Action = "clear"
+	Deleted   Action = "delete"
 	Refreshed Action = "refresh"
 	Left      Action = "leave"
 )

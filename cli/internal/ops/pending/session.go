@@ -112,7 +112,7 @@ func (s *Session) reach(ctx context.Context, state *search.State) (reach, error)
 		if err != nil {
 			return reach{}, fmt.Errorf("its provider did not start: %w", search.Redact(err, recorded.Inputs))
 		}
-		existing := slices.DeleteFunc(slices.Clone(s.snapshot.Resources), search.IsLeftover)
+		existing := slices.Clone(s.snapshot.Resources)
 		for _, op := range s.snapshot.PendingOperations {
 			if subject := search.SubjectOf(op, s.snapshot.Resources); op.Type == pkgresource.OperationTypeDeleting {
 				existing = slices.DeleteFunc(existing, func(state *search.State) bool { return state == subject })

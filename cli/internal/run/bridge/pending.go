@@ -35,7 +35,7 @@ func (l *Locked) adoptClaimed(spec RunSpec) error {
 		}
 		setting := l.stack.pendingSetting(spec)
 		return pending.Edit(ctx, state.Latest, spec.Operation.SecretsProvider, setting, func(session *pending.Session) (findings []pending.Finding, _ error) {
-			if findings, refused = session.Adopt(ctx, session.Claimed(), false); len(findings) > 0 {
+			if findings, refused = session.Adopt(ctx, session.Claimed()); len(findings) > 0 {
 				l.stack.backend.inform(report.Findings(findings) + report.Tally(findings) + ".")
 			}
 			return findings, context.Cause(ctx)

@@ -73,7 +73,7 @@ var table = []struct {
 	{Traits{Locks: true}, []string{
 		"neo", "neo acp", "neo resume", "new", "project new",
 		"stack migrate",
-		"state pending adopt", "state pending clear", "state pending resolve",
+		"state pending adopt", "state pending clear", "state pending delete", "state pending resolve",
 	}},
 	{Traits{Locks: true, Creates: true}, []string{"stack new", "stack select"}},
 	{Traits{Locks: true, FindsLostStack: true}, []string{"state journal discard", "state journal recover", "stack rename"}},

@@ -38,18 +38,18 @@ func OnCreate(stack tokens.QName, urn resource.URN, id resource.ID, isOwn, isWan
 	if id != "" {
 		given = terminal.ShellWord(string(id))
 	}
-	adopt := func(flags string) string { return PendingCommand(stack, "adopt"+flags) + " -- " + name + " " + given }
+	withID := func(verb string) string { return PendingCommand(stack, verb) + " -- " + name + " " + given }
 	forget := PendingCommand(stack, "clear") + " " + name
 	switch {
 	case isWanted && id != "":
-		return []Choice{{"If that is this stack's own", adopt("")}, {"If it is not", forget}}
+		return []Choice{{"If that is this stack's own", withID("adopt")}, {"If it is not", forget}}
 	case isWanted:
-		return []Choice{{"If it is there, with its id for ID", adopt("")}, {"If it is not", forget}}
+		return []Choice{{"If it is there, with its id for ID", withID("adopt")}, {"If it is not", forget}}
 	case isOwn:
-		return []Choice{{"To have the next update or destroy delete it", adopt(" --to-delete")}, {"To keep it, unmanaged", forget}}
+		return []Choice{{"To delete it", withID("delete")}, {"To keep it, unmanaged", forget}}
 	case id != "":
-		return []Choice{{"If that is this stack's own, to have the next update or destroy delete it", adopt(" --to-delete")}, {"If it is not", forget}}
+		return []Choice{{"If that is this stack's own, to delete it", withID("delete")}, {"If it is not", forget}}
 	default:
-		return []Choice{{"If it is there, with its id for ID, to have the next update or destroy delete it", adopt(" --to-delete")}, {"If it is not", forget}}
+		return []Choice{{"If it is there, with its id for ID, to delete it", withID("delete")}, {"If it is not", forget}}
 	}
 }
