@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ops/pending"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/run/bridge"
+	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/advice"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/report"
 	"github.com/pulumi-journaling/pulumi-journaling/cli/internal/ui/terminal"
 )
@@ -19,8 +20,8 @@ func newPendingDelete() *cobra.Command {
 		Use:   "delete",
 		Short: "Delete from the cloud the resource that a pending create made, given its id",
 		Long: "Delete from the cloud the resource that a pending create made, given its URN or name, and its id.\n\n" +
-			"It shows how the resource compares with the create's inputs, and asks. It refuses one that the state\n" +
-			"has, one that the program protected or retained, and credentials that seem to be another account's.",
+			"It shows the resource, and asks. It refuses one that was made from other inputs, that the state has,\n" +
+			"or that the program protected or retained, and credentials that seem to be another account's.",
 	}, runPendingDelete)
 	constrictor.AttachArguments(e.Command, &constrictor.Arguments{Arguments: []constrictor.Argument{{Name: "urn"}, {Name: "id"}}, Required: 2})
 	return e.Command
@@ -31,7 +32,7 @@ func runPendingDelete(e *editing, stack *bridge.Stack) error {
 	out, err := e.editWithProviders(stack, func(ctx context.Context, session *pending.Session, _ *bridge.State) ([]pending.Finding, error) {
 		f, err := session.ForDelete(ctx, pending.Pair{Name: args[0], ID: resource.ID(args[1])})
 		if err != nil {
-			return nil, fmt.Errorf("%w\nIf it is gone, or is to stay, `pulumi state pending clear` forgets its create", err)
+			return nil, fmt.Errorf("%w\nTo look for what the create made, run `%s`", err, advice.PendingCommand(stack.FullName(), "resolve"))
 		}
 		findings := []pending.Finding{f}
 		e.show(report.Findings(findings))

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"testing"
 
@@ -34,6 +35,7 @@ func TestWhatMayBeInUseOrAnothersIsNotDeleted(t *testing.T) {
 		state             []*State
 		account           resource.ID
 		protected, retain bool
+		shown, own        string
 		refusal           string
 	}{
 		"a leftover":               {state: []*State{witness}, account: "db"},
@@ -42,6 +44,9 @@ func TestWhatMayBeInUseOrAnothersIsNotDeleted(t *testing.T) {
 		"in another account":       {state: []*State{witness}, refusal: "credentials"},
 		"read by the program":      {state: []*State{witness, read}, account: "db", refusal: "the state has it"},
 		"through another provider": {state: []*State{witness, thing("site", "other")}, account: "db", refusal: "the state has it"},
+		"made from other inputs":   {shown: "theirs", refusal: "differs in content"},
+		"its own, changed since":   {shown: "changed", own: "site"},
+		"beside its own":           {own: "site-1", refusal: "made site-1"},
 		"protected":                {protected: true, refusal: "protected"},
 		"retained":                 {retain: true, refusal: "retained"},
 	} {
@@ -49,7 +54,12 @@ func TestWhatMayBeInUseOrAnothersIsNotDeleted(t *testing.T) {
 		create.Protect, create.RetainOnDelete = c.protected, c.retain
 		create.Outputs = intent.Note{Witnesses: []uint32{witnessName(witness)}}.Into(nil)
 		cloud := New(&onlyFinding{id: c.account}, nil, NewHoldings(c.state, func(provider string) bool { return provider == "main" }))
-		if err := cloud.WhyNotDelete(t.Context(), create, &Reading{ID: "site"}, c.state); c.refusal == "" {
+		create.Inputs = resource.PropertyMap{"content": resource.NewProperty("ours")}
+		found, searched := &Reading{ID: "site", Outputs: resource.PropertyMap{"content": resource.NewProperty(cmp.Or(c.shown, "ours"))}}, Finding{}
+		if c.own != "" {
+			searched = Finding{Verdict: Own, Found: &Reading{ID: resource.ID(c.own)}}
+		}
+		if err := cloud.WhyNotDelete(t.Context(), create, found, searched, c.state); c.refusal == "" {
 			assert.NoError(t, err, name)
 		} else {
 			assert.ErrorContains(t, err, c.refusal, name)

@@ -116,7 +116,7 @@ func (s *Session) give(ctx context.Context, f *Finding, id resource.ID, decide u
 	}
 	found, err := cloud.Given(ctx, cloud.held, f.Subject, id)
 	if err != nil {
-		return err
+		return errors.Join(err, cloud.Sees(ctx, f.Subject))
 	}
 	f.take(found)
 	return decide(ctx, cloud, f)

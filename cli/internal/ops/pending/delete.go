@@ -15,7 +15,11 @@ func (s *Session) ForDelete(ctx context.Context, pair Pair) (Finding, error) {
 	}
 	findings, err := s.readGiven(ctx, pair, func(ctx context.Context, cloud reach, f *Finding) error {
 		f.Verdict, f.Action = search.Given, Deleted
-		return cloud.WhyNotDelete(ctx, f.Subject, f.Search.Found, s.snapshot.Resources)
+		if doubt := cloud.Sees(ctx, f.Subject); doubt != nil {
+			f.Evidence = append(f.Evidence, "nothing shows that this is the interrupted run's account")
+		}
+		searched := cloud.Search(ctx, cloud.held, []*search.State{f.Subject}, search.Patience{})[0]
+		return cloud.WhyNotDelete(ctx, f.Subject, f.Search.Found, searched, s.snapshot.Resources)
 	})
 	if err != nil {
 		return Finding{}, fmt.Errorf("%s was not deleted: %w", pair.ID, err)

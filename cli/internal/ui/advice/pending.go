@@ -2,6 +2,7 @@ package advice
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -38,7 +39,11 @@ func OnCreate(stack tokens.QName, urn resource.URN, id resource.ID, isOwn, isWan
 	if id != "" {
 		given = terminal.ShellWord(string(id))
 	}
-	withID := func(verb string) string { return PendingCommand(stack, verb) + " -- " + name + " " + given }
+	arguments := " " + name + " " + given
+	if strings.HasPrefix(string(id), "-") { // Otherwise a person may add a flag at the end.
+		arguments = " --" + arguments
+	}
+	withID := func(verb string) string { return PendingCommand(stack, verb) + arguments }
 	forget := PendingCommand(stack, "clear") + " " + name
 	switch {
 	case isWanted && id != "":
