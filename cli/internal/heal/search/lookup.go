@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,9 +33,11 @@ func saysNothingMatches(message string, arguments resource.PropertyMap) bool {
 // lookupArguments returns those of the inputs that a function takes, or false if it needs another. A name is given
 // without the rest, which a create that stopped halfway may not have set.
 func (q *inquiry) lookupArguments(takes objectSchema) (resource.PropertyMap, bool) {
-	name := slices.DeleteFunc(q.names(), func(l leaf) bool {
-		return !slices.ContainsFunc(slices.Collect(maps.Keys(takes.Properties)), func(key string) bool { return q.inputFor(key) == l.name() })
-	})
+	isTaken := map[string]bool{}
+	for key := range takes.Properties {
+		isTaken[q.inputFor(key)] = true
+	}
+	name := slices.DeleteFunc(q.names(), func(l leaf) bool { return !isTaken[l.name()] })
 	arguments := resource.PropertyMap{}
 	for key, property := range takes.Properties {
 		value, isRequired := q.create.Inputs[resource.PropertyKey(q.inputFor(key))], slices.Contains(takes.Required, key)

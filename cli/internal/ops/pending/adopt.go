@@ -142,7 +142,7 @@ func choose(options, chosen []Finding) (Finding, error) {
 				return f, fmt.Errorf("it is also given for %s", other.URN)
 			}
 		}
-		if !slices.ContainsFunc(chosen, func(other Finding) bool { return other.op == f.op || other.URN == f.URN }) {
+		if !slices.ContainsFunc(chosen, func(other Finding) bool { return other.URN == f.URN }) {
 			return f, nil
 		}
 	}
