@@ -19,7 +19,8 @@ func (c *Cloud) WhyNotDelete(ctx context.Context, create *State, found *Reading,
 	}
 	for _, other := range resources {
 		// Another provider may reach the same cloud, and a resource that is only read is in use too.
-		if isInCloud(other) && other.Type == create.Type && other.ID == found.ID && !found.IsTwinOf(other) {
+		isAnother := lastingIdentity(found.Outputs) != "" && found.IsTwinOf(other)
+		if isInCloud(other) && other.Type == create.Type && other.ID == found.ID && !isAnother {
 			return fmt.Errorf("the state has it as %s", other.URN)
 		}
 	}

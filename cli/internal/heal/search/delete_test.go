@@ -35,12 +35,13 @@ func TestWhatMayBeInUseOrAnothersIsNotDeleted(t *testing.T) {
 		state             []*State
 		account           resource.ID
 		protected, retain bool
-		shown, own        string
+		shown, own, arn   string
 		refusal           string
 	}{
 		"a leftover":               {state: []*State{witness}, account: "db"},
 		"after a destroy":          {},
-		"with a twin elsewhere":    {state: []*State{witness, twin}, account: "db"},
+		"with a twin elsewhere":    {state: []*State{witness, twin}, account: "db", arn: "arn:main:site"},
+		"not shown to be a twin":   {state: []*State{witness, twin}, account: "db", refusal: "the state has it"},
 		"in another account":       {state: []*State{witness}, refusal: "credentials"},
 		"read by the program":      {state: []*State{witness, read}, account: "db", refusal: "the state has it"},
 		"through another provider": {state: []*State{witness, thing("site", "other")}, account: "db", refusal: "the state has it"},
@@ -56,6 +57,7 @@ func TestWhatMayBeInUseOrAnothersIsNotDeleted(t *testing.T) {
 		cloud := New(&onlyFinding{id: c.account}, nil, NewHoldings(c.state, func(provider string) bool { return provider == "main" }))
 		create.Inputs = resource.PropertyMap{"content": resource.NewProperty("ours")}
 		found, searched := &Reading{ID: "site", Outputs: resource.PropertyMap{"content": resource.NewProperty(cmp.Or(c.shown, "ours"))}}, Finding{}
+		found.Outputs["arn"] = resource.NewProperty(c.arn)
 		if c.own != "" {
 			searched = Finding{Verdict: Own, Found: &Reading{ID: resource.ID(c.own)}}
 		}
